@@ -1,0 +1,45 @@
+"""Find good controller parameters in very few costly simulations or experiments."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .outcome import Outcome as Outcome
+    from .problem import Problem as Problem
+    from .problem import Section as Section
+    from .result import Result as Result
+    from .run import minimize as minimize
+    from .space import Choice as Choice
+    from .space import Integer as Integer
+    from .space import Real as Real
+    from .study import Study as Study
+    from .study import Trial as Trial
+
+# Names load on first use, so that importing the package costs next to nothing.
+_HOMES = {
+    "Choice": "space",
+    "Integer": "space",
+    "Outcome": "outcome",
+    "Problem": "problem",
+    "Real": "space",
+    "Result": "result",
+    "Section": "problem",
+    "Study": "study",
+    "Trial": "study",
+    "minimize": "run",
+}
+_MODULES = ("problems", "tuning")
+__all__ = [*_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f".{name}", __name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOMES, *_MODULES])

@@ -1,0 +1,16 @@
+"""Gathers the commands."""
+
+import typer
+
+from .console import run
+
+app = typer.Typer(
+    help="Find good controller parameters in very few simulations or experiments.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    run(app)

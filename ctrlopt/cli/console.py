@@ -1,0 +1,49 @@
+"""Output and error handling shared by the command lines."""
+
+import json
+import math
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any
+
+import typer
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
+
+
+def run(app: typer.Typer) -> None:
+    """Run a command line. Bad input ends it with one message and exit status 2."""
+    try:
+        app()
+    except (ValueError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
+    """Print cells as plain text, never as markup, with floats to four significant digits."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    columns = (Column(Text(name), overflow="fold") for name in header)
+    table = Table(*columns, box=box.SIMPLE_HEAD, title=Text(title), title_justify="left")
+    for row in rows:
+        table.add_row(*(Text(f"{c:.4g}" if isinstance(c, float) else str(c)) for c in row))
+    Console().print(table)
+
+
+def print_json(value: object) -> None:
+    """Print strict JSON, in which a number that is not finite is null."""
+    print(json.dumps(_plain(value), indent=2))
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,85 @@
+"""What a domain hands to the optimiser, and what it adds to a report."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .outcome import Outcome
+from .space import Space, SpaceLike
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+
+@dataclass(frozen=True)
+class Section:
+    """A domain's own part of a result's summary and report. `draw` fills an empty figure."""
+
+    title: str
+    text: str = ""
+    table: DataFrame | None = None
+    draw: Callable[[Figure], object] | None = None
+
+
+class Problem:
+    """An objective together with its space.
+
+    Args:
+        space: The parameters, in any form that `minimize` takes.
+        objective: Takes x of shape (d,), in the space's order and units. Returns a number or an
+            `Outcome`.
+        name: The title of summaries and reports.
+        batch: A faster way to the costs of points of shape (n, d).
+        x0: The point to start from, unless the caller gives one.
+        stochastic: The objective takes a `numpy.random.Generator` as its second argument. Each
+            trial gets its own, from the study's seed, and the study is noisy.
+        describe: Takes the best x and returns the domain's sections for summary and report.
+    """
+
+    def __init__(
+        self,
+        space: SpaceLike,
+        objective: Callable[..., float | Outcome],
+        *,
+        name: str = "",
+        batch: Callable[[np.ndarray], np.ndarray] | None = None,
+        x0: Any = None,
+        stochastic: bool = False,
+        describe: Callable[[np.ndarray], Sequence[Section]] | None = None,
+    ) -> None:
+        self.space = Space.of(space)
+        self.objective = objective
+        self.name = name
+        self.batch = batch
+        self.x0 = x0
+        self.stochastic = stochastic
+        self.describe = describe
+
+    def __call__(self, x: ArrayLike, rng: np.random.Generator | None = None) -> float | Outcome:
+        """Evaluate one point of shape (d,)."""
+        if self.stochastic:
+            return self.objective(np.asarray(x), np.random.default_rng(rng))
+        return self.objective(np.asarray(x))
+
+    def cost(self, x: ArrayLike) -> Any:
+        """The cost: a float for x of shape (d,), an array for x of shape (n, d)."""
+        points = np.asarray(x, dtype=self.space.dtype)
+        size = len(self.space.names)
+        if points.ndim not in (1, 2) or points.shape[-1] != size:
+            raise ValueError(
+                f"x must have shape ({size},) or (n, {size}), for {', '.join(self.space.names)}; "
+                f"got {points.shape}."
+            )
+        if self.batch is not None:
+            return self.batch(points) if points.ndim == 2 else float(self.batch(points[None])[0])
+        costs = [Outcome.of(self(point)).total for point in np.atleast_2d(points)]
+        return np.array(costs) if points.ndim == 2 else costs[0]
+
+    def __repr__(self) -> str:
+        return f"Problem({self.name!r}, parameters={list(self.space.names)})"
