@@ -4,27 +4,31 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .methods.random import Random as Random
     from .outcome import Outcome as Outcome
+    from .parameters import Choice as Choice
+    from .parameters import Integer as Integer
+    from .parameters import Real as Real
     from .problem import Problem as Problem
     from .problem import Section as Section
     from .result import Result as Result
     from .run import minimize as minimize
-    from .space import Choice as Choice
-    from .space import Integer as Integer
-    from .space import Real as Real
     from .study import Study as Study
+    from .study import StudyFinished as StudyFinished
     from .study import Trial as Trial
 
 # Names load on first use, so that importing the package costs next to nothing.
 _HOMES = {
-    "Choice": "space",
-    "Integer": "space",
+    "Choice": "parameters",
+    "Integer": "parameters",
     "Outcome": "outcome",
     "Problem": "problem",
-    "Real": "space",
+    "Random": "methods.random",
+    "Real": "parameters",
     "Result": "result",
     "Section": "problem",
     "Study": "study",
+    "StudyFinished": "study",
     "Trial": "study",
     "minimize": "run",
 }

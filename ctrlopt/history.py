@@ -1,0 +1,94 @@
+"""What a method sees of a study, and the one definition of "best"."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .space import Space
+
+# Points of the unit cube that differ by less than this on every axis are the same point.
+SAME_POINT = 1e-9
+
+
+def violation(constraints: np.ndarray) -> np.ndarray:
+    """(n, m) to (n,): the sum of the misses. It is infinite if a value is not known."""
+    misses = np.maximum(constraints, 0.0).sum(axis=1)
+    return np.where(np.isnan(misses), np.inf, misses)
+
+
+def best_index(costs: np.ndarray, constraints: np.ndarray, inside: np.ndarray) -> int | None:
+    """Among points inside the space, the cheapest feasible one, or else the closest miss."""
+    rows = np.flatnonzero(inside)
+    if not len(rows):
+        return None
+    if constraints.shape[1]:
+        misses = violation(constraints[rows])
+        rows = rows[misses == misses.min()]
+    return int(rows[np.argmin(costs[rows])])
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """A study in the unit cube. The first five arrays have a row for each successful trial.
+
+    Attributes:
+        points: Shape (n, d), oldest first. Earlier data may lie outside the cube.
+        costs: Shape (n,), all finite.
+        constraints: Shape (n, m), met when <= 0. NaN where a trial did not report one.
+        inside: Shape (n,): whether the point lies in the space, and so may be recommended.
+        numbers: Shape (n,): the trial numbers.
+        failed: Shape (f, d): where evaluations failed.
+        pending: Shape (q, d): points asked for and not yet told.
+        signal: Takes a trial number. Gives its residuals, or None if they are not at hand.
+        power: The power of the residuals in the cost.
+        number: The number that the next trial will get.
+        spent: Trials that count against the budget, pending ones included.
+        seed: For what must stay the same from one proposal to the next, such as a design.
+        cache: Lives as long as the process. It may save work, but must never change a proposal.
+    """
+
+    space: Space
+    points: np.ndarray
+    costs: np.ndarray
+    constraints: np.ndarray
+    inside: np.ndarray
+    numbers: np.ndarray
+    failed: np.ndarray
+    pending: np.ndarray
+    constraint_names: tuple[str, ...]
+    signal: Callable[[int], np.ndarray | None]
+    power: float
+    number: int
+    spent: int
+    budget: int | None
+    noisy: bool
+    seed: int
+    cache: dict[str, Any]
+
+    @property
+    def dimension(self) -> int:
+        return self.space.dimension
+
+    @cached_property
+    def best(self) -> int | None:
+        """The row of the best observation."""
+        return best_index(self.costs, self.constraints, self.inside)
+
+    @cached_property
+    def visited(self) -> np.ndarray:
+        """Every point that has been asked for or told, shape (n + f + q, d)."""
+        if not len(self.failed) and not len(self.pending):
+            return self.points
+        return np.vstack([self.points, self.failed, self.pending])
+
+    def is_new(self, point: np.ndarray) -> bool:
+        """Whether this point (d,) is neither told nor pending."""
+        close = self.visited
+        if self.dimension:  # One axis rules out nearly all rows.
+            close = close[np.abs(close[:, 0] - point[0]) < SAME_POINT]
+        return not (np.abs(close - point) < SAME_POINT).all(axis=1).any()

@@ -1,0 +1,47 @@
+"""What a study needs of a method."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..history import History
+
+# JSON values and NumPy arrays, nested in dicts and lists: data that a store can keep.
+Memo = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A model's best point in the unit cube, with the cost and constraints it expects there."""
+
+    point: np.ndarray
+    cost: float
+    stderr: float
+    constraints: np.ndarray
+
+
+class Method(ABC):
+    """A way to choose trials. It holds settings only, so one object can serve many studies."""
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    @abstractmethod
+    def propose(self, history: History, memo: Memo, rng: np.random.Generator) -> np.ndarray:
+        """The next point of the unit cube, shape (d,).
+
+        It must follow from the arguments alone, so that a resumed run continues as the unbroken
+        one would have. Whatever the method wants to remember, it writes into `memo`, which is
+        stored with the study. The study rounds the point, and replaces it if it is a repeat.
+        """
+
+    def recommend(self, history: History, rng: np.random.Generator) -> Estimate:
+        """The best point of a noisy study, which has at least one result inside the space."""
+        from .noise import estimate_best
+
+        return estimate_best(history, rng)

@@ -1,0 +1,213 @@
+"""The kinds of parameter, and how each maps to the unit cube.
+
+A parameter's *code* is its value as a float: the number itself, or the index of a choice.
+"""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Real:
+    """A number from `low` to `high`, both included. Equal bounds make a constant.
+
+    Args:
+        log: Search on a log scale, as suits a gain that spans decades.
+        step: Propose only multiples of this, such as the resolution that hardware accepts.
+    """
+
+    low: float
+    high: float
+    _: KW_ONLY
+    log: bool = False
+    step: float | None = None
+
+    def check(self) -> None:
+        """Raise a ValueError that continues the sentence "Parameter 'x' ..."."""
+        if not all(isinstance(bound, numbers.Real) for bound in (self.low, self.high)):
+            raise ValueError(f"needs two numbers as bounds; got ({self.low!r}, {self.high!r}).")
+        if not math.isfinite(float(self.high) - float(self.low)):
+            raise ValueError(f"needs finite bounds; got ({self.low}, {self.high}).")
+        if self.low > self.high:
+            raise ValueError(f"has low {self.low} above high {self.high}. Swap them.")
+        if self.log and self.low <= 0:
+            raise ValueError(
+                f"has a log range from {self.low}. Start it above 0, or drop log=True."
+            )
+        if self.step is not None and not 0 < self.step < math.inf:
+            raise ValueError(f"needs a positive step; got {self.step}.")
+        if self.levels < 1:
+            raise ValueError(f"has no multiple of {self.step} from {self.low} to {self.high}.")
+
+    @property
+    def levels(self) -> float:
+        """How many values can be proposed."""
+        if self.low == self.high:
+            return 1
+        if self.step is None:
+            return math.inf
+        first, last = self._multiples(self.step)
+        return last - first + 1
+
+    @property
+    def width(self) -> int:
+        """How many axes of the unit cube this takes."""
+        return int(self.low != self.high)
+
+    def _multiples(self, step: float) -> tuple[int, int]:
+        return math.ceil(self.low / step - 1e-9), math.floor(self.high / step + 1e-9)
+
+    def _ends(self) -> tuple[float, float]:
+        return float(self.low), float(self.high)
+
+    def to_unit(self, codes: np.ndarray) -> np.ndarray:
+        """(n,) to (n, width). A value beyond the bounds lies outside the cube."""
+        if not self.width:
+            return np.empty((len(codes), 0))
+        low, high = self._ends()
+        if self.log:
+            return (np.log(codes / low) / math.log(high / low))[:, None]
+        return ((codes - low) / (high - low))[:, None]
+
+    def from_unit(self, points: np.ndarray) -> np.ndarray:
+        """(n, width) to (n,), rounded to values that the parameter can take."""
+        if not self.width:
+            return np.full(len(points), float(self.low))
+        (low, high), share = self._ends(), points[:, 0]
+        codes = low * (high / low) ** share if self.log else low + share * (high - low)
+        codes = np.where(share >= 1, high, codes)
+        if self.step is not None:
+            multiple = np.clip(np.rint(codes / self.step), *self._multiples(self.step))
+            decimals = -int(Decimal(str(self.step)).as_tuple().exponent)
+            codes = np.round(multiple * self.step, max(decimals, 0)) + 0.0
+        return np.minimum(np.maximum(codes, self.low), self.high)
+
+    def holds(self, codes: np.ndarray) -> np.ndarray:
+        return (codes >= self.low) & (codes <= self.high)
+
+    def code(self, value: Any) -> float:
+        try:
+            code = float(value)
+        except (TypeError, ValueError):
+            code = math.nan
+        if not math.isfinite(code):
+            raise ValueError(f"must be a finite number; got {value!r}.")
+        if self.log and code <= 0:
+            raise ValueError(f"is on a log scale, so it must be above 0; got {value!r}.")
+        return code
+
+    def value(self, code: float) -> Any:
+        return float(code)
+
+    def neighbours(self, code: float) -> list[float]:
+        """The codes next to this one, if the parameter is discrete."""
+        return [] if self.step is None else [code - self.step, code + self.step]
+
+    def grid(self) -> np.ndarray:
+        """Every code of a discrete parameter."""
+        if self.step is None or not self.width:
+            return np.array([float(self.low)])
+        first, last = self._multiples(self.step)
+        return np.arange(first, last + 1) * float(self.step)
+
+
+@dataclass(frozen=True)
+class Integer(Real):
+    """A whole number from `low` to `high`, both included."""
+
+    _: KW_ONLY
+    step: float | None = 1
+
+    def check(self) -> None:
+        super().check()
+        whole = (self.low, self.high, self.step)
+        if any(number is None or number % 1 or abs(number) > 2**53 for number in whole):
+            raise ValueError(f"needs whole numbers, of at most 2**53, as bounds and step: {self}.")
+
+    def _ends(self) -> tuple[float, float]:
+        # The margins give the two end values as much room as the others.
+        return self.low - 0.5, self.high + 0.5
+
+    def holds(self, codes: np.ndarray) -> np.ndarray:
+        return super().holds(codes) & (codes % 1 == 0)
+
+    def value(self, code: float) -> Any:
+        return int(code) if code % 1 == 0 else float(code)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One of several options, which have no order."""
+
+    options: Sequence[Any]
+
+    def __post_init__(self) -> None:
+        if isinstance(self.options, str | set | frozenset):
+            raise TypeError(f"Choice needs a list, such as ['a', 'b']; got {self.options!r}.")
+        options = self.options.tolist() if isinstance(self.options, np.ndarray) else self.options
+        object.__setattr__(self, "options", tuple(options))
+
+    def check(self) -> None:
+        if not self.options:
+            raise ValueError("needs at least one option.")
+        for index, option in enumerate(self.options):
+            if any(_same(option, earlier) for earlier in self.options[:index]):
+                raise ValueError(f"lists the option {option!r} twice.")
+
+    @property
+    def levels(self) -> float:
+        return len(self.options)
+
+    @property
+    def width(self) -> int:
+        """Two options share an axis; more get one each, so that all are equally far apart."""
+        count = len(self.options)
+        return count if count > 2 else count - 1
+
+    def to_unit(self, codes: np.ndarray) -> np.ndarray:
+        return np.eye(len(self.options))[codes.astype(int), len(self.options) - self.width :]
+
+    def from_unit(self, points: np.ndarray) -> np.ndarray:
+        if self.width > 1:
+            return points.argmax(axis=1).astype(float)
+        return (points.sum(axis=1) > 0.5).astype(float)
+
+    def holds(self, codes: np.ndarray) -> np.ndarray:
+        return np.ones(len(codes), dtype=bool)
+
+    def code(self, value: Any) -> float:
+        # A file gives back text, in any letter case, where the option was a number or a flag.
+        for matches in (_same, _same_text):
+            found = [i for i, option in enumerate(self.options) if matches(option, value)]
+            if len(found) == 1:
+                return float(found[0])
+        raise ValueError(f"must be one of {list(self.options)}; got {value!r}.")
+
+    def value(self, code: float) -> Any:
+        return self.options[int(code)]
+
+    def neighbours(self, code: float) -> list[float]:
+        return [float(other) for other in range(len(self.options)) if other != code]
+
+    def grid(self) -> np.ndarray:
+        return np.arange(len(self.options), dtype=float)
+
+
+def _same(a: Any, b: Any) -> bool:
+    equal = a is b or a == b
+    return isinstance(equal, bool | np.bool_) and bool(equal)
+
+
+def _same_text(a: Any, b: Any) -> bool:
+    return str(a).strip().casefold() == str(b).strip().casefold()
+
+
+Parameter = Real | Choice

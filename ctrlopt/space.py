@@ -1,0 +1,159 @@
+"""The search space: the only part that knows names, units, log scales and integers.
+
+A point has three forms: the user's values; *codes*, one float a parameter, which a study keeps;
+and a point of the unit cube, where methods work.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .parameters import Choice, Integer, Parameter, Real
+
+MAX_AXES = 500
+
+# A Space, a list of bounds or parameters, a mapping from names to those, or SciPy's Bounds.
+SpaceLike = Any
+
+
+class Space:
+    """Named parameters.
+
+    Attributes:
+        keywords: Whether the user named them, so that the objective takes keyword arguments.
+        dimension: The number of axes of the unit cube.
+        axes: Each parameter's axes. A constant has none, and a choice may have several.
+        discrete: Shape (dimension,): whether an axis takes only certain values.
+        unordered: Shape (dimension,): whether an axis belongs to a choice.
+        size: The number of distinct points, which is infinite if any parameter is continuous.
+    """
+
+    def __init__(self, parameters: Mapping[str, Any], *, keywords: bool = True) -> None:
+        if not parameters:
+            raise ValueError("The space is empty. Give at least one parameter, as in [(0, 1)].")
+        self.parameters = {name: _parameter(name, given) for name, given in parameters.items()}
+        self.names = tuple(self.parameters)
+        self.keywords = keywords
+        kinds = self._kinds = list(self.parameters.values())
+        widths = [kind.width for kind in kinds]
+        self.dimension = sum(widths)
+        if self.dimension > MAX_AXES:
+            raise ValueError(
+                f"The space has {self.dimension} dimensions, counting each option of a choice; "
+                f"the limit is {MAX_AXES}. Fix some parameters."
+            )
+        ends = np.cumsum(widths).tolist()
+        self.axes = {n: slice(e - w, e) for n, e, w in zip(self.names, ends, widths, strict=True)}
+        self.discrete = np.repeat([kind.levels < math.inf for kind in kinds], widths)
+        self.unordered = np.repeat([isinstance(kind, Choice) for kind in kinds], widths)
+        self.size = math.prod(float(kind.levels) for kind in kinds)
+        options = [option for k in kinds if isinstance(k, Choice) for option in k.options]
+        self.dtype = float if all(isinstance(o, int | float) for o in options) else object
+
+    @classmethod
+    def of(cls, given: SpaceLike) -> Space:
+        """The space that a user's description stands for."""
+        if isinstance(given, Space):
+            return given
+        if isinstance(given, Mapping):
+            return cls(given)
+        if hasattr(given, "lb") and hasattr(given, "ub"):
+            given = np.column_stack([given.lb, given.ub])
+        if not isinstance(given, list | tuple | np.ndarray):
+            raise TypeError(
+                "The space must be a list such as [(0, 1), (-5, 5)] or a dict such as "
+                f"{{'kp': (0, 10)}}; got {given!r}."
+            )
+        return cls({f"x{i}": item for i, item in enumerate(given)}, keywords=False)
+
+    def to_unit(self, codes: np.ndarray) -> np.ndarray:
+        """Codes (n, parameters) to points (n, dimension), without clipping."""
+        return np.hstack([kind.to_unit(codes[:, i]) for i, kind in enumerate(self._kinds)])
+
+    def from_unit(self, points: np.ndarray) -> np.ndarray:
+        """Points (n, dimension) to the nearest valid codes (n, parameters)."""
+        pairs = zip(self._kinds, self.axes.values(), strict=True)
+        return np.array([kind.from_unit(points[:, axes]) for kind, axes in pairs]).T
+
+    def snap(self, points: np.ndarray) -> np.ndarray:
+        """The nearest points (n, dimension) that can be evaluated."""
+        snapped = np.clip(points, 0.0, 1.0)
+        for kind, axes in zip(self._kinds, self.axes.values(), strict=True):
+            if kind.levels < math.inf:
+                snapped[:, axes] = kind.to_unit(kind.from_unit(snapped[:, axes]))
+        return snapped
+
+    def neighbours(self, point: np.ndarray) -> np.ndarray:
+        """The points (n, dimension) one level away in one discrete parameter."""
+        codes = self.from_unit(point[None])[0]
+        rows = [
+            np.r_[codes[:i], other, codes[i + 1 :]]
+            for i, kind in enumerate(self._kinds)
+            for other in kind.neighbours(codes[i])
+            if kind.holds(np.array([other]))[0]
+        ]
+        return self.snap(self.to_unit(np.reshape(rows, (-1, len(codes)))))
+
+    def grid(self) -> np.ndarray:
+        """Every point (size, dimension) of a finite space."""
+        mesh = np.meshgrid(*(kind.grid() for kind in self._kinds), indexing="ij")
+        return self.snap(self.to_unit(np.column_stack([axis.ravel() for axis in mesh])))
+
+    def holds(self, codes: np.ndarray) -> np.ndarray:
+        """Shape (n,): whether each row of codes lies in the space."""
+        return np.all([kind.holds(codes[:, i]) for i, kind in enumerate(self._kinds)], axis=0)
+
+    def codes(self, point: Any, what: str = "The point") -> np.ndarray:
+        """The codes of a user's point: a mapping by name, or a sequence in the space's order."""
+        if hasattr(point, "keys"):
+            missing = [name for name in self.names if name not in point]
+            unknown = [name for name in point.keys() if name not in self.parameters]  # noqa: SIM118
+            if missing or unknown:
+                fault = f"has the unknown {unknown}" if unknown else f"lacks {missing}"
+                raise ValueError(f"{what} {fault}. The parameters are {list(self.names)}.")
+            point = [point[name] for name in self.names]
+        values = list(point) if np.iterable(point) and not isinstance(point, str) else [point]
+        if len(values) != len(self.names):
+            raise ValueError(
+                f"{what} needs {len(self.names)} values, for {list(self.names)}; got {len(values)}."
+            )
+        codes = np.empty(len(values))
+        for i, (name, kind) in enumerate(self.parameters.items()):
+            try:
+                codes[i] = kind.code(values[i])
+            except ValueError as error:
+                raise ValueError(f"{what}: {name!r} {error}") from None
+        return codes
+
+    def params(self, codes: np.ndarray) -> dict[str, Any]:
+        """The user's values by name."""
+        pairs = zip(self.parameters.items(), codes.tolist(), strict=True)
+        return {name: kind.value(code) for (name, kind), code in pairs}
+
+    def x(self, codes: np.ndarray) -> np.ndarray:
+        """The user's values as an array: of floats, or of objects if a choice needs that."""
+        return np.fromiter(self.params(codes).values(), dtype=self.dtype, count=len(codes))
+
+    def __repr__(self) -> str:
+        return f"Space({self.parameters})"
+
+
+def _parameter(name: str, given: Any) -> Parameter:
+    if not isinstance(name, str) or not name:
+        raise TypeError(f"A parameter's name must be text, and not empty; got {name!r}.")
+    if isinstance(given, tuple | list | np.ndarray) and len(given) == 2:
+        given = Real(*given)
+    if not isinstance(given, Real | Integer | Choice):
+        raise TypeError(
+            f"Parameter {name!r} must be (low, high), Real, Integer or Choice; got {given!r}. "
+            "A space of one parameter is written [(low, high)]."
+        )
+    try:
+        given.check()
+    except ValueError as error:
+        raise ValueError(f"Parameter {name!r} {error}") from None
+    return given
