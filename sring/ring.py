@@ -94,6 +94,7 @@ class Ring:
         customers: ArrayLike,
         arrivals: ArrayLike,
         p: ArrayLike | None = None,
+        seed: int | None = 0,
         importance: ArrayLike | None = None,
     ) -> Ring:
         """A recorded day. Bits are sequences or strings of 0 and 1.
@@ -102,9 +103,12 @@ class Ring:
             customers: Who waits at the start, a bit a site.
             arrivals: A bit a step. Step t visits site -t modulo the number of sites.
             p: The traffic behind the record. Only exact answers and other days need it.
+            seed: Chooses those other days.
         """
         day = Day(bits("customers", customers), bits("arrivals", arrivals))
-        ring = cls(len(day.customers), cars, 0 if p is None else p, importance=importance)
+        ring = cls(
+            len(day.customers), cars, 0 if p is None else p, seed=seed, importance=importance
+        )
         ring._day = day
         if p is None:
             ring._p = None
@@ -123,6 +127,11 @@ class Ring:
     @property
     def steps(self) -> int:
         return self._day.steps
+
+    @property
+    def seed(self) -> Any:
+        """The seed that the ring was made with; if that was None, the one drawn."""
+        return self._seed.entropy
 
     @property
     def floors(self) -> int | None:

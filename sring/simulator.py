@@ -52,8 +52,8 @@ class Simulator:
             def walk(arrivals: np.ndarray, rows: slice) -> None:
                 lookup.walk(weights[rows], states[rows], totals[rows], arrivals, *tables)
 
-            laps = _LOOKUP_STEPS_A_BLOCK // min(self.day.steps + 1024, PIECE) // lookup.LANES
-            self._in_blocks(walk, count, laps * lookup.LANES, threads)
+            groups = _LOOKUP_STEPS_A_BLOCK // min(self.day.steps + 1024, PIECE) // lookup.LANES
+            self._in_blocks(walk, count, groups * lookup.LANES, threads)
             return totals / self.day.steps
 
         states, left = np.tile(self._start, (count, 1)), np.zeros((count, self.sites), np.int64)
@@ -70,7 +70,8 @@ class Simulator:
 
     def cost(self, policy: Policy) -> float:
         if isinstance(policy, Network):
-            return float(self.network_costs(policy.weights_for(self.sites)[None], policy.hidden)[0])
+            weights = policy.weights_for(self.sites)
+            return float(self.network_costs(weights[None], policy.hidden)[0])
         left, waiting = np.zeros(self.sites, np.int64), self.day.customers.copy()
         for record in self.records(policy):
             for site in range(self.sites):
@@ -84,7 +85,7 @@ class Simulator:
         weights, hidden, table = np.zeros(0), 0, _NO_TABLE
         if isinstance(policy, Network):
             weights, hidden = policy.weights_for(self.sites), policy.hidden
-        elif self._worth_tabulating(policy):
+        elif self.worth_tabulating(policy):
             take = policy.tabulate(self.sites, self.cars).take
             table = take, state_space(self.sites, self.cars).free_rank
         else:
@@ -96,9 +97,11 @@ class Simulator:
             direct.run(weights[None], hidden, *table, state, left, arrivals, record)
             yield record
 
-    def _worth_tabulating(self, policy: Policy) -> bool:
+    def worth_tabulating(self, policy: Policy, days: int = 1) -> bool:
+        """Whether asking about every situation beats asking about each as it comes."""
         states = count_states(self.sites, self.cars, policy.sees_site(self.sites))
-        return isinstance(policy, DecisionTable) or states <= min(MAX_STATES, 8 * self.day.steps)
+        limit = min(MAX_STATES, 8 * days * self.day.steps)
+        return isinstance(policy, DecisionTable) or states <= limit
 
     def _costs(self, left: np.ndarray, waiting_at_end: np.ndarray) -> np.ndarray:
         """Whoever is left by a visit waits a lap, less the part of it after the day's end."""

@@ -100,17 +100,13 @@ class RandomDay(Day):
         periods, sites = self.p.shape
         rng = np.random.default_rng(self.seed)
         rng.random(sites)  # These were the customers at the start.
-        in_visiting_order = self.p[:, -np.arange(sites)]
+        in_visiting_order, uniform = self.p[:, -np.arange(sites)], np.ptp(self.p) == 0
         all_laps = -(-self.steps // sites)
         for start in range(0, self.steps, self.piece_length):
             length = min(self.piece_length, self.steps - start)
-            laps = np.arange(start // sites, -(-(start + length) // sites))
-            if periods > 1:
-                p = in_visiting_order[(laps * (periods / all_laps)).astype(int)].ravel()[:length]
-            else:
-                p = (
-                    self.p[0, 0]
-                    if np.ptp(self.p) == 0
-                    else np.tile(in_visiting_order[0], len(laps))[:length]
-                )
+            p = self.p[0, 0]
+            if not uniform:
+                laps = np.arange(start // sites, -(-(start + length) // sites))
+                period = (laps * float(periods) / all_laps).astype(int)
+                p = in_visiting_order.take(period, axis=0).ravel()[:length]
             yield (rng.random(length) < p).view(np.uint8)
