@@ -4,7 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .methods.bo import BO as BO
+    from .methods.nnsgo import NNSGO as NNSGO
     from .methods.random import Random as Random
+    from .methods.spo import SPO as SPO
     from .outcome import Outcome as Outcome
     from .parameters import Choice as Choice
     from .parameters import Integer as Integer
@@ -19,13 +22,16 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that importing the package costs next to nothing.
 _HOMES = {
+    "BO": "methods.bo",
     "Choice": "parameters",
     "Integer": "parameters",
+    "NNSGO": "methods.nnsgo",
     "Outcome": "outcome",
     "Problem": "problem",
     "Random": "methods.random",
     "Real": "parameters",
     "Result": "result",
+    "SPO": "methods.spo",
     "Section": "problem",
     "Study": "study",
     "StudyFinished": "study",

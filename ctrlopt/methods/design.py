@@ -1,5 +1,8 @@
 """Points chosen without a model."""
 
+from dataclasses import dataclass
+from typing import Any, Literal
+
 import numpy as np
 from scipy.spatial.distance import cdist
 
@@ -8,6 +11,45 @@ from ..history import History
 _CANDIDATES = 64
 _RECENT = 2_000
 _LISTED = 1_000_000
+
+
+@dataclass(frozen=True)
+class Design:
+    """The points that a method evaluates before it trusts a model."""
+
+    kind: Literal["sobol", "latin", "uniform"]
+    size: int
+
+    def points(self, dimension: int, seed: int) -> np.ndarray:
+        """Shape (size, dimension)."""
+        rng, size = np.random.default_rng(seed), int(self.size)
+        if self.kind == "uniform":
+            return rng.random((size, dimension))
+        from scipy.stats import qmc  # Slow to import.
+
+        if self.kind == "latin":
+            return qmc.LatinHypercube(dimension, rng=rng).random(size)
+        return qmc.Sobol(dimension, rng=rng).random_base2((size - 1).bit_length())[:size]
+
+
+def first_points(history: History, wanted: int) -> int:
+    """The size of a design: as wanted, unless that would take over a third of the budget."""
+    return wanted if history.budget is None else min(wanted, max(history.budget // 3, 2))
+
+
+def design_point(
+    design: Design, history: History, memo: dict[str, Any], rng: np.random.Generator
+) -> np.ndarray:
+    """The design's next point. After its end, a point far from all others."""
+    index = memo.get("design_points", 0)
+    if index >= design.size:
+        point = unvisited_point(history, rng)
+        return rng.random(history.dimension) if point is None else point
+    memo["design_points"] = index + 1
+    key = repr(design)
+    if key not in history.cache:
+        history.cache[key] = design.points(history.dimension, history.seed)
+    return history.cache[key][index]
 
 
 def clearance(candidates: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -6,11 +6,31 @@ import numpy as np
 
 from ..history import History
 from .base import Memo, Method
+from .feasibility import Feasibility
+from .step import context_of
+
+_DRAWS = 500
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Random(Method):
-    """Independent uniform points."""
+    """Independent uniform points, from where models of the constraints and failures allow.
+
+    Args:
+        pure: Draw from the whole space, even if there are constraints or failures.
+    """
+
+    pure: bool = False
 
     def propose(self, history: History, memo: Memo, rng: np.random.Generator) -> np.ndarray:
-        return rng.random(history.dimension)
+        point = rng.random(history.dimension)
+        if self.pure or len(history.costs) <= history.dimension:
+            return point
+        feasibility = Feasibility.of(history, context_of(history, memo, rng))
+        if feasibility is None:
+            return point
+        draws = history.space.snap(rng.random((_DRAWS, history.dimension)))
+        # Rejection sampling: a draw is accepted in proportion to its chance of being feasible.
+        chances = feasibility.log_probability(draws) + rng.gumbel(size=_DRAWS)
+        ranked = draws[np.argsort(-chances)]
+        return next((x for x in ranked if history.noisy or history.is_new(x)), point)

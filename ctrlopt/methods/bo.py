@@ -1,0 +1,81 @@
+"""Bayesian optimisation: Algorithm 1 of Uwadukunze, Bombois, Gilson and Albisser."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..history import History
+from ..surrogates.kernels import RBF, Kernel, Matern, Radial
+from ..surrogates.process import GaussianProcess
+from .acquisitions import Acquisition, AcquisitionLike, acquisition_named
+from .design import Design, first_points
+from .options import check_number, one_of, whole_number
+from .step import SmartGrid, Step
+
+_KERNELS: dict[str, type[Radial]] = {"matern": Matern, "rbf": RBF}
+
+
+@dataclass(frozen=True, kw_only=True)
+class BO(SmartGrid):
+    """A Gaussian process of the cost, and an acquisition that weighs its mean and its spread.
+
+    Args:
+        kernel: "matern" (5/2), "rbf", or a `Kernel`.
+        acquisition: "ei" (log expected improvement), "ucb", "pi", "mean", or a function of
+            `(mean, spread, best)` to maximise. By default "ei", or "ucb" if `beta` is given.
+        beta: The weight of the spread in "ucb". By default 2.
+        per_input: One length scale for each input, or one for all.
+        warp: Model the warped cost, so that a few huge costs do not flatten the rest.
+        raw_distances: Measure distances in the parameters' own units, not in the unit cube.
+        initial: The size of the first design, counting earlier data. By default 2 d + 2.
+        max_points: The most results that the model sees: the best, their neighbours, and others.
+    """
+
+    kernel: str | Kernel = "matern"
+    acquisition: AcquisitionLike | None = None
+    beta: float | None = None
+    per_input: bool = True
+    warp: bool = True
+    raw_distances: bool = False
+    initial: int | None = None
+    max_points: int = 200
+
+    def __post_init__(self) -> None:
+        if self.beta is not None:
+            check_number("beta", self.beta, least=0)
+            if str(self.acquisition or "ucb").lower() != "ucb":
+                raise ValueError(f"beta belongs to acquisition='ucb', not {self.acquisition!r}.")
+        if self.initial is not None:
+            whole_number("initial", self.initial, least=1)
+        whole_number("max_points", self.max_points, least=10)
+        self._kernel(), self._acquisition()
+
+    @classmethod
+    def paper(cls, **changes: Any) -> BO:
+        """As in the paper's controller case: raw cost and distances, one length scale, β = 1."""
+        settings: dict[str, Any] = {"kernel": "rbf", "beta": 1.0, "per_input": False, "initial": 1}
+        settings |= {"warp": False, "raw_distances": True, "max_points": 10_000}
+        return cls(**settings | changes)
+
+    def design(self, history: History) -> Design:
+        return Design("sobol", self.initial or first_points(history, 2 * history.dimension + 2))
+
+    def step(self, history: History) -> Step:
+        return Step(
+            surrogate=GaussianProcess(self._kernel()),
+            acquisition=self._acquisition(),
+            warp=self.warp,
+            raw_distances=self.raw_distances,
+            max_points=int(self.max_points),
+        )
+
+    def _kernel(self) -> Kernel:
+        if isinstance(self.kernel, Kernel):
+            return self.kernel
+        return one_of("kernel", self.kernel, _KERNELS)(self.per_input)
+
+    def _acquisition(self) -> Acquisition:
+        if self.beta is not None:
+            return acquisition_named("ucb", self.beta)
+        return acquisition_named(self.acquisition or "ei")

@@ -1,0 +1,111 @@
+"""Models of the constraints, and of where evaluations fail."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from ..history import History
+from ..surrogates.base import Context
+from ..surrogates.gp import GP
+from ..surrogates.kernels import Matern, Prior
+from ..surrogates.process import GaussianProcess
+from .acquisitions import log_probability_below
+from .search import Score
+from .subset import merit, modelled_rows
+
+# More constraints than this share kernels, so that their number hardly affects the time.
+_KERNELS = 4
+_LIMIT = 150
+# Failure is a step, which a smooth model can follow only with some slack.
+_LABEL_NUGGET = Prior.of(1, math.log(0.01), 1.5, math.log(1e-4), math.log(10))
+# Makes failure rarer than one in two next to its edge: such a trial tells nothing of the cost.
+_SUCCESS, _FAILURE = -1.0, 1.5
+
+
+@dataclass(frozen=True)
+class Feasibility:
+    """GPs whose outputs are all <= 0 where a point is feasible and its evaluation succeeds."""
+
+    models: tuple[GP, ...]
+
+    @classmethod
+    def of(cls, history: History, context: Context) -> Feasibility | None:
+        """None if there are no constraints and nothing has failed."""
+        context = replace(context, count=len(history.costs) + len(history.failed))
+        models, ranks = [], merit(history)
+        columns = np.arange(history.constraints.shape[1])
+        for index, group in enumerate(np.array_split(columns, _KERNELS)[: len(columns)]):
+            rows = np.flatnonzero(~np.isnan(history.constraints[:, group]).any(axis=1))
+            rows = rows[modelled_rows(history.points[rows], ranks[rows], _LIMIT)]
+            if len(rows) > 1:
+                values = compressed(history.constraints[np.ix_(rows, group)])
+                part = context.part(f"constraints {index} of {len(columns)}")
+                models.append(GaussianProcess(Matern()).fit(history.points[rows], values, part))
+        if len(history.failed) and len(history.costs):
+            models.append(_failure_model(history, ranks, context.part("failures")))
+        return cls(tuple(models)) if models else None
+
+    @property
+    def score(self) -> Score:
+        """log P(feasible), to add to an acquisition. It is sharp where the models are sure."""
+        return Score(self.log_probability, self._log_probability_slope)
+
+    @property
+    def closeness(self) -> Score:
+        """Minus the sum of the expected misses."""
+        return Score(lambda points: -self.misses(points))
+
+    def log_probability(self, points: np.ndarray) -> np.ndarray:
+        """Shape (q,)."""
+        predictions = (gp.predict(points) for gp in self.models)
+        return np.sum([log_ndtr(_margin(*both)).sum(axis=1) for both in predictions], axis=0)
+
+    def misses(self, points: np.ndarray) -> np.ndarray:
+        """Shape (q,): zero where the models expect a point to be feasible."""
+        return np.sum([np.maximum(gp.mean(points), 0).sum(axis=1) for gp in self.models], axis=0)
+
+    def _log_probability_slope(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        total, gradient = 0.0, np.zeros(len(point))
+        for gp in self.models:
+            mean, spread, mean_rise, spread_rise = gp.predict_slope(point)
+            value, by_mean, by_spread = log_probability_below(mean, spread + _SUREST, _SLACK)
+            total += value.sum()
+            gradient += mean_rise @ by_mean + spread_rise @ by_spread
+        return total, gradient
+
+
+# A constraint that has never varied has no spread. If it is always exactly 0, it is met.
+_SUREST, _SLACK = 1e-10, 1e-9
+
+
+def _margin(mean: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    return (_SLACK - mean) / (spread + _SUREST)
+
+
+def compressed(constraints: np.ndarray) -> np.ndarray:
+    """Columns (n, m) of any size, made moderate: linear near 0, logarithmic far off, same sign."""
+    sizes = np.abs(constraints)
+    typical = np.array([_upper_median(column[column > 0]) for column in sizes.T])
+    with np.errstate(over="ignore"):
+        return np.arcsinh(np.clip(constraints / typical / 2, -1e6, 1e6))
+
+
+def _upper_median(sizes: np.ndarray) -> float:
+    # A search crowds the boundary, so the plain median would shrink towards zero.
+    if not len(sizes):
+        return 1.0
+    median = np.sort(sizes)[(len(sizes) - 1) // 2]
+    return float(max(median, np.sort(sizes[:20])[(len(sizes[:20]) - 1) // 2]))
+
+
+def _failure_model(history: History, ranks: np.ndarray, context: Context) -> GP:
+    worked = history.points[modelled_rows(history.points, ranks, _LIMIT)]
+    distances = np.linalg.norm(history.failed - history.points[ranks.argmin()], axis=1)
+    failed = history.failed[modelled_rows(history.failed, distances, _LIMIT // 2)]
+    labels = np.repeat([_FAILURE, _SUCCESS], [len(failed), len(worked)])[:, None]
+    surrogate = GaussianProcess(Matern(), _LABEL_NUGGET)
+    return surrogate.fit(np.vstack([failed, worked]), labels, context)

@@ -1,0 +1,88 @@
+"""Neural network smart grid optimisation: Algorithm 2 of Uwadukunze, Bombois, Gilson, Albisser."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..history import History
+from ..surrogates.distance import Distance
+from ..surrogates.mlp import ACTIVATIONS, MLP
+from .acquisitions import ConfidenceBound, PredictedMean
+from .design import Design, first_points
+from .options import check_number, one_of, whole_number
+from .step import SmartGrid, Step
+
+# The weights of δ_min in turn, once it is scaled to the size of the cost.
+_CYCLE = (1.0, 0.3, 0.1, 0.03)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NNSGO(SmartGrid):
+    """A neural network f̂ of the cost. The next point minimises f̂ - β δ_min^α, the last f̂ alone.
+
+    δ_min is the distance to the nearest known point.
+
+    Args:
+        hidden: The width of the hidden layer, or of each.
+        activation: "relu" or "tanh".
+        beta: A fixed β. By default the two terms are scaled to the same size.
+        alpha: The power of δ_min. Above 1, it sharpens the contrast in high dimension.
+        norm: The p of the distance (Σ |Δx_i|^p)^(1/p). Below 1, it does so too.
+        warm_start: Go on training the last step's network, not a new one.
+        warp: Model the warped cost, so that a few huge costs do not flatten the rest.
+        raw_distances: Measure distances in the parameters' own units, not in the unit cube.
+        initial: The size of the first design, counting earlier data. By default 4 d + 2.
+        max_points: The most results that the model sees: the best, their neighbours, and others.
+    """
+
+    hidden: int | Sequence[int] = 32
+    activation: str = "tanh"
+    beta: float | None = None
+    alpha: float = 1.0
+    norm: float = 2.0
+    warm_start: bool = True
+    warp: bool = True
+    raw_distances: bool = False
+    initial: int | None = None
+    max_points: int = 300
+
+    def __post_init__(self) -> None:
+        self._layers(), one_of("activation", self.activation, ACTIVATIONS)
+        if self.beta is not None:
+            check_number("beta", self.beta, least=0)
+        if self.initial is not None:
+            whole_number("initial", self.initial, least=1)
+        check_number("alpha", self.alpha, least=1)
+        check_number("norm", self.norm, least=0.1)
+        whole_number("max_points", self.max_points, least=10)
+
+    @classmethod
+    def paper(cls, **changes: Any) -> NNSGO:
+        """As in the paper's controller case: 32 ReLUs, raw cost and distances, β = 1, 50 points."""
+        settings: dict[str, Any] = {"activation": "relu", "beta": 1.0, "initial": 50}
+        settings |= {"warp": False, "raw_distances": True, "max_points": 10_000}
+        return cls(**settings | changes)
+
+    def design(self, history: History) -> Design:
+        return Design("uniform", self.initial or first_points(history, 4 * history.dimension + 2))
+
+    def step(self, history: History) -> Step:
+        last = history.spent + 1 == history.budget
+        beta = _CYCLE[history.number % len(_CYCLE)] if self.beta is None else self.beta
+        return Step(
+            surrogate=MLP(self._layers(), self.activation.lower(), self.warm_start),
+            acquisition=PredictedMean() if last else ConfidenceBound(beta),
+            warp=self.warp,
+            raw_distances=self.raw_distances,
+            distance=Distance(self.norm, self.alpha),
+            scale_distance=self.beta is None,
+            max_points=int(self.max_points),
+        )
+
+    def _layers(self) -> tuple[int, ...]:
+        widths = np.ravel(self.hidden).tolist() or [self.hidden]
+        return tuple(whole_number("hidden", width, least=1) for width in widths)

@@ -1,0 +1,59 @@
+"""What the smart-grid step needs of a surrogate."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from .warp import Warp
+
+
+class Model(Protocol):
+    """A fitted surrogate. Only `mean` is required; `GP` shows the optional methods.
+
+    With `predict` it has an uncertainty of its own. With `mean_slope`, and `predict_slope` if it
+    has `predict`, the acquisition is climbed by its gradient.
+    """
+
+    def mean(self, points: np.ndarray) -> np.ndarray:
+        """The prediction at points (q, d), shape (q,)."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a fit may use besides its data.
+
+    Attributes:
+        memo: Warm starts, as JSON values and NumPy arrays. It is stored with the study.
+        cache: May save work, but must never change the model.
+        count: Results in the whole study, of which the fit may see only some.
+    """
+
+    rng: np.random.Generator
+    memo: dict[str, Any] = field(default_factory=dict)
+    cache: dict[str, Any] = field(default_factory=dict)
+    count: int = 0
+    noisy: bool = False
+
+    def part(self, name: str) -> Context:
+        """The context of one of several models, with a memo and a cache of its own."""
+        memo, cache = self.memo.setdefault(name, {}), self.cache.setdefault(name, {})
+        return replace(self, memo=memo, cache=cache)
+
+
+class Surrogate(ABC):
+    """A kind of model. It holds settings only, so one object can serve many studies."""
+
+    @abstractmethod
+    def fit(self, points: np.ndarray, values: np.ndarray, context: Context) -> Model:
+        """Model values (n,) of moderate size at points (n, d) in or near the unit cube."""
+
+    def fit_warped(
+        self, points: np.ndarray, costs: np.ndarray, context: Context
+    ) -> tuple[Model, Warp]:
+        """Model costs of any size through a warp, which a surrogate may choose for itself."""
+        warp = Warp.of(costs, share=0.25)
+        return self.fit(points, warp(costs), context), warp

@@ -1,0 +1,60 @@
+"""δ_min, the distance to the nearest known point, as the uncertainty of a model that has none."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+_TINY = 1e-12
+
+
+@dataclass(frozen=True)
+class Distance:
+    """δ_min(x)^α, equation (5) of the NNSGO paper, with its two remedies for high dimension.
+
+    Args:
+        order: The p of (Σ |Δx_i|^p)^(1/p). Below 1 it is a fractional distance.
+        power: α.
+    """
+
+    order: float = 2.0
+    power: float = 1.0
+
+    def __call__(self, points: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """Shape (q,)."""
+        return self._between(points, known).min(axis=1) ** self.power
+
+    def slope(self, point: np.ndarray, known: np.ndarray) -> tuple[float, np.ndarray]:
+        """The value at one point, and its gradient."""
+        distances = self._between(point[None], known)[0]
+        nearest = distances.argmin()
+        offset, distance = point - known[nearest], max(distances[nearest], _TINY)
+        rise = np.sign(offset) * np.maximum(np.abs(offset) / distance, _TINY) ** (self.order - 1)
+        return distances[nearest] ** self.power, self.power * distance ** (self.power - 1) * rise
+
+    def _between(self, points: np.ndarray, known: np.ndarray) -> np.ndarray:
+        return cdist(points, known, "minkowski", p=self.order)
+
+
+@dataclass(frozen=True)
+class WithDistance:
+    """A model whose spread is `weight` times the distance to the points in `known`."""
+
+    model: Any
+    known: np.ndarray
+    distance: Distance
+    weight: float
+
+    def mean(self, points: np.ndarray) -> np.ndarray:
+        return self.model.mean(points)
+
+    def predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.model.mean(points), self.weight * self.distance(points, self.known) + _TINY
+
+    def predict_slope(self, point: np.ndarray) -> tuple[Any, ...]:
+        mean, mean_rise = self.model.mean_slope(point)
+        distance, rise = self.distance.slope(point, self.known)
+        return mean, self.weight * distance + _TINY, mean_rise, self.weight * rise

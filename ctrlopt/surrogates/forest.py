@@ -1,0 +1,69 @@
+"""A random forest."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .base import Context, Surrogate
+
+
+@dataclass(frozen=True)
+class ForestModel:
+    """Regression trees, each with the rows that its bootstrap sample left out.
+
+    Attributes:
+        out_of_bag: Shape (trees, n), boolean.
+    """
+
+    trees: list[Any]
+    out_of_bag: np.ndarray
+
+    def each(self, points: np.ndarray) -> np.ndarray:
+        """Shape (trees, q): every tree's prediction."""
+        points = np.ascontiguousarray(points, dtype=np.float32)
+        return np.array([tree.tree_.predict(points).ravel() for tree in self.trees])
+
+    def mean(self, points: np.ndarray) -> np.ndarray:
+        return self.each(points).mean(axis=0)
+
+
+@dataclass(frozen=True)
+class Forest(Surrogate):
+    """Breiman's forest, of scikit-learn's trees.
+
+    `RandomForestRegressor` spends about twenty times longer on checking and dispatching small
+    jobs than on doing them, and a search makes thousands. So the trees are bagged here.
+
+    Args:
+        features: The share of the inputs that each split chooses from.
+        smallest_split: Nodes with fewer points are leaves.
+    """
+
+    trees: int = 30
+    features: float = 0.8
+    smallest_split: int = 2
+
+    @classmethod
+    def paper(cls) -> Forest:
+        """The defaults of R's randomForest."""
+        return cls(trees=500, features=1 / 3, smallest_split=6)
+
+    def fit(self, points: np.ndarray, values: np.ndarray, context: Context) -> ForestModel:
+        from sklearn import config_context
+        from sklearn.tree import DecisionTreeRegressor
+
+        count, points = len(points), np.ascontiguousarray(points, dtype=np.float32)
+        draws = context.rng.multinomial(count, np.full(count, 1 / count), size=self.trees)
+        state = np.random.RandomState(context.rng.integers(2**32))
+        settings = {"max_features": float(self.features), "min_samples_split": self.smallest_split}
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            trees = [
+                DecisionTreeRegressor(**settings, random_state=state).fit(
+                    points, values, sample_weight=weights, check_input=False
+                )
+                for weights in draws.astype(float)
+            ]
+        return ForestModel(trees, draws == 0)

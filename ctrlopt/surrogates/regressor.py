@@ -1,0 +1,44 @@
+"""Any scikit-learn regressor as a surrogate."""
+
+from __future__ import annotations
+
+import inspect
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .base import Context, Surrogate
+
+
+@dataclass(frozen=True)
+class _Fitted:
+    estimator: Any
+
+    def mean(self, points: np.ndarray) -> np.ndarray:
+        return np.ravel(self.estimator.predict(points))
+
+
+class _FittedWithSpread(_Fitted):
+    def predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        mean, spread = self.estimator.predict(points, return_std=True)
+        return np.ravel(mean), np.maximum(np.ravel(spread), 1e-12)
+
+
+@dataclass(frozen=True)
+class Regressor(Surrogate):
+    """Fits a copy of `estimator` at each step, seeded from the study unless it has a seed."""
+
+    estimator: Any
+
+    def fit(self, points: np.ndarray, values: np.ndarray, context: Context) -> _Fitted:
+        from sklearn.base import clone
+
+        estimator = clone(self.estimator, safe=False)
+        if hasattr(estimator, "get_params"):
+            for name, value in estimator.get_params().items():
+                if name.endswith("random_state") and value is None:
+                    estimator.set_params(**{name: int(context.rng.integers(2**32))})
+        estimator.fit(points, values)
+        has_spread = "return_std" in inspect.signature(estimator.predict).parameters
+        return _FittedWithSpread(estimator) if has_spread else _Fitted(estimator)
