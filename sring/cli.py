@@ -3,6 +3,8 @@
 import functools
 import inspect
 import json
+import re
+import sys
 from collections.abc import Callable
 from dataclasses import asdict
 from enum import StrEnum
@@ -107,8 +109,7 @@ def ring_command(command: Callable[..., None]) -> Callable[..., None]:
 
     with_ring.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
     with_ring.__annotations__ = {name: p.annotation for name, p in parameters.items()}
-    # Weights may begin with a minus sign, which must not be taken for an option.
-    return app.command(context_settings={"ignore_unknown_options": True})(with_ring)
+    return app.command()(with_ring)
 
 
 @ring_command
@@ -217,8 +218,7 @@ def compare(
 
 
 def _policy(text: str, ring: Ring) -> Policy:
-    if text.startswith("--"):
-        raise ValueError(f"There is no option {text}; see --help.")
+    text = text.strip()
     if text.lower() in (*NAMED, "optimal"):
         return ring.policy(text)
     if ("," in text or " " in text) and not text.endswith(".json"):
@@ -242,4 +242,6 @@ def _ring_as_dict(ring: Ring) -> dict[str, Any]:
 
 
 def main() -> None:
+    # Weights may begin with a minus sign. A space in front tells them from an option.
+    sys.argv[1:] = [re.sub(r"^(?=-[\d.].*,)", " ", argument) for argument in sys.argv[1:]]
     run(app)

@@ -106,7 +106,7 @@ def run(
                         take = score > 0
                 if take:
                     state[call] = 0
-                    event = TOOK
+                    event = np.int64(TOOK)
                 elif not state[ahead]:
                     state[here], state[ahead] = 0, 1
                     event |= MOVED

@@ -67,8 +67,8 @@ def _tabulate(
                 score[known + customers] = score[customers] + weights[k]
             known += known
         for customers in range(known):
-            state = u64(free[1, pattern]) + customers + customers
-            single[state] = successor[u64(score[customers] > 0), state]
+            decision = u64(free[1, pattern]) + customers + customers
+            single[decision] = successor[u64(score[customers] > 0), decision]
     for state in range(u64(len(single))):
         middle = u64(single[state])
         double[state + state] = single[middle] << 1

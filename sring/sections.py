@@ -34,7 +34,7 @@ def sections(ring: Ring, policy: Policy, *, tuned_on_this_day: bool) -> list[Sec
         ),
         Section(
             "Waiting times",
-            f"In steps, on the ring's own day. A car needs {ring.sites - 1} steps to move one site.",
+            f"In steps, on the ring's own day. A car needs {ring.sites - 1} steps a site.",
             table=run.waiting_times().round(1),
         ),
         Section("Cars and waiting customers", draw=draw),

@@ -8,13 +8,13 @@ from functools import partial
 
 import numpy as np
 
-from . import direct, lookup, reference
+from . import direct, lookup, masks, reference
 from .policies import DecisionTable, Network, Policy
 from .states import MAX_STATES, count_states, pack, state_space
 from .traffic import PIECE, Day
 
 # A block of work is a few milliseconds: long against a hand-over between threads, short for Ctrl-C.
-_LOOKUP_STEPS_A_BLOCK = 2**23
+_QUICK_STEPS_A_BLOCK = 2**22
 _DIRECT_STEPS_A_BLOCK = 2**19
 _NO_TABLE = np.zeros((0, 0), bool), np.zeros(0, np.intp)
 
@@ -26,34 +26,39 @@ class Simulator:
         self.sites = sites = len(day.customers)
         self.cars, self.day, self.importance = cars, day, importance
         self._start = np.concatenate([np.arange(sites) < cars, day.customers]).astype(np.uint8)
-        # A table costs as much to fill as a few steps for each of its states.
-        worthwhile = min(lookup.MAX_TABLE_STATES, 4 * day.steps + 1024)
-        self._tables = None
-        if count_states(sites, cars) <= worthwhile and (importance == 1).all():
-            self._tables = lookup.ring_tables(sites, cars)
-            self._start_state = int(pack(day.customers))
+        # The quick way for a plain perceptron: its kernel, first state and constant arguments.
+        self._quick: tuple[Callable[..., None], np.ndarray, tuple[np.ndarray, ...]] | None = None
+        if (importance != 1).any():
+            return
+        # A table has to be filled for each policy, which pays only on a long enough day.
+        if count_states(sites, cars) <= min(lookup.MAX_TABLE_STATES, day.steps + 1024):
+            self._quick = lookup.walk, pack(day.customers[None]), lookup.ring_tables(sites, cars)
+        elif sites <= masks.MAX_MASK_SITES:
+            self._quick = masks.walk, pack(np.roll(self._start.reshape(1, 2, sites), -1, 2)), ()
 
     def perceptron_cost(self, weights: np.ndarray) -> float:
         """As `network_costs`, for 2n weights, without the microseconds that a batch needs."""
-        if self._tables is None or self.day.steps > PIECE:
+        if self._quick is None or self.day.steps > PIECE:
             return float(self.network_costs(weights[None])[0])
-        states, totals = np.array([self._start_state]), np.zeros(1, np.int64)
-        lookup.walk(weights[None], states, totals, self.day.arrivals, *self._tables)
-        return totals.item() / self.day.steps
+        walk, start, tables = self._quick
+        total = np.zeros(1, np.int64)
+        walk(weights[None], start.copy(), total, self.day.arrivals, *tables)
+        return total.item() / self.day.steps
 
     def network_costs(
         self, weights: np.ndarray, hidden: int = 0, threads: int | None = None
     ) -> np.ndarray:
         """The costs of checked weights of shape (policies, weights)."""
-        count, tables = len(weights), self._tables
-        if tables is not None and not hidden and weights.shape[1] == 2 * self.sites:
-            states, totals = np.full(count, self._start_state), np.zeros(count, np.int64)
+        count = len(weights)
+        if self._quick is not None and not hidden and weights.shape[1] == 2 * self.sites:
+            walk, start, tables = self._quick
+            states, totals = start.repeat(count, axis=0), np.zeros(count, np.int64)
 
-            def walk(arrivals: np.ndarray, rows: slice) -> None:
-                lookup.walk(weights[rows], states[rows], totals[rows], arrivals, *tables)
+            def advance(arrivals: np.ndarray, rows: slice) -> None:
+                walk(weights[rows], states[rows], totals[rows], arrivals, *tables)
 
-            groups = _LOOKUP_STEPS_A_BLOCK // min(self.day.steps + 1024, PIECE) // lookup.LANES
-            self._in_blocks(walk, count, groups * lookup.LANES, threads)
+            groups = _QUICK_STEPS_A_BLOCK // min(self.day.steps + 1024, PIECE) // lookup.LANES
+            self._in_blocks(advance, count, groups * lookup.LANES, threads)
             return totals / self.day.steps
 
         states, left = np.tile(self._start, (count, 1)), np.zeros((count, self.sites), np.int64)
