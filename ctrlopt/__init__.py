@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .problem import Section as Section
     from .result import Result as Result
     from .run import minimize as minimize
+    from .store.database import StoreError as StoreError
     from .study import Study as Study
     from .study import StudyFinished as StudyFinished
     from .study import Trial as Trial
@@ -33,6 +34,7 @@ _HOMES = {
     "Result": "result",
     "SPO": "methods.spo",
     "Section": "problem",
+    "StoreError": "store.database",
     "Study": "study",
     "StudyFinished": "study",
     "Trial": "study",

@@ -1,21 +1,29 @@
-"""The trials of a study, kept as columns so that many of them stay cheap."""
+"""The trials of a study, kept as columns so that many of them stay cheap.
+
+The columns change in one way only: by replaying the log's events when a transaction begins. So
+they cannot get ahead of the file, and a resumed study is built just as the unbroken one was.
+"""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Iterator
+import time
+from collections import OrderedDict
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
-from .outcome import Outcome
+from .log import KEPT_SAMPLES, Event, Log, MemoryLog
 from .space import Space
 
-# Only the latest signals stay in memory: this many samples in all (128 MB), or this many signals.
-KEPT_SAMPLES = 2**24
-KEPT_SIGNALS = 64
+# A snapshot spares an opening study the replay. One is due after this many events, or after one
+# event for so many trials, which keeps the cost of snapshots per event level.
+_SNAPSHOT_EVENTS = 64
+_SNAPSHOT_TRIALS = 256
+_DERIVED = ("points", "inside")
 
 
 class State(IntEnum):
@@ -26,16 +34,29 @@ class State(IntEnum):
 
 
 class Ledger:
-    """Trials by number, with the method's memo. Every change happens inside `transaction`."""
+    """Trials by number, with the method's memo. Read and write it inside `transaction`.
 
-    def __init__(self, space: Space) -> None:
+    Attributes:
+        owners: The run that is evaluating a pending trial. One asked for by hand has none.
+        cache: For the method. It is emptied when a result is taken back.
+        method: What identifies the method, so that it never gets another's memo.
+    """
+
+    def __init__(self, space: Space, log: Log | None = None) -> None:
         self.space = space
+        self.log = log or MemoryLog()
         self.count = 0
         self.constraint_names: list[str] = []
         self.reasons: dict[int, str] = {}
+        self.owners: dict[int, str] = {}
         self.power = 2.0
-        self.memo: dict[str, Any] = {}
-        self._signals: dict[int, np.ndarray] = {}
+        self.cache: dict[str, Any] = {}
+        self.method: int | None = None
+        self._revision = self._snapshot_revision = self._memo_revision = 0
+        self._memo: dict[str, Any] | None = None
+        self._asked_codes: dict[int, list[float]] = {}  # Where others were applied.
+        self._signals: OrderedDict[int, np.ndarray] = OrderedDict()
+        self._samples = 0
         self._lock = threading.RLock()
         self._columns: dict[str, np.ndarray] = {
             "codes": np.empty((0, len(space.names))),
@@ -45,72 +66,138 @@ class Ledger:
             "state": np.empty(0, dtype=np.int8),
             "cost": np.empty(0),
             "constraints": np.empty((0, 0)),
+            "asked": np.empty(0, dtype=np.int32),  # The event that asked for it, or 0.
+            "told": np.empty(0, dtype=np.int32),  # The event that gave its result, or 0.
+            "has_signal": np.empty(0, dtype=bool),
         }
 
     def __getitem__(self, column: str) -> np.ndarray:
         return self._columns[column][: self.count]
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        with self._lock:
+    def transaction(self, *, write: bool = False) -> Iterator[None]:
+        """Catch up with the log and hold it still. Transactions do not nest."""
+        with self._lock, self.log.transaction(write=write):
+            self.catch_up()
             yield
 
-    def append(self, codes: np.ndarray, *, given: bool = False) -> int:
-        """Add pending trials at codes (n, parameters). Return the number of the first."""
-        first, end = self.count, self.count + len(codes)
-        if end > len(self._columns["state"]):
-            self._columns = {
-                name: np.resize(column, (end + end // 2 + 64, *column.shape[1:]))
-                for name, column in self._columns.items()
-            }
-        rows = slice(first, end)
-        self._place(rows, codes)
-        self._columns["given"][rows] = given
-        self._clear(rows, State.PENDING)
-        self.count = end
-        return first
+    def catch_up(self) -> None:
+        if not self._revision and (snapshot := self.log.load("snapshot")):
+            self._restore(snapshot)
+        for revision, event in self.log.since(self._revision):
+            self._apply(revision, event)
+            self._revision = revision
 
-    def append_data(
-        self, codes: np.ndarray, costs: np.ndarray, constraints: dict[str, np.ndarray]
-    ) -> None:
-        """Add earlier evaluations. One whose cost is not finite counts as failed."""
-        first = self.append(codes, given=True)
-        finite = np.isfinite(costs)
-        self["state"][first:] = np.where(finite, State.DONE, State.FAILED)
-        self["cost"][first:] = np.where(finite, costs, np.nan)
-        for column, values in zip(self._slots(constraints), constraints.values(), strict=True):
-            self["constraints"][first:, column] = np.where(np.isfinite(values), values, np.nan)
+    def write(self, action: str, trial: int, signal: Any = None, **fields: Any) -> None:
+        """Log the transaction's one event. The columns show it from the next transaction on."""
+        behind = self._revision - self._snapshot_revision
+        if self.log.durable and behind >= max(_SNAPSHOT_EVENTS, self.count // _SNAPSHOT_TRIALS):
+            self.log.save("snapshot", self._snapshot())
+            self._snapshot_revision = self._revision
+        event = {"action": action, "trial": trial, "time": time.time(), **fields}
+        self.log.append({key: item for key, item in event.items() if item is not None}, signal)
 
-    def record(self, number: int, outcome: Outcome, codes: np.ndarray | None = None) -> None:
-        """Finish a trial. `codes` are the values really applied, if they differ."""
-        if outcome.fault:
-            return self.record_failure(number, outcome.fault, codes)
-        if codes is not None:
-            self._place(slice(number, number + 1), codes[None])
-        slots = self._slots(outcome.named_constraints)
-        self["constraints"][number, slots] = list(outcome.named_constraints.values())
-        self["cost"][number] = outcome.total
-        if (signal := outcome.signal) is not None:
-            self.power = float(outcome.power)
-            self._signals[number] = signal
-            while len(self._signals) > max(KEPT_SIGNALS, KEPT_SAMPLES // len(signal)):
-                del self._signals[min(self._signals)]
-        self["state"][number] = State.DONE
-
-    def record_failure(self, number: int, reason: str, codes: np.ndarray | None = None) -> None:
-        if codes is not None:
-            self._place(slice(number, number + 1), codes[None])
-        self.reasons[number] = reason
-        self["state"][number] = State.FAILED
-
-    def reset(self, number: int, state: State) -> None:
-        """Drop a trial's result, and make it pending or abandoned."""
-        self._clear(slice(number, number + 1), state)
-        self.reasons.pop(number, None)
-        self._signals.pop(number, None)
+    @property
+    def memo(self) -> dict[str, Any]:
+        """What this method last chose to remember."""
+        if not self._memo_revision:
+            return {}
+        if self._memo is None:
+            self._memo = self.log.load("memo")
+        return self._memo["state"] if self._memo and self._memo["method"] == self.method else {}
 
     def signal(self, number: int) -> np.ndarray | None:
-        return self._signals.get(number)
+        """A trial's residuals, read-only. The latest used stay in memory."""
+        with self._lock:
+            if not 0 <= number < self.count or not self["has_signal"][number]:
+                return None
+            revision = int(self["told"][number])
+            if (signal := self._signals.get(revision)) is None:
+                signal = self._signals[revision] = self.log.signal(revision)
+                signal.flags.writeable = False
+                self._samples += signal.size
+            self._signals.move_to_end(revision)
+            while self._samples > KEPT_SAMPLES and self._signals:
+                self._samples -= self._signals.popitem(last=False)[1].size
+            return signal
+
+    def _apply(self, revision: int, event: Event) -> None:
+        """If Ctrl-C cuts this short, it runs again, so doing it twice must equal doing it once."""
+        number = event["trial"]
+        rows = slice(number, number + event.get("count", 1))
+        match event["action"]:
+            case "ask":
+                self._create(rows, np.array([event["codes"]]))
+                self["asked"][number] = revision
+                if (memo := event.get("memo")) is not None:
+                    self._memo = memo if isinstance(memo, dict) else None
+                    self._memo_revision = revision if memo else 0
+            case "add":
+                self._create(rows, np.array([event["codes"]]))
+                self._finish(number, revision, event)
+            case "tell":
+                if "codes" in event:
+                    self._asked_codes.setdefault(number, self["codes"][number].tolist())
+                    self._place(rows, np.array([event["codes"]]))
+                self._finish(number, revision, event)
+            case "data":
+                self._import(rows, revision, event)
+            case "undo":
+                if self["told"][number] and self["told"][number] < self._memo_revision:
+                    self._memo_revision = 0  # It was drawn from a result that is now void.
+                if number in self._asked_codes:
+                    self._place(rows, np.array([self._asked_codes[number]]))
+                self._reset(rows, State.PENDING if self["asked"][number] else State.ABANDONED)
+            case "abandon":
+                self._reset(rows, State.ABANDONED)
+        if "owner" in event:
+            self.owners[number] = event["owner"]
+        else:
+            self.owners.pop(number, None)
+
+    def _create(self, rows: slice, codes: np.ndarray) -> None:
+        if rows.stop > len(self._columns["state"]):
+            size, grown = rows.stop + rows.stop // 2 + 64, {}
+            for name, column in self._columns.items():
+                grown[name] = np.empty((size, *column.shape[1:]), column.dtype)
+                grown[name][: self.count] = self[name]
+            self._columns = grown
+        self._place(rows, codes)
+        self._columns["given"][rows] = self._columns["asked"][rows] = 0
+        self._clear(rows, State.PENDING)
+        self.count = rows.stop
+
+    def _finish(self, number: int, revision: int, event: Event) -> None:
+        self["told"][number] = revision
+        if "reason" in event:
+            self.reasons[number] = event["reason"]
+            self["state"][number] = State.FAILED
+            return
+        if constraints := event.get("constraints"):
+            slots = self._slots(constraints)
+            self["constraints"][number, slots] = list(constraints.values())
+        if "power" in event:
+            self.power, self["has_signal"][number] = event["power"], True
+        self["cost"][number], self["state"][number] = event["cost"], State.DONE
+
+    def _import(self, rows: slice, revision: int, event: Event) -> None:
+        self._create(rows, event["codes"])
+        finite, constraints = np.isfinite(event["costs"]), event["constraints"]
+        self["given"][rows], self["told"][rows] = True, revision
+        self["state"][rows] = np.where(finite, State.DONE, State.FAILED)
+        self["cost"][rows] = np.where(finite, event["costs"], np.nan)
+        for slot, values in zip(self._slots(constraints), constraints.values(), strict=True):
+            self["constraints"][rows, slot] = np.where(np.isfinite(values), values, np.nan)
+
+    def _reset(self, rows: slice, state: State) -> None:
+        self._clear(rows, state)
+        self.reasons.pop(rows.start, None)
+        self.cache.clear()
+        # A constraint that only the withdrawn result had would make all others infeasible.
+        if not (known := ~np.isnan(self["constraints"]).all(axis=0)).all():
+            names = [name for name, keep in zip(self.constraint_names, known, strict=True) if keep]
+            values = np.ascontiguousarray(self._columns["constraints"][:, known])
+            self.constraint_names, self._columns["constraints"] = names, values
 
     def _place(self, rows: slice, codes: np.ndarray) -> None:
         self._columns["codes"][rows] = codes
@@ -120,14 +207,43 @@ class Ledger:
     def _clear(self, rows: slice, state: State) -> None:
         self._columns["state"][rows] = state
         self._columns["cost"][rows] = self._columns["constraints"][rows] = np.nan
+        self._columns["told"][rows] = self._columns["has_signal"][rows] = 0
 
-    def _slots(self, names: Iterable[str]) -> list[int]:
+    def _slots(self, names: Collection[str]) -> list[int]:
         """The columns of these constraints, added if they are new."""
-        slots = {name: slot for slot, name in enumerate(self.constraint_names)}
-        if new := [name for name in names if name not in slots]:
-            self.constraint_names += new
+        slots = {n: slot for slot, n in enumerate(dict.fromkeys([*self.constraint_names, *names]))}
+        if missing := len(slots) - self._columns["constraints"].shape[1]:
             self._columns["constraints"] = np.pad(
-                self._columns["constraints"], ((0, 0), (0, len(new))), constant_values=np.nan
+                self._columns["constraints"], ((0, 0), (0, missing)), constant_values=np.nan
             )
-            return self._slots(names)
+        self.constraint_names = list(slots)
         return [slots[name] for name in names]
+
+    def _snapshot(self) -> dict[str, Any]:
+        texts = {text: index for index, text in enumerate(dict.fromkeys(self.reasons.values()))}
+        return {
+            "revision": self._revision,
+            "memo_revision": self._memo_revision,
+            "columns": {name: self[name] for name in self._columns if name not in _DERIVED},
+            "constraint_names": self.constraint_names,
+            "failed": np.array(list(self.reasons), dtype=np.int32),
+            "reason_of": np.array([texts[text] for text in self.reasons.values()], dtype=np.int32),
+            "reasons": list(texts),
+            "owners": self.owners,
+            "asked_codes": self._asked_codes,
+            "power": self.power,
+        }
+
+    def _restore(self, snapshot: dict[str, Any]) -> None:
+        columns, codes = snapshot["columns"], snapshot["columns"]["codes"]
+        self.constraint_names, self.count = snapshot["constraint_names"], 0
+        self._columns = {name: self[name] for name in self._columns}
+        self._columns["constraints"] = columns["constraints"][:0]
+        self._create(slice(0, len(codes)), codes)
+        for name, column in columns.items():
+            self[name][:] = column
+        texts = map(snapshot["reasons"].__getitem__, snapshot["reason_of"].tolist())
+        self.reasons = dict(zip(snapshot["failed"].tolist(), texts, strict=True))
+        self.owners, self._asked_codes = snapshot["owners"], snapshot["asked_codes"]
+        self.power, self._memo_revision = snapshot["power"], snapshot["memo_revision"]
+        self._revision = self._snapshot_revision = snapshot["revision"]

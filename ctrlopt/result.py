@@ -46,6 +46,7 @@ class Result:
         nfev: Evaluations finished, not counting earlier data.
         success: Whether there is a best point and it meets the constraints.
         trial: The number of the best trial; None for an estimate.
+        interrupted: Whether Ctrl-C ended the run.
     """
 
     x: np.ndarray
@@ -63,6 +64,7 @@ class Result:
     space: Space = field(repr=False)
     problem: Problem | None = field(repr=False)
     trials: Trials = field(repr=False)
+    interrupted: bool = False
 
     @classmethod
     def of(

@@ -1,0 +1,1 @@
+"""A study's file. docs/store.md describes the format."""
