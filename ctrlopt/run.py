@@ -8,22 +8,26 @@ import os
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor
+from contextlib import closing
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .history import violation
 from .methods import Method
+from .methods.options import whole_number
+from .objective import Errors, Objective
+from .options import real_number
+from .parallel import Done, Pool, PoolBroken
 from .problem import Problem
 from .progress import progress_bar
 from .result import Result
 from .space import Space, SpaceLike
-from .study import Study, StudyFinished, Trial
+from .store.database import StoreError
+from .study import NotPending, Study, StudyFinished, Trial
 
 logger = logging.getLogger("ctrlopt")
 
-# These point to a slip in the objective's code, not to a bad region of the space.
-_SLIPS = (AttributeError, ImportError, LookupError, NameError, SyntaxError, TypeError)
-_PATIENCE_WITH_SLIPS = 3
-_PATIENCE = 20
+Callback = Callable[[Study, Trial], bool | None]
 
 
 def minimize(
@@ -31,103 +35,195 @@ def minimize(
     space: SpaceLike = None,
     *,
     budget: int,
-    method: str | Method = "auto",
+    method: str | Method | None = None,
     x0: Any = None,
     data: Any = None,
-    noisy: bool = False,
+    noisy: bool | None = None,
     store: str | os.PathLike[str] | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
+    timeout: float | None = None,
     target: float | None = None,
     max_time: float | None = None,
-    callback: Callable[[Study, Trial], bool | None] | None = None,
+    callback: Callback | None = None,
     seed: int | None = None,
     progress: bool | None = None,
 ) -> Result:
     """Minimise a costly objective.
+
+    Ctrl-C returns the result so far, with `interrupted` set. Any other early stop first waits for
+    the evaluations in flight.
 
     Args:
         objective: Returns a number or an `Outcome`. It takes an array if `space` is a list, and
             keyword arguments if it is a dict. A `Problem` brings its own space.
         space: A list or dict of `(low, high)`, `Real`, `Integer` or `Choice`.
         budget: Evaluations, never exceeded. Rows of `data` do not count; those in `store` do.
-        method: "auto", "nnsgo", "bo", "spo", "random", or a method object.
+        method: "auto" (the default), "nnsgo", "bo", "spo", "random", or a method object.
         x0: A point to evaluate first and start from.
         data: Earlier evaluations: `(X, y)`, a DataFrame or a CSV path.
         noisy: Repeats differ. The result is then the model's best, with its standard error.
-        store: Path of the study's file. If it exists, the run resumes.
-        workers: The number of trials to evaluate at once, in local processes or on `executor`.
-        executor: Any `concurrent.futures.Executor`.
+        store: Path of the study's file. If it exists, the run resumes, and `method`, `x0`,
+            `noisy` and `seed` default to the stored ones.
+        workers: Trials to evaluate at once, in local processes or on `executor`; -1 for one a
+            core. By default 1, which runs in this process, or the executor's own size.
+        executor: Any `concurrent.futures.Executor`. It is left open.
+        timeout: Kill an evaluation after this many seconds; its trial fails. Evaluations then
+            run in a process of their own.
         target: Stop once a feasible point costs this much or less.
         max_time: Start no evaluation after this many seconds.
         callback: Called as `callback(study, trial)` after each result. True stops the run.
-        seed: Same seed, same run.
+        seed: Same seed, same serial run.
         progress: Show a bar. By default, in a terminal or notebook.
     """
-    if isinstance(objective, Problem) == (space is not None):
+    problem = objective if isinstance(objective, Problem) else None
+    if (problem is None) == (space is None):
         raise TypeError("Give a function and its space, or a Problem, which has its own space.")
-    if not isinstance(objective, Problem):
-        _check_signature(objective, Space.of(space))
-    study = Study(
-        objective if isinstance(objective, Problem) else space,
-        budget=budget,
-        method=method,
-        x0=x0,
-        data=data,
-        noisy=noisy,
-        store=store,
-        seed=seed,
+    space = Space.of(space) if problem is None else problem.space
+    stop = _Stop(
+        real_number("target", target),
+        real_number("max_time", max_time, least=0),
+        _checked_callback(callback),
+        time.monotonic(),
     )
-    deadline = time.monotonic() + (float("inf") if max_time is None else max_time)
-    raised: list[tuple[Trial, Exception]] = []
-    with progress_bar(study, progress) as show_progress:
-        while True:
-            if target is not None and _reached(study, target):
-                return study.result(f"The target of {target:g} is reached.")
-            if time.monotonic() > deadline:
-                return study.result(f"The time limit of {max_time:g} s has passed.")
+    with closing(Pool(Objective.checked(objective, space), workers, executor, timeout)) as pool:
+        study = Study(
+            space if problem is None else problem,
+            budget=whole_number("budget", budget, least=1),
+            method=method,
+            x0=x0,
+            data=data,
+            noisy=noisy,
+            store=store,
+            seed=seed,
+        )
+        run = _Run(study, pool, stop)
+        with study.running():
             try:
-                trial = study.ask()
-            except StudyFinished as finished:
-                _raise_if_hopeless(study, raised, last=True)
-                return study.result(str(finished))
-            try:
-                answer = _evaluate(objective, study, trial)
-            except Exception as error:
-                if not raised:
-                    logger.warning(
-                        "Trial %d failed at %s", trial.number, trial.params, exc_info=True
-                    )
-                answer = error
-                raised = [*raised[-_PATIENCE:], (trial, error)]
-            study.tell(trial, answer)
-            _raise_if_hopeless(study, raised, last=False)
-            show_progress()
-            if callback is not None and callback(study, trial):
-                return study.result("The callback stopped the run.")
+                with progress_bar(study, progress) as show_progress:
+                    return study.result(run.to_the_end(show_progress))
+            except KeyboardInterrupt:
+                pass  # Leaving the handler lets go of whatever the interrupted frames held.
+            run.keep_finished()
+    resume = "" if store is None else " The same call continues the run."
+    logger.warning("Interrupted. All finished evaluations are kept.%s", resume)
+    return replace(study.result(f"Interrupted by Ctrl-C.{resume}"), interrupted=True)
 
 
-def _evaluate(objective: Callable[..., Any] | Problem, study: Study, trial: Trial) -> Any:
-    if isinstance(objective, Problem):
-        return objective(trial.x.copy(), study.rng(trial) if objective.stochastic else None)
-    return objective(**trial.params) if study.space.keywords else objective(trial.x.copy())
+@dataclass(frozen=True)
+class _Stop:
+    """The reasons to stop before the budget is spent."""
+
+    target: float | None
+    max_time: float | None
+    callback: Callback | None
+    start: float
+
+    def reason(self, study: Study) -> str:
+        if self.target is not None and _reached(study, self.target):
+            return f"The target of {self.target:g} is reached."
+        if self.max_time is not None and time.monotonic() - self.start >= self.max_time:
+            return f"The time limit of {self.max_time:g} s has passed."
+        return ""
 
 
-def _check_signature(objective: Callable[..., Any], space: Space) -> None:
-    if not callable(objective):
-        raise TypeError(f"The objective must be a function or a Problem; got {objective!r}.")
+class _Run:
+    """The one loop, serial or parallel: tell what has finished, then fill one free worker."""
+
+    def __init__(self, study: Study, pool: Pool, stop: _Stop) -> None:
+        self.study, self.pool, self.stop = study, pool, stop
+        self.errors = Errors(proven=study.successes > 0)
+        self._stopped = ""
+        self._warned = False
+
+    def to_the_end(self, show_progress: Callable[[], None]) -> str:
+        """Run, and say why the run ended."""
+        try:
+            while True:
+                why_not = self._start_one() if len(self.pool) < self.pool.size else "busy"
+                if why_not and not len(self.pool):
+                    break
+                for trial, done in self.pool.finished(block=bool(why_not)):
+                    self._tell(trial, done)
+                    show_progress()
+                    if self.stop.callback is not None and self.stop.callback(self.study, trial):
+                        self._stopped = self._stopped or "The callback stopped the run."
+        except PoolBroken as broken:
+            self.keep_finished()
+            if not self.study.successes:
+                raise
+            why_not = f"{broken} With timeout=, or workers= alone, a crash costs only one trial."
+            logger.warning("%s", why_not)
+        except Exception as error:
+            if not isinstance(error, StoreError):
+                self.keep_finished()
+            raise
+        self._raise_if_hopeless()
+        if waiting := [trial.number for trial in self.study.pending]:
+            why_not += f" Trials still pending: {', '.join(map(str, waiting[:10]))}."
+        return why_not
+
+    def keep_finished(self) -> None:
+        """Tell the results that are in, when the run has to end at once."""
+        for trial, done in self.pool.returned():
+            self._tell(trial, done)
+
+    def _start_one(self) -> str:
+        """Start a trial, or say why not."""
+        if self.errors.hopeless():  # Those in flight may yet show that the objective works.
+            return "Every evaluation raised an error."
+        self._stopped = self._stopped or self.stop.reason(self.study)
+        if self._stopped:
+            return self._stopped
+        try:
+            trial = self.study.ask()
+        except StudyFinished as finished:
+            return str(finished)
+        stochastic = self.study.problem is not None and self.study.problem.stochastic
+        rng = self.study.rng(trial) if stochastic else None
+        self.pool.submit(trial, (trial.x, trial.params, rng))
+        return ""
+
+    def _tell(self, trial: Trial, done: Done) -> None:
+        answer = done.value if done.error is None else done.error
+        try:
+            self.study.tell(trial, answer, seconds=done.seconds)
+        except NotPending:  # It was told just before Ctrl-C, or settled by hand meanwhile.
+            return
+        except StoreError as error:
+            error.add_note(f"Trial {trial.number} will be evaluated again when the run resumes.")
+            raise
+        self.errors.add(trial.number, done.error)
+        if done.error is not None and not self._warned:
+            self._warned = True
+            logger.warning(
+                "Trial %d failed at %s. Any further failures are in result.history.",
+                trial.number,
+                trial.params,
+                exc_info=done.error,
+            )
+
+    def _raise_if_hopeless(self) -> None:
+        """If every evaluation has raised, the user needs the traceback, not a result."""
+        if not self.errors.hopeless(last=True):
+            return
+        for number in self.errors.raised:  # They say nothing once the objective is mended.
+            self.study.abandon(number)
+        *others, error = self.errors.raised.values()
+        if others:
+            error.add_note(f"All {len(others) + 1} evaluations of the objective raised an error.")
+        raise error
+
+
+def _checked_callback(callback: Callback | None) -> Callback | None:
     try:
-        signature = inspect.signature(objective, follow_wrapped=False)
-    except ValueError:  # Some compiled functions have none.
-        return
-    try:
-        signature.bind(**dict.fromkeys(space.names)) if space.keywords else signature.bind(None)
+        if callback is not None:
+            inspect.signature(callback, follow_wrapped=False).bind(None, None)
+    except ValueError:  # Some compiled functions have no signature.
+        pass
     except TypeError as error:
-        call = ", ".join(f"{name}=..." for name in space.names) if space.keywords else "x"
-        raise TypeError(
-            f"The objective cannot be called as f({call}): {error}. With a dict as the space it "
-            "gets keyword arguments, and with a list it gets one array."
-        ) from None
+        raise TypeError(f"callback is called as callback(study, trial): {error}.") from None
+    return callback
 
 
 def _reached(study: Study, target: float) -> bool:
@@ -137,16 +233,3 @@ def _reached(study: Study, target: float) -> bool:
         result = study.result()
         return result.success and result.fun + (result.stderr or 0.0) <= target
     return bool(met.any())
-
-
-def _raise_if_hopeless(study: Study, raised: list[tuple[Trial, Exception]], *, last: bool) -> None:
-    """If every evaluation has raised, the user needs the traceback, not a result."""
-    if not raised or len(raised) < study.history().spent:
-        return
-    slips = all(isinstance(error, _SLIPS) for _, error in raised)
-    if last or len(raised) >= (_PATIENCE_WITH_SLIPS if slips else _PATIENCE):
-        for trial, _ in raised:  # They say nothing about the space once the objective is mended.
-            study.abandon(trial)
-        error = raised[-1][1]
-        error.add_note(f"All {len(raised)} evaluations of the objective raised an error.")
-        raise error

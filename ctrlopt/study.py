@@ -40,6 +40,10 @@ class StudyFinished(RuntimeError):
     """There is nothing left to ask for: the budget is spent, or every point has been tried."""
 
 
+class NotPending(ValueError):
+    """The trial has been told or abandoned already."""
+
+
 @dataclass(frozen=True, eq=False)
 class Trial:
     """A point to evaluate, as an array `x` and by name in `params`."""
@@ -170,7 +174,7 @@ class Study:
         with self._ledger.transaction(write=True):
             number = self._number(trial)
             if (state := State(self._ledger["state"][number])) != State.PENDING:
-                raise ValueError(
+                raise NotPending(
                     f"Trial {number} is {state.name.lower()}, not pending. "
                     "Record another measurement of its point with add(params, result)."
                 )
@@ -266,6 +270,12 @@ class Study:
         with self._ledger.transaction():
             waiting = np.flatnonzero(self._ledger["state"] == State.PENDING)
             return [self._trial(number) for number in waiting.tolist()]
+
+    @property
+    def successes(self) -> int:
+        """How many trials have a cost, not counting earlier data."""
+        with self._ledger.transaction():
+            return int(np.sum((self._ledger["state"] == State.DONE) & ~self._ledger["given"]))
 
     @property
     def converged(self) -> bool:
