@@ -134,6 +134,7 @@ class Ledger:
                     self._memo_revision = revision if memo else 0
             case "add":
                 self._create(rows, np.array([event["codes"]]))
+                self["given"][number] = event.get("given", False)
                 self._finish(number, revision, event)
             case "tell":
                 if "codes" in event:

@@ -18,6 +18,7 @@ Event = dict[str, Any]
 
 # Signals take at most this many samples of memory (128 MB). The others are read from disk.
 KEPT_SAMPLES = 2**24
+_DETAILS = ("time", "seconds", "note")
 
 
 class Log(ABC):
@@ -83,7 +84,7 @@ class MemoryLog(Log):
     def since(self, revision: int) -> Iterator[tuple[int, Event]]:
         while self._unread:
             event = self._unread[0]
-            details = {key: event[key] for key in ("time", "seconds", "note") if key in event}
+            details = {key: item for key, item in event.items() if key in _DETAILS}
             self._details[event["revision"] - 1 :] = [details]
             yield event["revision"], event
             self._unread.popleft()

@@ -181,10 +181,19 @@ class Study:
             self._ledger.write("tell", number, codes=codes, **fields)
 
     def add(
-        self, params: Any, result: Answer, *, note: Note = None, seconds: float | None = None
+        self,
+        params: Any,
+        result: Answer,
+        *,
+        note: Note = None,
+        seconds: float | None = None,
+        as_data: bool = False,
     ) -> Trial:
-        """Record an evaluation that was not asked for, such as a repeat. The budget counts it."""
-        fields = _result_fields(result, note, seconds)
+        """Record an evaluation that was not asked for, such as a repeat.
+
+        The budget counts it, unless `as_data` marks it as earlier data.
+        """
+        fields = _result_fields(result, note, seconds) | ({"given": True} if as_data else {})
         codes = self.space.codes(params, "params")
         with self._ledger.transaction(write=True):
             self._ledger.write("add", self._ledger.count, codes=codes.tolist(), **fields)
@@ -384,7 +393,8 @@ class Study:
 
 
 def _result_fields(result: Answer, note: Note, seconds: float | None) -> dict[str, Any]:
-    fields = {"note": _note(note), "seconds": real_number("seconds", seconds, least=0)}
+    seconds = real_number("seconds", seconds, least=0)
+    fields: dict[str, Any] = {"note": _note(note), "seconds": seconds}
     if isinstance(result, Exception):
         return fields | {"reason": f"{type(result).__name__}: {result}"[:_REASON_LENGTH]}
     outcome = Outcome.of(result)
