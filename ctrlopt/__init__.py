@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .analysis import plots as plots
+    from .analysis.compare import compare as compare
+    from .analysis.table import importance as importance
     from .methods.bo import BO as BO
     from .methods.nnsgo import NNSGO as NNSGO
     from .methods.random import Random as Random
@@ -38,6 +41,8 @@ _HOMES = {
     "Study": "study",
     "StudyFinished": "study",
     "Trial": "study",
+    "compare": "analysis.compare",
+    "importance": "analysis.table",
     "minimize": "run",
 }
 _MODULES = ("problems", "tuning")
@@ -45,6 +50,8 @@ __all__ = [*_HOMES]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module(".analysis.plots", __name__)
     if name in _MODULES:
         return import_module(f".{name}", __name__)
     if name not in _HOMES:
@@ -54,4 +61,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted([*_HOMES, *_MODULES])
+    return sorted([*_HOMES, *_MODULES, "plots"])

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from html import escape
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +22,8 @@ from .space import Space
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+    from .analysis.importance import Importance
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,7 @@ class Trials:
     reasons: dict[int, str]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Result:
     """The best point and the history.
 
@@ -140,6 +146,59 @@ class Result:
             table[name] = column
         return pd.DataFrame(table).rename_axis(None if "trial" in table else "trial")
 
+    def importance(
+        self,
+        *,
+        surrogate: Any = "auto",
+        transform: str = "auto",
+        worse: float = 0.05,
+        limit: float | None = None,
+        of: str = "cost",
+        seed: int = 0,
+    ) -> Importance:
+        """Which parameters matter, and how far each can move. It evaluates nothing.
+
+        Args:
+            surrogate: "kriging", "forest", "quadratic", "mlp" or a scikit-learn regressor. By
+                default, the one of the first three that predicts held-out trials best.
+            transform: "none", "log" or "rank". By default the mildest at which the worst costs
+                do not drown the rest.
+            worse: A parameter's acceptable range ends where the cost is this share worse.
+            limit: Or where the cost reaches this.
+            of: The name of a constraint, to rank the parameters by their effect on it.
+            seed: Of the analysis, not of the study.
+        """
+        from .analysis.importance import analyse
+
+        # The plots and the report each ask for it. An estimator may change, so it is not a key.
+        key = (surrogate, transform, worse, limit, of, seed) if isinstance(surrogate, str) else None
+        if key is None or key not in self._analyses:
+            self._analyses[key] = analyse(self, surrogate, transform, worse, limit, of, seed)
+        found = self._analyses[key]
+        return replace(found, table=found.table.copy(), ranges=found.ranges.copy())
+
+    def report(
+        self,
+        path: str | os.PathLike[str] = "report.html",
+        *,
+        title: str | None = None,
+        sections: Sequence[Section] = (),
+        **options: Any,
+    ) -> Path:
+        """Write one self-contained web page: the answer first, then the evidence.
+
+        Args:
+            sections: Your own, to follow those of the problem.
+            options: Those of `importance`.
+        """
+        from .analysis.report import write_report
+
+        return write_report(self, Path(path), title, sections, options)
+
+    @cached_property
+    def _analyses(self) -> dict[Any, Importance]:
+        return {}
+
     def sections(self) -> list[Section]:
         """What the problem's domain has to say about the best point."""
         if self.problem is None or self.problem.describe is None or not self.params:
@@ -154,6 +213,44 @@ class Result:
             if section.text or table:
                 parts.append("\n".join(filter(None, [section.title, section.text, table])))
         return "\n\n".join(parts)
+
+    def headline(self) -> str:
+        """The cost, and what it took to find."""
+        given = int(np.count_nonzero(self.trials.given))
+        failed = int(np.count_nonzero(self.trials.state == State.FAILED))
+        sources = [_counted(self.nfev, "evaluation")] if self.nfev or not given else []
+        if sources and self.method:
+            sources[0] += f" by {self.method}"
+        if given:
+            sources.append(f"{_counted(given, 'row')} of data")
+        effort = " and ".join(sources) + (f", of which {failed:,} failed" if failed else "")
+        if not self.params:
+            return f"No result from {effort}."
+        cost = f"{self.fun:.6g}" if self.stderr is None else f"{self.fun:.4g} ± {self.stderr:.2g}"
+        kind = "Best cost" if self.stderr is None else "Estimated best cost"
+        return f"{kind if self.success else 'Infeasible: cost'} {cost} from {effort}."
+
+    def __repr__(self) -> str:
+        rows = [
+            (n, f"{v:.6g}" if isinstance(v, float) else repr(v)) for n, v in self.params.items()
+        ]
+        rows += [
+            (f"constraint {name}", f"{value:.4g} ({'met' if value <= 0 else 'not met'})")
+            for name, value in self.constraints.items()
+        ]
+        width = max((len(name) for name, _ in rows), default=0)
+        lines = [f"  {name:<{width}} = {text}" for name, text in rows]
+        return "\n".join([self.headline(), *lines, self.message])
+
+    def _repr_html_(self) -> str:
+        from .analysis.wording import best_rows, constraint_rows
+
+        tables = "".join(t.to_html() for t in (best_rows(self), constraint_rows(self)) if len(t))
+        return f"<div><p><b>{escape(self.headline())}</b> {escape(self.message)}</p>{tables}</div>"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _verdict(

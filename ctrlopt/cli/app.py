@@ -2,6 +2,7 @@
 
 import typer
 
+from . import report
 from .console import run
 
 app = typer.Typer(
@@ -10,6 +11,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
+app.add_typer(report.commands)
 
 
 def main() -> None:

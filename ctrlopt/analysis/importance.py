@@ -1,0 +1,276 @@
+"""Which parameters matter."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from dataclasses import dataclass, field, replace
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ..space import Space
+from ..threads import one_blas_thread
+from .caveats import caveats, listed, unexplored
+from .evaluations import Evaluations
+from .measures import Validated, jackknife_std
+from .models import fitters, theta
+from .ranges import no_ranges, ranges
+from .sample import even_sample
+from .second_order import SecondOrder
+from .transform import TRANSFORMS, Transform, transform_for
+from .wording import box_of, importance_rows
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from ..result import Result
+
+MEASURES = ("sobol", "permutation", "forest", "theta", "coefficient")
+_GLOBAL = [*(name + suffix for name in MEASURES for suffix in ("", "_std")), "p_value"]
+_LOCAL = ["lower", "lower_std", "upper", "upper_std"]
+_FEWEST_PLACES = 6
+# A ranking is trusted if R², less two standard errors, is at least this.
+_LEAST_R2 = 0.1
+# Another model replaces Kriging if its error is under this share of Kriging's.
+_CLEAR_WIN = 0.8
+_NEGLIGIBLE = 0.01
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Importance:
+    """Which parameters matter over the whole box, and how far each can move from the best point.
+
+    Attributes:
+        table: A row for each parameter. A column `<name>_std` is the standard error of `<name>`.
+            `sobol`: the total Sobol index of the surrogate.
+            `permutation`: the rise in its held-out error, on the same scale.
+            `forest`: the same for the random forest.
+            `theta`: Kriging's activity in the unit cube.
+            `coefficient`, `p_value`: of all second-order terms that hold the parameter.
+            `lower`, `upper`: the acceptable range around the best point, in the user's units.
+        ranges: Those ranges with what ends each, and the acceptable `options` of a choice.
+        terms: The second-order model, term by term.
+        scores: Each surrogate's cross-validated `r2`, with `r2_std`.
+        surrogate: The one behind `sobol` and `permutation`.
+        reliable: False if there is too little information to trust the ranking.
+        verdict: The answer in words.
+        notes: What else a reader should know.
+        of: "cost", or the constraint that was analysed.
+        limit: The highest acceptable cost, at which the ranges end.
+    """
+
+    table: pd.DataFrame
+    ranges: pd.DataFrame
+    verdict: str
+    space: Space
+    transform: Transform
+    of: str
+    centre: np.ndarray
+    limit: float = math.nan
+    reliable: bool = False
+    surrogate: str = ""
+    fitted: Validated | None = None
+    terms: pd.DataFrame = field(default_factory=pd.DataFrame)
+    scores: pd.DataFrame = field(default_factory=pd.DataFrame)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def ranking(self) -> list[str]:
+        """The parameters by total Sobol index, the most important first."""
+        return list(self.table["sobol"].sort_values(ascending=False, kind="stable").index)
+
+    @property
+    def r2(self) -> float:
+        """The share of the variance that the surrogate predicts at trials it has not seen."""
+        return math.nan if self.fitted is None else self.fitted.r2
+
+    @property
+    def r2_std(self) -> float:
+        return math.nan if self.fitted is None else self.fitted.r2_std
+
+    @property
+    def agreement(self) -> pd.DataFrame:
+        """Spearman's rank correlation between each two measures."""
+        varied = [name for name, kind in self.space.parameters.items() if kind.width]
+        return self.table.loc[varied, list(MEASURES)].corr("spearman")
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """A bar for each parameter."""
+        from .plots import importance
+
+        return importance(self, ax)
+
+    def basis(self) -> list[str]:
+        """What the ranking rests on, in sentences."""
+        if self.fitted is None:
+            return list(self.notes)
+        pairs = self.agreement.to_numpy()[np.triu_indices(len(MEASURES), 1)]
+        agreed = []
+        if len(pairs := pairs[np.isfinite(pairs)]):
+            agreed = [f"The measures agree with a mean rank correlation of {pairs.mean():.2f}."]
+        return [
+            f"Surrogate: {self.surrogate}, with cross-validated R² {self.r2:.2f} ± {self.r2_std:.2f}.",
+            *agreed,
+            f"Transform of the {self.of}: {self.transform.description}.",
+            f"Box: {box_of(self.space)}.",
+            *self.notes,
+        ]
+
+    def __repr__(self) -> str:
+        table = [] if self.fitted is None else [importance_rows(self).to_string(index_names=False)]
+        return "\n\n".join(filter(None, [self.verdict, *table, "\n".join(self.basis())]))
+
+    def _repr_html_(self) -> str:
+        table = "" if self.fitted is None else importance_rows(self).to_html(index_names=False)
+        basis = "<br>".join(map(escape, self.basis()))
+        return f"<div><p><b>{escape(self.verdict)}</b></p>{table}<p>{basis}</p></div>"
+
+
+def analyse(
+    result: Result,
+    surrogate: Any,
+    transform: str,
+    worse: float,
+    limit: float | None,
+    of: str,
+    seed: int,
+) -> Importance:
+    """See `Result.importance`."""
+    if transform not in TRANSFORMS:
+        raise ValueError(f"transform must be one of {list(TRANSFORMS)}; got {transform!r}.")
+    margin = _margin(result.fun, worse, limit)
+    rng = np.random.default_rng(seed)
+    models, chosen = fitters(surrogate, rng)
+    data, space = Evaluations.of(result), result.space
+    target = data if of == "cost" else data.of_constraint(of)
+    blank = Importance(
+        table=pd.DataFrame(np.nan, pd.Index(space.names, name="parameter"), _GLOBAL + _LOCAL),
+        ranges=no_ranges(space.names),
+        verdict="",
+        space=space,
+        transform=transform_for("none", np.zeros(1)),
+        of=of if of == "cost" else f"constraint {of}",
+        centre=np.full(space.dimension, 0.5) if data.best is None else data.best,
+    )
+    if not space.dimension:
+        return replace(blank, verdict=_too_little("every parameter is a constant"))
+    if not target.inside.any():
+        return replace(blank, verdict=_too_little("no trial in the box has a result"))
+    with one_blas_thread():
+        sample = even_sample(space, target.points, target.inside, data.noisy, rng)
+        points, costs = target.points[sample.rows], target.costs[sample.rows]
+        if (places := sample.place_count) < _FEWEST_PLACES:
+            reason = f"it takes trials at {_FEWEST_PLACES} or more separate places, not {places}"
+            return replace(blank, verdict=_too_little(reason))
+        if not np.ptp(costs[sample.places >= 0]):
+            return replace(
+                blank, verdict=_too_little(f"the {blank.of} is the same all over the box")
+            )
+        scale = transform_for(transform, costs[:places] if np.ptp(costs[:places]) else costs)
+        values = scale.forward(costs)
+        fits = {name: Validated.fit(fit, points, values, sample) for name, fit in models.items()}
+        chosen = chosen or _most_accurate(fits)
+        table, local = _table(space, fits, chosen, rng), blank.ranges
+        if data.best is not None:
+            widths = [kind.width for kind in space.parameters.values()]
+            local = ranges(data, result.fun, margin, np.repeat(table["sobol"].to_numpy(), widths))
+    table[_LOCAL] = local[_LOCAL].astype(float)
+    table.loc[unexplored(target, sample)] = np.nan
+    second_order = fits["quadratic"].model
+    assert isinstance(second_order, SecondOrder)
+    found = replace(
+        blank,
+        table=table,
+        ranges=local,
+        transform=scale,
+        limit=result.fun + margin,
+        reliable=fits[chosen].r2 - 2 * fits[chosen].r2_std >= _LEAST_R2,
+        surrogate=chosen,
+        fitted=fits[chosen],
+        terms=second_order.terms(space),
+        scores=pd.DataFrame({n: {"r2": f.r2, "r2_std": f.r2_std} for n, f in fits.items()}).T,
+        notes=(*caveats(target, sample), *_local_notes(data, of, result.fun, margin)),
+    )
+    return replace(found, verdict=_verdict(found))
+
+
+def _margin(best: float, worse: float, limit: float | None) -> float:
+    if not isinstance(worse, numbers.Real) or not 0 < worse < math.inf:
+        raise ValueError(f"worse must be a share above 0, such as 0.05 for 5 %; got {worse!r}.")
+    if limit is None:
+        return worse * abs(best)
+    if not isinstance(limit, numbers.Real) or not math.isfinite(limit) or limit <= best:
+        raise ValueError(f"limit must be a cost above the best one, {best:.6g}; got {limit!r}.")
+    return limit - best
+
+
+def _most_accurate(fits: dict[str, Validated]) -> str:
+    def error(name: str) -> float:
+        return (1 - fits[name].r2) * (_CLEAR_WIN if name == "kriging" else 1)
+
+    return min(fits, key=error)
+
+
+def _table(
+    space: Space, fits: dict[str, Validated], chosen: str, rng: np.random.Generator
+) -> pd.DataFrame:
+    kriging, second_order = fits["kriging"], fits["quadratic"].model
+    assert isinstance(second_order, SecondOrder)
+    forest = fits["forest"].permutation(space, rng)
+    figures = np.column_stack(
+        [
+            fits[chosen].sobol(space, rng),
+            forest if chosen == "forest" else fits[chosen].permutation(space, rng),
+            forest,
+            theta(space, kriging.model),
+            jackknife_std(np.array([theta(space, model) for model in kriging.partial])),
+            second_order.by_parameter(space),
+        ]
+    )
+    figures[[not kind.width for kind in space.parameters.values()]] = [0] * (len(_GLOBAL) - 1) + [1]
+    return pd.DataFrame(figures, pd.Index(space.names, name="parameter"), _GLOBAL)
+
+
+def _local_notes(data: Evaluations, of: str, best: float, margin: float) -> list[str]:
+    notes = []
+    if data.constraint_names and of == "cost":
+        notes.append(
+            "The ranking concerns the cost alone. A parameter that is low in it may still "
+            "decide whether a constraint is met."
+        )
+    if margin < 1e-5 * (np.quantile(data.costs, 0.75) - best) and margin <= abs(best):
+        notes.append(
+            "The best cost is close to 0, so a small share of it allows next to no movement. "
+            "Set limit to the highest cost that you can accept."
+        )
+    return notes
+
+
+def _too_little(reason: str) -> str:
+    return f"There is too little information to rank the parameters: {reason}."
+
+
+def _verdict(found: Importance) -> str:
+    if not found.reliable:
+        return _too_little(
+            f"the surrogate's cross-validated R² is only {found.r2:.2f} ± {found.r2_std:.2f}. "
+            "More trials, spread over the box, would help"
+        )
+    varied = [name for name in found.ranking if found.space.parameters[name].width]
+    table = found.table.loc[varied]
+    share, spread = table["sobol"], table["sobol_std"]
+    # Only a lead beyond the two standard errors singles a parameter out.
+    leading = share >= share.iloc[0] - np.maximum(np.hypot(spread, spread.iloc[0]), _NEGLIGIBLE)
+    idle = ~leading & (share + 2 * spread < _NEGLIGIBLE)
+    following = ~leading & (share > np.maximum(2 * spread, _NEGLIGIBLE))
+    first, then, last = (list(table.index[rows]) for rows in (leading, following, idle))
+    verdict = f"Over the whole box, the {found.of} depends most on {listed(first)}"
+    verdict += f", then on {listed(then)}." if then else "."
+    if last:
+        verdict += (
+            f" Under 1 % of its variance is due to {'each of ' * (len(last) > 1)}{listed(last)}."
+        )
+    return verdict

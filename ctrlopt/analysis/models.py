@@ -1,0 +1,115 @@
+"""The surrogates that an importance analysis fits, each as a function of points and values."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.optimize import OptimizeResult, minimize
+
+from ..space import Space
+from ..surrogates.base import Context, Model, Surrogate
+from ..surrogates.evidence import Evidence, Fit
+from ..surrogates.forest import Forest
+from ..surrogates.gp import GP
+from ..surrogates.kernels import RBF, Prior
+from .second_order import SecondOrder
+
+Fitter = Callable[[np.ndarray, np.ndarray], Model]
+
+ALWAYS = ("kriging", "forest", "quadratic")
+# Tables come with no word on their noise, so the nugget may be anything.
+_NUGGET = Prior.of(1, math.log(1e-3), 4.0, math.log(1e-8), math.log(30))
+# Kriging costs n³: this many points set θ, and this many are conditioned on.
+_FITTED, _CONDITIONED = 300, 800
+# The sum of θ at which a climb starts that expects a few wiggles across the box.
+_GUESSED_ACTIVITY = 15.0
+
+
+def fitters(surrogate: Any, rng: np.random.Generator) -> tuple[dict[str, Fitter], str | None]:
+    """The models to fit, by name, and the name of the one that the user chose."""
+
+    def fitter(kind: Surrogate) -> Fitter:
+        return lambda points, values: kind.fit(points, values, Context(rng))
+
+    found: dict[str, Fitter] = {
+        "kriging": lambda points, values: _kriging(points, values, rng),
+        "forest": fitter(Forest(trees=40, smallest_split=3)),
+        "quadratic": SecondOrder.fit,
+    }
+    if isinstance(surrogate, str) and (name := surrogate.lower()) in ("auto", "mlp", *ALWAYS):
+        if name == "mlp":
+            from ..surrogates.mlp import MLP
+
+            found[name] = fitter(MLP())
+        return found, None if name == "auto" else name
+    name = type(surrogate).__name__
+    if isinstance(surrogate, Surrogate):
+        return found | {name: fitter(surrogate)}, name
+    if hasattr(surrogate, "predict") and not isinstance(surrogate, type):
+        from sklearn.base import clone
+
+        return found | {name: lambda *data: _Regressor(clone(surrogate).fit(*data))}, name
+    raise ValueError(
+        f"surrogate must be one of {['auto', *ALWAYS, 'mlp']} or a scikit-learn regressor; "
+        f"got {surrogate!r}."
+    )
+
+
+def theta(space: Space, model: Any) -> np.ndarray:
+    """Shape (parameters,): the θ of exp(-Σ θ_i Δx_i²), in the unit cube.
+
+    Every power is 2, so that the θ can be compared. A choice's θ is that of a change of option.
+    """
+    by_axis = 0.5 * np.exp(-2 * model.params)
+    parts = (by_axis[axes] for axes in space.axes.values())
+    return np.array([part.sum() if len(part) < 2 else 2 * part.mean() for part in parts])
+
+
+def fit_from_two_starts(evidence: Evidence, activity: np.ndarray) -> Fit:
+    """Climb a little from the prior and from a guess at each axis's activity, then go on.
+
+    From the prior alone, with many idle inputs, the climb often ends with wiggles taken for noise.
+    """
+    if not np.ptp(evidence.values, axis=0).any():
+        return evidence.fit()
+    guess = evidence.prior.mean.copy()
+    share = activity / (activity.sum() or 1.0) + 0.02 / len(activity)
+    guess[: len(share)] = -0.5 * np.log(2 * _GUESSED_ACTIVITY * share)
+    guess[len(share)] = math.log(0.02)
+    early = [_climb(evidence, start, 8) for start in (evidence.prior.mean, guess)]
+    best = _climb(evidence, min(early, key=lambda found: found.fun).x, 30)
+    return evidence.fit(best.x, evaluations=0)
+
+
+def _climb(evidence: Evidence, start: np.ndarray, evaluations: int) -> OptimizeResult:
+    """Per point, because L-BFGS-B's first step is the whole gradient, and that grows with n."""
+    count, prior = len(evidence.points), evidence.prior
+
+    def per_point(hyper: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = evidence(hyper)
+        return value / count, gradient / count
+
+    options = {"maxfun": evaluations, "ftol": 1e-5, "gtol": 0.05 / count, "maxls": 8}
+    bounds = np.column_stack([prior.low, prior.high])
+    return minimize(per_point, start, jac=True, bounds=bounds, options=options)
+
+
+def _kriging(points: np.ndarray, values: np.ndarray, rng: np.random.Generator) -> GP:
+    trees = Forest(trees=6, smallest_split=5).fit(points, values, Context(rng)).trees
+    activity = np.mean([tree.tree_.compute_feature_importances() for tree in trees], axis=0)
+    rows = rng.permutation(len(points))[:_CONDITIONED]
+    few = rows[:_FITTED]
+    fit = fit_from_two_starts(Evidence(RBF(), points[few], values[few], nugget=_NUGGET), activity)
+    return GP(RBF(), fit.gp.params, points[rows], values[rows], fit.nugget)
+
+
+@dataclass(frozen=True)
+class _Regressor:
+    estimator: Any
+
+    def mean(self, points: np.ndarray) -> np.ndarray:
+        return np.ravel(self.estimator.predict(points))
