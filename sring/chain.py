@@ -55,12 +55,6 @@ class Chain:
         self.start = np.zeros(self.size)
         self.start[: len(customers)] = np.where(customers, p, 1 - p).prod(axis=1)
 
-    def before_arrival(self, values: np.ndarray) -> np.ndarray:
-        """The expectation of values that belong to the states after the arrival."""
-        expected = values.copy()
-        expected[::2] += self.arrival[::2] * (values[1::2] - values[::2])
-        return expected
-
     def transitions(self, take: np.ndarray) -> sparse.csr_array:
         """The transition matrix under a decision table, without stored zeros."""
         following = self.successor[PASS].copy()
@@ -128,6 +122,11 @@ def gain_and_bias(matrix: sparse.csr_array, cost: np.ndarray) -> tuple[float, np
     )
     solution = _solve(sparse.eye_array(size) - matrix + first_column, cost)
     return float(solution[0]), solution
+
+
+def discounted_values(matrix: sparse.csr_array, cost: np.ndarray) -> np.ndarray:
+    """Over a horizon so long that states are ranked by their gain first, then by their bias."""
+    return _solve(sparse.eye_array(len(cost)) - (1 - 1e-7) * matrix, cost - cost.mean())
 
 
 def _solve(system: sparse.csr_array, target: np.ndarray) -> np.ndarray:

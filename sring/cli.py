@@ -15,7 +15,7 @@ import typer
 
 from ctrlopt.cli.console import JsonFlag, print_json, print_table, run
 
-from .files import policy_as_dict, read_arrivals, read_policy
+from .files import read_arrivals, read_policy
 from .policies import NAMED, Policy
 from .ring import Ring
 from .traffic import down_peak, sites_of, up_peak
@@ -165,7 +165,7 @@ def tune(
     progress = False if as_json else None
     result = minimize(problem, budget=budget, method=method, seed=ring.seed, progress=progress)
     policy = problem.policy(result.x)
-    saved = {"ring": _ring_as_dict(ring), **policy_as_dict(policy, ring.sites)}
+    saved = {"ring": _ring_as_dict(ring), "weights": policy.by_name(ring.sites)}
     if save is not None:
         save.write_text(json.dumps(saved, indent=2) + "\n")
     assessment = ring.assess(policy, days=days)

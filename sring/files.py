@@ -3,9 +3,8 @@
 import json
 import re
 from pathlib import Path
-from typing import Any
 
-from .policies import Perceptron, network, weight_names
+from .policies import Perceptron, named_network
 
 
 def read_arrivals(path: Path) -> str:
@@ -29,30 +28,12 @@ def read_arrivals(path: Path) -> str:
     return "".join(rows)
 
 
-def policy_as_dict(policy: Perceptron, sites: int) -> dict[str, Any]:
-    names = weight_names(sites, hidden=policy.hidden, own_site=policy.sees_site(sites))
-    return {
-        "hidden": policy.hidden,
-        "weights": dict(zip(names, policy.weights.tolist(), strict=True)),
-    }
-
-
 def read_policy(path: Path, sites: int) -> Perceptron:
-    """JSON with the keys of `policy_as_dict`. The names tell whether it fits the ring."""
+    """JSON with "weights" by name. The names tell whether they fit the ring."""
     try:
         saved = json.loads(path.read_bytes())
+        if not isinstance(saved, dict) or not isinstance(saved.get("weights"), dict):
+            raise ValueError('Expected "weights" by name, as `sring tune --save` writes them.')
+        return named_network(saved["weights"], sites)
     except ValueError as error:
-        raise ValueError(f"{path} is not JSON: {error}") from None
-    if not isinstance(saved, dict) or not isinstance(saved.get("weights"), dict):
-        raise ValueError(f'{path} must hold "weights" by name, as `sring tune --save` writes.')
-    hidden, weights = saved.get("hidden", 0), saved["weights"]
-    if type(hidden) is not int:
-        raise ValueError(f'{path}: "hidden" must be a whole number; got {hidden!r}.')
-    own_site = any("at_site_" in name for name in weights)
-    names = weight_names(sites, hidden=hidden, own_site=own_site)
-    if odd := sorted(set(names) ^ set(weights)):
-        raise ValueError(
-            f"{path} does not fit a ring of {sites} sites: the weight {odd[0]!r} is "
-            f"{'missing' if odd[0] in names else 'unknown'}. Give the ring it was tuned on."
-        )
-    return network([weights[name] for name in names], hidden)
+        raise ValueError(f"Cannot use the policy in {path}. {error}") from None

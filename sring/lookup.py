@@ -24,22 +24,18 @@ u64 = np.uint64
 
 @lru_cache(maxsize=16)
 def ring_tables(sites: int, cars: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """What the kernels need of a ring: successors, free car patterns with their states, counts."""
+    """What `walk` needs of a ring: successors, free car patterns with their states, and counts.
+
+    A customer who is left by a visit waits for a whole lap. `counts[0, 2 * state]` is the waiting
+    that the last `sites // 2` look-ups began, and `counts[1, 2 * state]` what is still to come.
+    """
     space = state_space(sites, cars)
     free = np.stack([space.free_patterns, space.decisions[:: 1 << (sites - 1)]]).astype(np.int64)
-    customers = unpack(np.arange(1 << sites), sites).astype(np.int64)
+    customers = unpack(np.arange(2 * space.size) // 2, sites).astype(np.int64)
     ahead = np.arange(sites)
-    age = (ahead - 1) % sites
-    counts = np.stack(
-        [
-            # A customer left by a step waits for a whole lap. These were left by the last
-            # sites // 2 look-ups,
-            sites * (customers @ (age < sites // 2 * 2)),
-            # and this much of everybody's lap is still to come.
-            customers @ (-ahead % sites),
-        ]
-    )
-    return space.successor.astype(np.uint16), free, counts
+    recent = (ahead - 1) % sites < sites // 2 * 2
+    counts = np.stack([customers @ (sites * recent), customers @ (-ahead % sites)])
+    return space.successor.astype(np.uint16), free, counts.astype(np.uint8)
 
 
 @kernel
@@ -71,8 +67,9 @@ def _tabulate(
             single[decision] = successor[u64(score[customers] > 0), decision]
     for state in range(u64(len(single))):
         middle = u64(single[state])
-        double[state + state] = single[middle] << 1
-        double[state + state + u64(1)] = single[middle | u64(1)] << 1
+        without, with_arrival = single[middle], single[middle | u64(1)]
+        double[state + state] = without << 1
+        double[state + state + u64(1)] = with_arrival << 1
 
 
 @kernel
@@ -90,9 +87,8 @@ def walk(
     widest = min(LANES, len(weights))
     single = np.empty((widest, size), np.uint16)
     double = np.empty((widest - 1) * _LANE + 2 * size, np.uint16)
-    score = np.empty(counts.shape[1])
+    score = np.empty(1 << sites)
     at, left = np.empty(LANES, np.uint64), np.empty(LANES, np.int64)
-    mask = u64(counts.shape[1] - 1)
     pairs = sites // 2
     laps = len(arrivals) // (2 * pairs)
     for first in range(0, len(weights), LANES):
@@ -101,7 +97,7 @@ def walk(
             row = first + lane
             _tabulate(weights[row], successor, free, score, single[lane], double[lane * _LANE :])
             at[lane] = 2 * states[row]
-            left[lane] = counts[1, u64(states[row]) & mask]
+            left[lane] = counts[1, at[lane]]
         if lanes == LANES:
             _walk_together(double, at, left, arrivals, laps, pairs, counts[0])
         for lane in range(lanes):
@@ -112,12 +108,12 @@ def walk(
                     for _ in range(pairs):
                         state = u64(table[state | u64(2 * arrivals[t] + arrivals[t + u64(1)])])
                         t += u64(2)
-                    total += counts[0, state >> u64(1) & mask]
+                    total += counts[0, state]
             state >>= u64(1)
             for rest in range(2 * pairs * laps, len(arrivals)):
                 state = u64(single[lane, state | u64(arrivals[rest])])
                 total += sites * np.int64(state >> u64(1) & u64(1))
-            totals[first + lane] += total - counts[1, state & mask]
+            totals[first + lane] += total - counts[1, state + state]
             states[first + lane] = state
 
 
@@ -133,7 +129,7 @@ def _walk_together(
 ) -> None:
     # Written out, so that the eight states stay in registers.
     a, b, c, d, e, f, g, h = at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7]
-    t, one, mask = u64(0), u64(1), u64(len(waits) - 1)
+    t, one = u64(0), u64(1)
     for _ in range(laps):
         for _ in range(pairs):
             code = u64(2 * arrivals[t] + arrivals[t + one])
@@ -146,12 +142,12 @@ def _walk_together(
             f = u64(double[(f | code) + u64(5 * _LANE)])
             g = u64(double[(g | code) + u64(6 * _LANE)])
             h = u64(double[(h | code) + u64(7 * _LANE)])
-        left[0] += waits[a >> one & mask]
-        left[1] += waits[b >> one & mask]
-        left[2] += waits[c >> one & mask]
-        left[3] += waits[d >> one & mask]
-        left[4] += waits[e >> one & mask]
-        left[5] += waits[f >> one & mask]
-        left[6] += waits[g >> one & mask]
-        left[7] += waits[h >> one & mask]
+        left[0] += waits[a]
+        left[1] += waits[b]
+        left[2] += waits[c]
+        left[3] += waits[d]
+        left[4] += waits[e]
+        left[5] += waits[f]
+        left[6] += waits[g]
+        left[7] += waits[h]
     at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7] = a, b, c, d, e, f, g, h

@@ -58,13 +58,13 @@ def walk(weights: np.ndarray, states: np.ndarray, totals: np.ndarray, arrivals: 
         w = weights[policy]
         doubt = _tabulate(w, sums)
         cars, customers = u64(states[policy, 0]), u64(states[policy, 1])
-        count, total = u64(0), 0
+        count, total = u64(0), np.int64(0)
         for visit in range(sites):
             place = u64(sites - 1 - visit)
             visits[count] = visit
             count += cars >> place & one
             total += visit * np.int64(customers >> place & one)
-        now, car, left = -1, u64(0), 0
+        now, car, left = -1, u64(0), np.int64(0)
         while True:
             visit = min(visits[car], steps - 1)
             jump, back = u64(visit - now), u64(sites - visit + now)

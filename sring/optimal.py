@@ -9,7 +9,9 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
-from .chain import TOLERANCE, Chain, gain_and_bias
+from ctrlopt.compiled import kernel
+
+from .chain import TOLERANCE, Chain, discounted_values, gain_and_bias
 from .policies import DecisionTable, Perceptron
 from .states import PASS, TAKE, state_space
 
@@ -17,9 +19,10 @@ if TYPE_CHECKING:
     from .ring import Ring
 
 # Moving only part of the way makes the iteration converge on periodic chains too.
-_DAMPING = 0.6
-_SWEEPS_A_ROUND = 250
-_MAX_ROUNDS = 80
+_DAMPING = 0.7
+_SWEEPS_A_CHECK = 25
+_PATIENCE = 3000
+_MAX_SWEEPS = 30_000
 _MAX_CANDIDATES = 200
 # Differences below this share of the highest cost of a step are ties.
 _TIE = 1e-8
@@ -97,42 +100,56 @@ class OptimalPolicy(DecisionTable):
 
 
 def solve(ring: Ring) -> OptimalPolicy:
-    """Relative value iteration: h ← min over actions of E[waiting + h], less a constant."""
+    """Relative value iteration: v ← waiting + E[least v of the actions], less a constant."""
     chain = Chain(ring, with_pointer=ring.sites_differ)
-    scale = chain.waiting.max()
-    otherwise = chain.successor[PASS].astype(np.intp)
-    decisions = chain.decisions.astype(np.intp)
-    passing, taking = otherwise[decisions], chain.successor[TAKE][decisions].astype(np.intp)
+    scale, successor = chain.waiting.max(), chain.successor.astype(np.uint32)
+    passing, taking = successor[PASS, chain.decisions], successor[TAKE, chain.decisions]
+    values, gain = np.zeros(chain.size), np.zeros(chain.size)
 
-    def lowest_expected(values: np.ndarray) -> np.ndarray:
-        after = values[otherwise]
-        after[decisions] = np.minimum(after[decisions], values[taking])
-        return chain.before_arrival(after)
-
-    def advantage(bias: np.ndarray) -> np.ndarray:
-        to_go = chain.waiting + bias
-        saved = to_go[passing] - to_go[taking]
+    def advantage() -> np.ndarray:
+        saved = values[passing] - values[taking]
         return np.where(np.abs(saved) > _TIE * scale, saved, 0)
 
-    bias = gain = np.zeros(chain.size)
-    for sweep in range(1, _MAX_ROUNDS * _SWEEPS_A_ROUND):
-        previous, gain = gain, lowest_expected(chain.waiting + bias) - bias
-        if sweep % 10 == 1:
-            tolerance = 20 * TOLERANCE * scale + 1e-14 * np.abs(bias).max()
-            # The optimum lies between the least and the greatest gain. With p of 0 or 1 it can
-            # depend on the start: then the gains must be at rest, with no way to a lower one.
-            if np.ptp(gain) <= tolerance or (
-                max(np.abs(gain - previous).max(), (gain - lowest_expected(gain)).max())
-                <= tolerance / 1000
-            ):
-                saved = advantage(bias)
-                return OptimalPolicy(ring, saved, chain.cost(saved >= 0))
-        bias = bias + _DAMPING * (gain - gain[0])
-        if sweep % _SWEEPS_A_ROUND == 0:
-            # Slow mixing takes many sweeps, so jump to the exact values of the policy so far.
-            matrix = chain.transitions(advantage(bias) >= 0)
+    for sweeps in range(0, _MAX_SWEEPS, _SWEEPS_A_CHECK):
+        if sweeps >= _PATIENCE and sweeps % (10 * _SWEEPS_A_CHECK) == 0:
+            # The chain mixes slowly, so jump to the exact values of the policy so far.
+            matrix = chain.transitions(advantage() >= 0)
             if len(chain.closed_classes(matrix, anywhere=True)) == 1:
-                bias = gain_and_bias(matrix, matrix @ chain.waiting)[1]
-    raise ValueError(
-        "Value iteration did not converge, as happens with p very near 0 or 1. Round p."
-    )
+                values[:] = gain_and_bias(matrix, chain.waiting)[1]
+            else:
+                values[:] = discounted_values(matrix, chain.waiting)
+        previous = gain.copy()
+        _sweep(values, gain, successor, chain.arrival, chain.waiting, _SWEEPS_A_CHECK)
+        tolerance = 20 * TOLERANCE * scale + 1e-14 * np.abs(values).max()
+        # The optimum lies between the least and the greatest gain. With p of 0 or 1 it can depend
+        # on the start: then the gains must be at rest, with no way to a lower one.
+        converged = np.ptp(gain) <= tolerance
+        if not converged and np.abs(gain - previous).max() <= tolerance / 100:
+            lowest = gain[successor].min(axis=0)
+            converged = (gain[chain.decisions] <= lowest[chain.decisions] + tolerance).all()
+        if converged:
+            saved = advantage()
+            return OptimalPolicy(ring, saved, chain.cost(saved >= 0))
+    raise ValueError("Value iteration did not converge, as happens with p very near 0 or 1.")
+
+
+@kernel
+def _sweep(
+    values: np.ndarray,
+    gain: np.ndarray,
+    successor: np.ndarray,
+    arrival: np.ndarray,
+    waiting: np.ndarray,
+    sweeps: int,
+) -> None:
+    for _ in range(sweeps):
+        for pair in range(np.uint64(len(values) // 2)):
+            empty, called = pair + pair, pair + pair + np.uint64(1)
+            without = values[successor[0, empty]]
+            best = min(values[successor[0, called]], values[successor[1, called]])
+            expected = without + arrival[empty] * (best - without)
+            gain[empty] = waiting[empty] + expected - values[empty]
+            gain[called] = waiting[called] + best - values[called]
+        common = gain[0]
+        for state in range(len(values)):
+            values[state] += _DAMPING * (gain[state] - common)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
 import numpy as np
@@ -40,7 +40,7 @@ class Policy(ABC):
         return DecisionTable(rows, sites=sites, cars=cars)
 
 
-def input_names(sites: int, own_site: bool = False) -> list[str]:
+def _input_names(sites: int, own_site: bool) -> list[str]:
     """What a network senses, in the order of a perceptron's weights."""
     places = ["here"]
     places += [f"{k}_ahead" if 2 * k <= sites else f"{sites - k}_behind" for k in range(1, sites)]
@@ -50,7 +50,7 @@ def input_names(sites: int, own_site: bool = False) -> list[str]:
 
 def weight_names(sites: int, *, hidden: int = 0, own_site: bool = False) -> list[str]:
     """The names of a perceptron's weights or, with `hidden` units, an MLP's."""
-    inputs = input_names(sites, own_site)
+    inputs = _input_names(sites, own_site)
     if not whole_number("hidden", hidden, 0, MAX_HIDDEN):
         return inputs
     units = [f"unit{unit}" for unit in range(1, hidden + 1)]
@@ -120,6 +120,11 @@ class Perceptron(Network):
         count_inputs(len(self.weights), sites, self.hidden)
         return self.weights
 
+    def by_name(self, sites: int) -> dict[str, float]:
+        """The weights, named for what they sense on a ring of this size."""
+        names = weight_names(sites, hidden=self.hidden, own_site=self.sees_site(sites))
+        return dict(zip(names, self.weights.tolist(), strict=True))
+
     def __repr__(self) -> str:
         return f"Perceptron({self.weights.tolist()})"
 
@@ -140,6 +145,19 @@ class MLP(Perceptron):
 
 def network(weights: ArrayLike, hidden: int = 0) -> Perceptron:
     return MLP(weights, hidden=hidden) if hidden else Perceptron(weights)
+
+
+def named_network(weights: Mapping[str, float], sites: int) -> Perceptron:
+    """The network whose weights have these names, as in `Result.params`."""
+    hidden = sum(str(name).endswith("_output") for name in weights)
+    own_site = any("at_site_" in str(name) for name in weights)
+    names = weight_names(sites, hidden=hidden, own_site=own_site)
+    if odd := sorted(set(names) ^ set(weights), key=str):
+        raise ValueError(
+            f"These weights do not fit a ring of {sites} sites: {odd[0]!r} is "
+            f"{'missing' if odd[0] in names else 'unknown'}."
+        )
+    return network([weights[name] for name in names], hidden)
 
 
 class Greedy(Network):
@@ -214,13 +232,14 @@ class Rule(Policy):
     def __init__(self, function: Callable[..., object]) -> None:
         self.function = function
         self._needs = sum(
-            p.default is p.empty and p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
-            for p in inspect.signature(function).parameters.values()
+            p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
+            and (p.default is p.empty or place < 2 or (place, p.name) == (2, "site"))
+            for place, p in enumerate(inspect.signature(function).parameters.values())
         )
         if self._needs not in (2, 3):
             raise TypeError(
-                "A policy function takes (cars, customers) or (cars, customers, site), without "
-                f"defaults; this one takes {inspect.signature(function)}."
+                "A policy function takes (cars, customers) or (cars, customers, site); "
+                f"this one takes {inspect.signature(function)}."
             )
 
     def sees_site(self, sites: int) -> bool:
@@ -237,9 +256,21 @@ class Rule(Policy):
                 )
         return np.array(answers, dtype=bool)
 
+    def tabulate(self, sites: int, cars: int) -> DecisionTable:
+        table = super().tabulate(sites, cars)
+        sample = slice(None, None, table.take.shape[1] // 50 + 1)
+        car_bits, customer_bits = state_space(sites, cars).situations
+        again = self.takes(car_bits[sample], customer_bits[sample], 0)
+        if (again != table.take[0, sample]).any():
+            raise ValueError(
+                f"{self} gave two answers in the same situation. A policy must not draw random "
+                "numbers or remember earlier calls."
+            )
+        return table
+
     def __repr__(self) -> str:
         return f"Rule({getattr(self.function, '__name__', self.function)})"
 
 
-PolicyLike: TypeAlias = Policy | ArrayLike | Callable[..., object]
+PolicyLike: TypeAlias = Policy | ArrayLike | Mapping[str, float] | Callable[..., object]
 NAMED: dict[str, Policy] = {"greedy": Greedy(), "balance": Balance()}

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .checks import bits, finite_numbers, whole_number
-from .policies import NAMED, Perceptron, Policy, PolicyLike, Rule, weight_names
+from .policies import NAMED, Perceptron, Policy, PolicyLike, Rule, named_network, weight_names
 from .states import state_space
 from .traffic import MAX_SITES, Day, RandomDay, probabilities, site_labels, sites_of
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 MAX_STEPS = 10**13
 # Keeps a ring's other days apart from the streams that others spawn from the same seed.
 _OTHER_DAYS = 0x5219
+_NOT_ARRAYS = (str, Policy, Mapping)
 
 
 class Ring:
@@ -39,8 +40,8 @@ class Ring:
         result = ctrlopt.minimize(ring.problem(), budget=200)
         ring.exact_cost(result.x) - ring.optimal_policy().cost
 
-    Wherever a method takes a policy, it takes a `Policy`, a perceptron's weights, a function as
-    for `Rule`, or "greedy", "balance" or "optimal".
+    Wherever a method takes a policy, it takes a `Policy`, a perceptron's weights, a network's
+    weights by name, a function as for `Rule`, or "greedy", "balance" or "optimal".
 
     Args:
         sites: Places on the ring. A building of f floors has 2f - 2; see `from_floors`.
@@ -188,24 +189,23 @@ class Ring:
             return NAMED.get(policy.lower()) or self.optimal_policy()
         if callable(policy):
             return Rule(policy)
-        perceptron = Perceptron(policy)
-        self._check_shape(perceptron.weights)
-        return perceptron
+        if isinstance(policy, Mapping):
+            return named_network(policy, self.sites)
+        return Perceptron(self._checked(policy))
 
     def cost(self, policy: PolicyLike, *, threads: int | None = None) -> Any:
         """The day's cost: a float for one policy, an array for weights of shape (n, 2 * sites).
 
         A large batch uses `threads`, by default one a core.
         """
-        if isinstance(policy, (str, Policy)) or callable(policy):
-            return self.simulator.cost(self.policy(policy))
         if isinstance(policy, np.ndarray) and policy.shape == (2 * self._sites,):
             weights = policy.astype(float)
             # The usual call takes microseconds, so it gets the cheapest test for NaN.
             if math.isfinite(sum(weights.tolist())):
                 return self.simulator.perceptron_cost(weights)
-        weights = finite_numbers("weights", policy)
-        self._check_shape(weights)
+        if isinstance(policy, _NOT_ARRAYS) or callable(policy):
+            return self.simulator.cost(self.policy(policy))
+        weights = self._checked(policy)
         if weights.shape == (2 * self._sites,):
             return self.simulator.perceptron_cost(weights)
         if threads is not None:
@@ -217,9 +217,8 @@ class Ring:
         """The expected long-run cost, from the Markov chain. Shapes as for `cost`."""
         from .chain import Chain
 
-        if not isinstance(policy, (str, Policy)) and not callable(policy):
-            policy = finite_numbers("weights", policy)
-            self._check_shape(policy)
+        if not isinstance(policy, _NOT_ARRAYS) and not callable(policy):
+            policy = self._checked(policy)
             if policy.ndim == 2:
                 return np.array([self.exact_cost(row) for row in policy])
         policy = self.policy(policy)
@@ -309,16 +308,18 @@ class Ring:
 
         return solve(self)
 
-    def _check_shape(self, weights: np.ndarray) -> None:
+    def _checked(self, values: ArrayLike) -> np.ndarray:
+        weights = finite_numbers("weights", values)
         # 3n bare weights on a plain ring are more likely a mistake than a wish to see the site.
         count = 2 * self.sites
         allowed = (count, 3 * self.sites) if self.sites_differ else (count,)
         if weights.ndim not in (1, 2) or weights.shape[-1] not in allowed:
             raise ValueError(
                 f"A ring of {self.sites} sites needs {' or '.join(map(str, allowed))} weights, "
-                f"of shape ({count},) or (n, {count}); got shape {weights.shape}. For an MLP, or "
-                "a problem with fixed weights, pass problem.policy(x)."
+                f"of shape ({count},) or (n, {count}); got shape {weights.shape}. For the result "
+                "of a problem with other weights, pass problem.policy(result.x)."
             )
+        return weights
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "simulator"}

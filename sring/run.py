@@ -129,4 +129,4 @@ def _statistics(waits: Counter[int]) -> tuple[int, float, float, float]:
         return 0, np.nan, np.nan, np.nan
     lengths, counts = np.array(sorted(waits.items()), dtype=float).T
     p95 = np.quantile(lengths, 0.95, weights=counts, method="inverted_cdf")
-    return int(counts.sum()), float(np.average(lengths, weights=counts)), p95, lengths[-1]
+    return int(counts.sum()), float(np.average(lengths, weights=counts)), float(p95), lengths[-1]

@@ -76,6 +76,8 @@ class Simulator:
     def cost(self, policy: Policy) -> float:
         if isinstance(policy, Network):
             weights = policy.weights_for(self.sites)
+            if not policy.hidden and len(weights) == 2 * self.sites:
+                return self.perceptron_cost(weights)
             return float(self.network_costs(weights[None], policy.hidden)[0])
         left, waiting = np.zeros(self.sites, np.int64), self.day.customers.copy()
         for record in self.records(policy):
