@@ -33,13 +33,15 @@ def compile_baseline(folder: str) -> Callable[..., float]:
     return function
 
 
-def best_seconds(*jobs: Callable[[], object], rounds: int = 9) -> np.ndarray:
+def best_seconds(
+    *jobs: Callable[[], object], rounds: int = 9, clock: Callable[[], float] = time.process_time
+) -> np.ndarray:
     """The jobs take turns, so that a busy spell of the machine hits all of them."""
     times = np.empty((rounds, len(jobs)))
     for turn, job in np.ndindex(times.shape):
-        start = time.perf_counter()
+        start = clock()
         jobs[job]()
-        times[turn, job] = time.perf_counter() - start
+        times[turn, job] = clock() - start
     return times.min(axis=0)
 
 
@@ -94,7 +96,7 @@ def exact(sites: int, cars: int) -> list[object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--full", action="store_true", help="add the largest exact ring")
+    parser.add_argument("--full", action="store_true", help="add the largest exact rings")
     full = parser.parse_args().full
 
     cases = [(6, 2, "random"), (6, 2, "good"), (6, 2, "integer"), (8, 2, "random")]
@@ -104,17 +106,19 @@ def main() -> None:
         baseline = compile_baseline(folder)
         rows = [against_c(baseline, Ring(sites, cars), kind) for sites, cars, kind in cases]
     header = ["sites, cars", "weights", "C", "single", "C / single", "batch", "C / batch"]
-    print_table(header, rows, "µs for a day of 10,000 steps, on one core")
+    print_table(header, rows, "CPU µs for a day of 10,000 steps, on one core")
     print_table(["policy", "µs"], other_paths(), "Other paths")
 
     weights = np.random.default_rng(3).uniform(-1, 1, (100_000, 12))
     threads = sorted({1, 2, cpu_count()})
-    seconds = best_seconds(*(partial(Ring().cost, weights, threads=k) for k in threads))
+    jobs = [partial(Ring().cost, weights, threads=count) for count in threads]
+    seconds = best_seconds(*jobs, clock=time.perf_counter)
     rows = zip(threads, seconds, seconds[0] / seconds, strict=True)
     print_table(["threads", "seconds", "speed-up"], rows, "100,000 policies")
 
     print_table(["steps", "seconds", "peak MB"], map(long_day, (10**8, 10**9)), "Long days")
 
+    exact(4, 2)  # Imports and compilation do not count.
     rings = [(6, 2), (8, 2), (10, 2), (12, 2), *[(12, 4), (14, 2)] * full]
     header = ["sites, cars", "states", "exact_cost", "optimal_policy"]
     print_table(header, [exact(*ring) for ring in rings], "Seconds for exact answers")

@@ -55,7 +55,7 @@ def build_ring(
     steps: Annotated[float | None, _option("Length of the day.", "10000")] = None,
     seed: Annotated[int, _option("Chooses the day, and the search.", True, min=0)] = 0,
     arrivals: Annotated[
-        Path | None, _option("A recorded day: a text file of 0 and 1, a bit a step.")
+        Path | None, _option("A recorded day: a text of 0 and 1, or a CSV column 'arrival'.")
     ] = None,
     customers: Annotated[
         str | None, _option("Who waits when the record starts, such as 010010.", "nobody")
@@ -164,6 +164,8 @@ def tune(
     problem = ring.problem(hidden=hidden, fresh=fresh)
     progress = False if as_json else None
     result = minimize(problem, budget=budget, method=method, seed=ring.seed, progress=progress)
+    if not result.success:
+        raise ValueError(result.message)
     policy = problem.policy(result.x)
     saved = {"ring": _ring_as_dict(ring), "weights": policy.by_name(ring.sites)}
     if save is not None:
@@ -173,7 +175,7 @@ def tune(
         search = {"method": result.method, "evaluations": result.nfev, "cost": result.fun}
         print_json({**saved, **search, **asdict(assessment)})
     else:
-        print(f"{ring}\nTuned by {result.method} in {result.nfev} evaluations.\n")
+        print(f"{ring}\nTuned by {result.method}. {result.message}")
         print_table(["weight", "value"], saved["weights"].items())
         print_table(["measured on", "cost", ""], assessment.rows(tuned_on_this_day=not fresh))
         if assessment.note:

@@ -1,31 +1,52 @@
 """Recorded arrivals and saved policies."""
 
+import csv
 import json
 import re
 from pathlib import Path
 
+import numpy as np
+
+from .checks import bits
 from .policies import Perceptron, named_network
 
+_HEADER = re.compile(r'(^|[;,\t|])[\s"]*arrivals?[\s"]*($|[;,\t|])', re.IGNORECASE)
+_BIT = re.compile(r"\+?([01])([.,]0*)?([eE][+-]?0+)?")
 
-def read_arrivals(path: Path) -> str:
-    """A text file of 0 and 1, in lines of any length, as a string. Headings on top are skipped."""
-    # Only digits matter, so a heading in any 8-bit encoding does no harm.
+
+def read_arrivals(path: Path) -> np.ndarray:
+    """A bit a step: a text of nothing but 0 and 1, or a table with a column "arrival"."""
     text = path.read_text(encoding="utf-8-sig", errors="replace")
-    if "\0" in text:
-        raise ValueError(f"{path} is not plain text; save it as UTF-8 or CSV.")
-    rows: list[str] = []
-    for number, line in enumerate(text.splitlines(), 1):
-        row = line.strip(' \t\xa0",;')
-        if re.fullmatch(r"[01][01 ]*", row):
-            rows.append(row)
-        elif row and (rows or not re.match(r"\D*[^\W\d]", row)):
+    if re.fullmatch(r"\s*[01][01\s]*", text):
+        return bits("arrivals", text)
+
+    # Not the general table reader, which may skip a row: that would move every later arrival to
+    # another site.
+    lines = text.rstrip("\n\t ,;").splitlines()
+    header = next((k for k, line in enumerate(lines) if _HEADER.search(line)), None)
+    if header is None:
+        raise ValueError(
+            f"{path} must hold nothing but 0 and 1, or be a CSV table in UTF-8 with a column "
+            "'arrival'."
+        )
+    rows = csv.reader(lines[header:], delimiter=max(";,\t|", key=lines[header].count))
+    names = [name.strip() for name in next(rows)]
+    column = next(k for k, name in enumerate(names) if _HEADER.search(name))
+    arrivals = []
+    for row in rows:
+        if sum(map(bool, names)) > 1 and not "".join(row).strip():
+            continue
+        cell = "".join(row[column : column + 1]).strip()
+        if not (bit := _BIT.fullmatch(cell)):
+            found = repr(cell[:40]) if cell else "nothing. Fill it in, or delete the row"
             raise ValueError(
-                f"{path}, line {number}: expected only 0 and 1, a bit a step, in one column; "
-                f"got {line[:40]!r}."
+                f"{path}, line {header + rows.line_num}: each row is a step, and its arrival must "
+                f"be 0 or 1; got {found}."
             )
-    if not rows:
-        raise ValueError(f"{path} has no arrivals: expected 0 and 1, a bit a step.")
-    return "".join(rows)
+        arrivals.append(bit[1])
+    if not arrivals:
+        raise ValueError(f"{path} has no rows below its header.")
+    return bits("arrivals", "".join(arrivals))
 
 
 def read_policy(path: Path, sites: int) -> Perceptron:

@@ -333,9 +333,10 @@ class Ring:
         else:
             by = "site" if self.p.ndim == 1 else "time of day"
             traffic = f"p = {self.p.min():g} to {self.p.max():g} by {by}"
+        weighted = ", sites weighted" if (self.importance != 1).any() else ""
         return (
             f"S-Ring of {self.sites} sites{floors}, {self.cars} car{'s' * (self.cars > 1)}, "
-            f"{traffic}, {self.steps:,} steps"
+            f"{traffic}{weighted}, {self.steps:,} steps"
         )
 
 

@@ -109,7 +109,7 @@ def test_tune_then_compare(command):
 
 
 @pytest.mark.parametrize(
-    "text", ["0110\n10\n", '\ufeffDay 1;\r\narrival;\r\n\r\n0;\r\n"1";\r\n1;\r\n0;\r\n1;\r\n0;']
+    "text", ["0110\n10\n", '\ufeffDay 1;\r\nArrival;note\r\n\r\n0,0;\r\n"1";\r\n1;\r\n0;\r\n1;\r\n0;']
 )
 def test_recorded_arrivals(command, tmp_path, text):
     (tmp_path / "day.csv").write_bytes(text.encode())
@@ -123,11 +123,11 @@ def test_recorded_arrivals(command, tmp_path, text):
         ("simulate --cars 6", "cars"),
         ("simulate 1,2,3", "12 weights"),
         ("simulate gredy", "no policy or file"),
-        ("simulate --arrivals two.csv", "line 2"),
+        ("simulate --arrivals two.csv", "line 3"),
         ("compare --floors 6 --sites 6", "6 floors are 10 sites"),
         ("tune --save missing/policy.json", "folder"),
     ],
 )
 def test_bad_input_ends_with_a_message(command, tmp_path, line, message):
-    (tmp_path / "two.csv").write_text("step,arrival\n0,1\n1,0\n")
+    (tmp_path / "two.csv").write_text("step,arrival\n0,1\n1,\n2,0\n")
     assert message in command(line, status=2)
