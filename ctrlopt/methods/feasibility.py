@@ -12,6 +12,7 @@ from ..history import History
 from ..surrogates.base import Context
 from ..surrogates.gp import GP
 from ..surrogates.kernels import Matern, Prior
+from ..surrogates.kriging import Kriging
 from ..surrogates.process import GaussianProcess
 from .acquisitions import log_probability_below
 from .search import Score
@@ -20,17 +21,25 @@ from .subset import merit, modelled_rows
 # More constraints than this share kernels, so that their number hardly affects the time.
 _KERNELS = 4
 _LIMIT = 150
-# Failure is a step, which a smooth model can follow only with some slack.
+# The nugget absorbs failures that strike at random.
 _LABEL_NUGGET = Prior.of(1, math.log(0.01), 1.5, math.log(1e-4), math.log(10))
-# Makes failure rarer than one in two next to its edge: such a trial tells nothing of the cost.
 _SUCCESS, _FAILURE = -1.0, 1.5
+# A failed trial tells nothing of the cost, so it is worth more care than a missed constraint.
+_FEAR_OF_FAILURE = 8.0
+# A constraint that has never varied has no spread. If it is always exactly 0, it is met.
+_SUREST, _SLACK = 1e-10, 1e-9
 
 
 @dataclass(frozen=True)
 class Feasibility:
-    """GPs whose outputs are all <= 0 where a point is feasible and its evaluation succeeds."""
+    """GPs whose outputs are all <= 0 where a point is feasible and its evaluation succeeds.
+
+    Attributes:
+        cautions: For each model, the power to which its probability is raised.
+    """
 
     models: tuple[GP, ...]
+    cautions: tuple[float, ...]
 
     @classmethod
     def of(cls, history: History, context: Context) -> Feasibility | None:
@@ -45,9 +54,11 @@ class Feasibility:
                 values = compressed(history.constraints[np.ix_(rows, group)])
                 part = context.part(f"constraints {index} of {len(columns)}")
                 models.append(GaussianProcess(Matern()).fit(history.points[rows], values, part))
+        cautions = [1.0] * len(models)
         if len(history.failed) and len(history.costs):
+            cautions.append(_FEAR_OF_FAILURE)
             models.append(_failure_model(history, ranks, context.part("failures")))
-        return cls(tuple(models)) if models else None
+        return cls(tuple(models), tuple(cautions)) if models else None
 
     @property
     def score(self) -> Score:
@@ -61,8 +72,11 @@ class Feasibility:
 
     def log_probability(self, points: np.ndarray) -> np.ndarray:
         """Shape (q,)."""
-        predictions = (gp.predict(points) for gp in self.models)
-        return np.sum([log_ndtr(_margin(*both)).sum(axis=1) for both in predictions], axis=0)
+        total = np.zeros(len(points))
+        for gp, caution in zip(self.models, self.cautions, strict=True):
+            mean, spread = gp.predict(points)
+            total += caution * log_ndtr((_SLACK - mean) / (spread + _SUREST)).sum(axis=1)
+        return total
 
     def misses(self, points: np.ndarray) -> np.ndarray:
         """Shape (q,): zero where the models expect a point to be feasible."""
@@ -70,20 +84,12 @@ class Feasibility:
 
     def _log_probability_slope(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         total, gradient = 0.0, np.zeros(len(point))
-        for gp in self.models:
+        for gp, caution in zip(self.models, self.cautions, strict=True):
             mean, spread, mean_rise, spread_rise = gp.predict_slope(point)
             value, by_mean, by_spread = log_probability_below(mean, spread + _SUREST, _SLACK)
-            total += value.sum()
-            gradient += mean_rise @ by_mean + spread_rise @ by_spread
+            total += caution * value.sum()
+            gradient += caution * (mean_rise @ by_mean + spread_rise @ by_spread)
         return total, gradient
-
-
-# A constraint that has never varied has no spread. If it is always exactly 0, it is met.
-_SUREST, _SLACK = 1e-10, 1e-9
-
-
-def _margin(mean: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    return (_SLACK - mean) / (spread + _SUREST)
 
 
 def compressed(constraints: np.ndarray) -> np.ndarray:
@@ -107,5 +113,6 @@ def _failure_model(history: History, ranks: np.ndarray, context: Context) -> GP:
     distances = np.linalg.norm(history.failed - history.points[ranks.argmin()], axis=1)
     failed = history.failed[modelled_rows(history.failed, distances, _LIMIT // 2)]
     labels = np.repeat([_FAILURE, _SUCCESS], [len(failed), len(worked)])[:, None]
-    surrogate = GaussianProcess(Matern(), _LABEL_NUGGET)
+    # Failure is a step. A smooth kernel would ring around it, and invent safe places beyond.
+    surrogate = GaussianProcess(Kriging(power=1.0), _LABEL_NUGGET)
     return surrogate.fit(np.vstack([failed, worked]), labels, context)

@@ -17,7 +17,7 @@ from .options import check_number, one_of, whole_number
 from .step import SmartGrid, Step
 
 # The weights of δ_min in turn, once it is scaled to the size of the cost.
-_CYCLE = (1.0, 0.3, 0.1, 0.03)
+_CYCLE = (1.0, 0.2, 0.0, 0.05)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +48,7 @@ class NNSGO(SmartGrid):
     warp: bool = True
     raw_distances: bool = False
     initial: int | None = None
-    max_points: int = 300
+    max_points: int = 150
 
     def __post_init__(self) -> None:
         self._layers(), one_of("activation", self.activation, ACTIVATIONS)

@@ -24,7 +24,7 @@ from .search import Score, Search
 from .subset import merit, modelled_rows
 
 _ANCHORS = 3
-_UNANSWERED = 40
+_FAILURES = 40
 # The costs' standard deviation is worth this much log-probability of being feasible.
 _DARING = 10.0
 
@@ -93,11 +93,11 @@ class Step:
         expected = model.mean(points) if history.noisy else values
         best = float(expected[allowed].min() if allowed.any() else expected.max())
         smooth = hasattr(model, "mean_slope")
-        unanswered = np.vstack([history.failed, history.pending])[-_UNANSWERED:] * stretch
-        if isinstance(model, GP) and len(unanswered):
-            model = believing(model, unanswered, best)
+        failed, pending = history.failed[-_FAILURES:] * stretch, history.pending * stretch
+        if isinstance(model, GP):
+            model = believing(believing(model, failed, -math.inf), pending, best)
         if not hasattr(model, "predict"):
-            known = np.vstack([points, unanswered])
+            known = np.vstack([points, failed, pending])
             if self.scale_distance:
                 probes = context.rng.random((32, history.dimension)) * stretch
                 weight = values.std() / max(self.distance(probes, known).mean(), 1e-12)

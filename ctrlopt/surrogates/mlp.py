@@ -64,7 +64,7 @@ class MLP(Surrogate):
     activation: str = "relu"
     warm_start: bool = True
     iterations: int = 25
-    decay: float = 1e-3
+    decay: float = 0.01
 
     def fit(self, points: np.ndarray, values: np.ndarray, context: Context) -> Network:
         from sklearn.exceptions import ConvergenceWarning

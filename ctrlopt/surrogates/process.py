@@ -81,6 +81,8 @@ def believing(gp: GP, points: np.ndarray, best: float, nugget: float = 1e-8) -> 
 
     That removes the uncertainty that would draw a search back to pending or failed points.
     """
+    if not len(points):
+        return gp
     scale = gp.scale
     for point, value in zip(points, np.maximum(gp.mean(points), best), strict=True):
         gp = gp.extended(point, np.append(gp.values, value), nugget)

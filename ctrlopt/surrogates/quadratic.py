@@ -9,11 +9,14 @@ import numpy as np
 from scipy.special import stdtr
 
 from .base import Context, Surrogate
+from .warp import Warp
 
 # Beyond this many terms, products of two inputs are left out: stepwise pruning would take minutes.
 MAX_TERMS = 500
 # Shrinks towards the smallest coefficients when the data cannot tell terms apart.
 _RIDGE = 1e-9
+# Multiples of the median excess cost.
+_KNEES = (0.1, 1.0, 10.0, 1e4)
 
 
 def terms_of(dimension: int) -> np.ndarray:
@@ -78,6 +81,23 @@ class Quadratic(Surrogate):
     """
 
     stepwise: bool = True
+
+    def fit_warped(
+        self, points: np.ndarray, costs: np.ndarray, context: Context
+    ) -> tuple[QuadraticModel, Warp]:
+        """With the knee that makes the costs most likely, so that a true bowl stays a bowl."""
+        warp, matrix = Warp.of(costs), expand(points - points[0], terms_of(points.shape[1]))
+        if len(points) > matrix.shape[1] + 1:
+            basis = np.linalg.qr(matrix)[0]
+
+            def surprise(warp: Warp) -> float:
+                values = warp(costs)
+                errors = values - basis @ (basis.T @ values)
+                size = math.log(errors @ errors + 1e-24 * (values @ values) + 1e-300) / 2
+                return size + math.log(warp.knee) + values.mean()  # The last two: its Jacobian.
+
+            warp = min((Warp(warp.floor, warp.knee * k) for k in _KNEES), key=surprise)
+        return self.fit(points, warp(costs), context), warp
 
     def fit(self, points: np.ndarray, values: np.ndarray, context: Context) -> QuadraticModel:
         count, centre, scale = len(points), points.mean(axis=0), points.std(axis=0)
