@@ -2,7 +2,7 @@
 
 import typer
 
-from . import report
+from . import report, tune
 from .console import run
 
 app = typer.Typer(
@@ -11,6 +11,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
+app.add_typer(tune.commands)
 app.add_typer(report.commands)
 
 

@@ -4,10 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .api import evaluate as evaluate
+    from .api import tune as tune
+    from .controllers import LeadLag as LeadLag
+    from .controllers import Structure as Structure
+    from .design import Design as Design
+    from .difference import DifferenceEquation as DifferenceEquation
     from .forms import Gains as Gains
     from .goal import Goal as Goal
     from .metrics import Metric as Metric
     from .metrics import Spec as Spec
+    from .multiloop import Cascade as Cascade
+    from .multiloop import Decentralised as Decentralised
+    from .nonlinear import NonlinearPlant as NonlinearPlant
+    from .pid import PI as PI
+    from .pid import PID as PID
+    from .pid import P as P
+    from .plant import Plant as Plant
     from .response import Logged as Logged
     from .response import Response as Response
     from .robustness import Crossover as Crossover
@@ -32,9 +45,17 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that scoring a log does not wait for the simulator.
 _NAMES = {
+    "api": ("evaluate", "tune"),
+    "controllers": ("LeadLag", "Structure"),
+    "design": ("Design",),
+    "difference": ("DifferenceEquation",),
     "forms": ("Gains",),
     "goal": ("Goal",),
     "metrics": ("Metric", "Spec"),
+    "multiloop": ("Cascade", "Decentralised"),
+    "nonlinear": ("NonlinearPlant",),
+    "pid": ("P", "PI", "PID"),
+    "plant": ("Plant",),
     "response": ("Logged", "Response"),
     "robustness": ("Crossover", "GainMargin", "Ms", "Mt", "NoiseGain", "PhaseMargin"),
     "time_metrics": (

@@ -34,6 +34,7 @@ class Response:
         step: The size of the step. For a set-point, the first error by default.
         u0: The controller's output before the step. By default, u[0].
         channel: Which set-point or input was stepped.
+        window: Integrals end at this time, though the signals go on.
     """
 
     def __init__(
@@ -47,6 +48,7 @@ class Response:
         step: float | None = None,
         u0: ArrayLike | None = None,
         channel: int = 0,
+        window: float | None = None,
     ) -> None:
         self.t, self.r, self.y = (np.asarray(signal, dtype=float) for signal in (t, r, y))
         self.u = None if u is None else np.asarray(u, dtype=float)
@@ -59,7 +61,31 @@ class Response:
             step = self.errors[0, channel] if scenario == "setpoint" else 1.0
         if step == 0:
             raise ValueError("The step has size 0. Give step=, the change of the set-point.")
-        self.step = float(step)
+        self.step, self.window = float(step), window
+
+    @cached_property
+    def windowed(self) -> Response:
+        """The response up to the end of its window."""
+        end = self.window
+        if end is None or end >= self.t[-1]:
+            return self
+        after = int(np.searchsorted(self.t, end))
+        share = (end - self.t[after - 1]) / (self.t[after] - self.t[after - 1])
+
+        def cut(signal: np.ndarray) -> np.ndarray:
+            last = (1 - share) * signal[after - 1] + share * signal[after]
+            return np.concatenate([signal[:after], [last]])
+
+        return Response(
+            cut(self.t),
+            cut(self.r) if self.r.shape == self.y.shape else self.r,
+            cut(self.y),
+            None if self.u is None else cut(self.u),
+            scenario=self.scenario,
+            step=self.step,
+            u0=self.u0,
+            channel=self.channel,
+        )
 
     @cached_property
     def e(self) -> np.ndarray:

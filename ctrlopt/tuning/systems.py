@@ -32,7 +32,7 @@ class System:
 
     @cached_property
     def _triangular(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        if len(self.A) < 2 or (not np.triu(self.A, 1).any() and not np.tril(self.A, -1).any()):
+        if np.count_nonzero(self.A) == np.count_nonzero(self.A.diagonal()):
             return self.A, self.B, self.C
         T, Z = linalg.schur(self.A, output="complex")
         return T, Z.conj().T @ self.B, self.C @ Z
@@ -47,13 +47,28 @@ class System:
 
     def is_unstable(self, poles: Any) -> Any:
         if self.dt != 0:
-            return np.abs(poles) >= 1 - 1e-9
-        return poles.real >= -_ON_AXIS * np.abs(poles) - self.rounding
+            return (np.abs(poles) >= 1 - 1e-9) | (np.abs(poles - 1) < 1e-7)
+        return (poles.real >= -_ON_AXIS * np.abs(poles)) | (np.abs(poles) <= self.origin)
+
+    def critical_poles(self) -> np.ndarray:
+        """The unstable poles, integrators first."""
+        poles = self.unstable_poles()
+        return poles[np.argsort(np.abs(poles - (self.dt != 0)))]
 
     @cached_property
-    def rounding(self) -> float:
-        """How far from 0 rounding may have moved an integrator's pole."""
-        return 1e-12 * float(np.abs(self.A).max(initial=0.0))
+    def origin(self) -> float:
+        """How far from s = 0 rounding may have moved an integrator's pole."""
+        if self.dt != 0:
+            return 1e-7 / (self.dt or 1.0)
+        size = float(np.abs(self.A).max(initial=0.0))
+        # Rounding splits a double integrator by the square root of the precision.
+        double = np.count_nonzero(np.abs(self.poles) < 1e-7 * size) > 1
+        split = double and abs(self.poles[np.abs(self.poles) < 1e-7 * size].sum()) < 1e-13 * size
+        return (1e-7 if split else 1e-13) * size
+
+    def continuous(self, roots: np.ndarray) -> np.ndarray:
+        """Poles or zeros in the s-plane. Those at z = 0 have no image."""
+        return roots if self.dt == 0 else np.log(roots[np.abs(roots) > 1e-9]) / (self.dt or 1.0)
 
     def at(self, points: np.ndarray) -> np.ndarray:
         """The transfer matrix at values of s or z: shape (points, outputs, inputs)."""
@@ -94,6 +109,20 @@ class System:
             return self
         A, (scale, _) = linalg.matrix_balance(self.A, permute=False, separate=True)
         return replace(self, A=A, B=self.B / scale[:, None], C=self.C * scale)
+
+    def connected(self) -> System:
+        """Without the states that no chain of non-zero entries links to an input and an output."""
+        links = self.A != 0
+        driven, seen = self.B.any(axis=1), self.C.any(axis=0)
+        for _ in range(len(links)):
+            driven, seen = driven | (links @ driven), seen | (seen @ links)
+        keep = driven & seen
+        return replace(self, A=self.A[keep][:, keep], B=self.B[keep], C=self.C[:, keep])
+
+    def to_control(self) -> Any:
+        import control
+
+        return control.ss(self.A, self.B, self.C, self.D, True if self.dt is None else self.dt)
 
     def split(self) -> tuple[System, System]:
         """The unstable part, and the stable part with the feedthrough. Their sum is the system."""
@@ -140,9 +169,13 @@ def _reachable(A: np.ndarray, B: np.ndarray) -> np.ndarray:
 
 def parallel(systems: Sequence[System]) -> System:
     """The sum of systems with the same inputs and outputs."""
+    ends = np.cumsum([len(system.A) for system in systems])
+    A = np.zeros((ends[-1], ends[-1]))
+    for system, end in zip(systems, ends, strict=True):
+        A[end - len(system.A) : end, end - len(system.A) : end] = system.A
     derivatives = [system.E for system in systems if system.E is not None]
     return System(
-        linalg.block_diag(*(system.A for system in systems)),
+        A,
         np.vstack([system.B for system in systems]),
         np.hstack([system.C for system in systems]),
         np.sum([system.D for system in systems], axis=0),

@@ -19,9 +19,14 @@ _SETTLED_BY = 0.9
 
 
 class TimeMetric(Metric):
-    """A metric of each set-point or load response."""
+    """A metric of each set-point or load response.
+
+    Attributes:
+        cumulative: It grows with the horizon, so it stops at the end of the response's window.
+    """
 
     scenario: str
+    cumulative = False
 
     def __init__(self, scenario: str = "setpoint") -> None:
         self.scenario = check_scenario(scenario)
@@ -29,8 +34,13 @@ class TimeMetric(Metric):
     def of(self, response: Response) -> float:
         raise NotImplementedError
 
+    def _responses(self, case: Case) -> list[Response]:
+        return [
+            each.windowed if self.cumulative else each for each in case.responses(self.scenario)
+        ]
+
     def parts(self, case: Case) -> list[float]:
-        return [float(self.of(response)) for response in case.responses(self.scenario)]
+        return [float(self.of(response)) for response in self._responses(case)]
 
     def _arguments(self) -> list[str]:
         return [] if self.scenario == "setpoint" else [f'"{self.scenario}"']
@@ -40,6 +50,7 @@ class _Integral(TimeMetric):
     """∫ |integrand|^power dt, summed over the outputs and the steps of a multi-loop plant."""
 
     power: int
+    cumulative = True
 
     def _integrand(self, response: Response) -> np.ndarray:
         return response.errors
@@ -53,7 +64,7 @@ class _Integral(TimeMetric):
 
     def signal(self, case: Case) -> np.ndarray:
         pieces = []
-        for response in case.responses(self.scenario):
+        for response in self._responses(case):
             t, integrand = response.t, self._integrand(response)
             edges, half_steps = _BINS * t[-1], np.diff(t) / 2
             for column in integrand.T:
@@ -100,7 +111,7 @@ class IE(_Integral):
         return np.abs(self._areas(response)).sum()
 
     def signal(self, case: Case) -> np.ndarray:
-        return np.concatenate([self._areas(each) for each in case.responses(self.scenario)])
+        return np.concatenate([self._areas(each) for each in self._responses(case)])
 
 
 class ModelMatch(_Integral):
@@ -132,6 +143,7 @@ class ModelMatch(_Integral):
             t.ndim == 1 and len(t) > 1 and t[0] >= 0 and np.all(np.diff(t) > 0) and t[-1] < np.inf
         ):
             raise ValueError("t must be rising times from 0 on, as in np.arange(200) * 0.025.")
+        self.cumulative = t is None
         self._last = np.empty(0), np.empty(0)
 
     def reference(self, t: np.ndarray) -> np.ndarray:
@@ -313,6 +325,8 @@ class PeakControl(TimeMetric):
 class TotalVariation(TimeMetric):
     """Σ |Δu|, with the first jump: how far the actuator travels."""
 
+    cumulative = True
+
     def of(self, response: Response) -> float:
         u = response.controls
         return np.abs(u[0] - response.u0).sum() + np.abs(np.diff(u, axis=0)).sum()
@@ -326,6 +340,8 @@ class Custom(TimeMetric):
 
     With several loops it is called once for each step, and the largest value counts.
     """
+
+    cumulative = True
 
     def __init__(
         self, function: Callable[[Response], float], scenario: str = "setpoint", *, name: str = ""

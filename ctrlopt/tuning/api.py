@@ -1,0 +1,306 @@
+"""`tune` and `evaluate`."""
+
+from __future__ import annotations
+
+import difflib
+import inspect
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..parameters import Real
+from ..run import minimize as run_minimize
+from .controllers import Block, Controller, Structure
+from .design import Design
+from .goal import Goal, SpecsLike
+from .loop import Bench
+from .metrics import Metric, Spec
+from .multiloop import Network
+from .pid import PID
+from .prepare import as_controller, set_up
+from .response import SCENARIOS
+from .robustness import GainMargin, Ms, Mt, NoiseGain, PhaseMargin
+from .rules import noise_cap
+from .search import Search
+from .start import find_start
+from .time_metrics import IAE, Custom, PeakControl, TotalVariation
+
+DEFAULT_MS = 1.6
+_HEADROOM = 1.15  # A relaxed limit lies this far above the least that can be reached.
+
+
+def tune(
+    plant: Any,
+    controller: Controller | None = None,
+    minimize: Metric | str | None = None,
+    subject_to: SpecsLike = (),
+    *,
+    step: ArrayLike = 1.0,
+    load: ArrayLike | None = None,
+    horizon: float | None = None,
+    x0: Any = None,
+    seed: int | None = 0,
+    **options: Any,
+) -> Design:
+    """Find the controller with the least cost that is stable and meets the specs.
+
+        design = tune(Plant(control.tf(1, [8, 1]), delay=1), PI(), subject_to=[Overshoot() <= 10])
+
+    Unless a cost or spec names Ms, Mt or a margin, the controller is also held to Ms <= 1.6 and
+    a cap on noise gain. Those two give way if no controller can meet them.
+
+    Args:
+        plant: A `Plant`, a `NonlinearPlant` or a python-control system. A list or dict of them is
+            tuned for the worst case.
+        controller: Such as `PI()`, with any gains fixed. By default, `PID()`.
+        minimize: A metric or a sum of them. By default, the mean of set-point and load IAE, each
+            relative to that of the starting rule.
+        subject_to: Specs, such as `[Ms() <= 1.4, SettlingTime() < 20]`.
+        step: The size of the set-point step, or one for each loop.
+        load: The size of the load step at the plant's input. By default 1, or less, or negative,
+            if the output limits call for it.
+        horizon: When integrals such as IAE end. By default, once the error has died away.
+        x0: The gains that run today, as a dict or a controller. The search starts from them and
+            the table shows them.
+        seed, options: Those of `ctrlopt.minimize`. `budget` counts all rounds of the search; by
+            default each round runs until it converges.
+    """
+    _check_options(options)
+    wanted = Goal(minimize, subject_to)
+    structure = PID() if controller is None else as_controller(controller)
+    setup, structure = set_up(plant, structure, wanted, step, load, horizon)
+    if not structure.free:
+        raise ValueError("Every parameter is fixed, so there is nothing to tune. Use evaluate().")
+    bench = Bench(setup)
+    defaults = _default_limits(bench, structure, wanted)
+    structure, notes = _settle_filters(bench, structure, Goal(wanted.cost, wanted.specs + defaults))
+
+    aims = [_limit(kind, wanted.specs + defaults) for kind in (Ms, NoiseGain)]
+    values, source = find_start(bench, structure, aims[0] or DEFAULT_MS, aims[1] or math.inf)
+    ruled = baseline = structure.fixed_at(values)
+    if (x0 := getattr(structure, "x0", None) if x0 is None else x0) is not None:
+        baseline, source = _given(structure, x0).suited_to(setup.plants[0]), "x0"
+        values = _values_near(bench, structure, baseline, values)
+    start = structure.fixed_at(values)
+    goal = Goal(wanted.cost, wanted.specs + defaults)
+    if not _stable(bench, start):
+        design = Design(goal, start, bench)
+        design.notes.append(
+            "No stable controller of this kind was found. Try one with derivative action or wider "
+            "ranges, or give gains that are known to be stable as x0."
+        )
+        return design
+
+    scenarios = SCENARIOS if goal.cost is None else goal.scenarios
+    bench = _windowed(bench.made_for(start, scenarios), start, goal, notes)
+    if goal.cost is None:
+        reference = ruled if _stable(bench, ruled) else start
+        goal.cost = _default_cost(
+            bench if reference is start else bench.made_for(reference, scenarios), reference
+        )
+    if fault := goal.outcome(bench.loops(start)).fault:
+        raise ValueError(
+            f"At the starting controller, {start}, {fault}. If the plant is nonlinear, try a "
+            "smaller step or give x0. An unfiltered derivative has infinite peaks."
+        )
+
+    def design_of(goal: Goal, fixed: Controller, bench: Bench) -> Design:
+        return Design(goal, fixed, bench, baseline=baseline, baseline_name=source, notes=[*notes])
+
+    search = Search(structure, design_of, {"seed": seed, **options})
+    design = search.best(goal, bench, values)
+    if defaults and not design.success and not search.stopped:
+        design = _relaxed(search, design, wanted.specs, defaults)
+    design.evaluations = search.evaluations
+    return design
+
+
+def evaluate(
+    plant: Any,
+    controller: Any,
+    minimize: Metric | str | None = None,
+    subject_to: SpecsLike = (),
+    *,
+    step: ArrayLike = 1.0,
+    load: ArrayLike | None = None,
+    horizon: float | None = None,
+) -> Design:
+    """Check a given controller, with the same table and plots as `tune`. No limits are added.
+
+    Args:
+        controller: One with every gain fixed, such as `PI(kc=3, ti=200)` or
+            `PID.from_form("series", ...)`; a python-control system; a `DifferenceEquation`; a
+            dict of gains; the text of `Design.to_json`; or a design. The other arguments are
+            those of `tune`.
+    """
+    goal, notes = Goal(minimize, subject_to), list[str]()
+    setup, fixed = set_up(plant, as_controller(controller), goal, step, load, horizon)
+    filters = [name for name in fixed.free if name.endswith("tf") and fixed.free[name] is None]
+    if missing := [name for name in fixed.free if name not in filters]:
+        raise ValueError(f"Checking needs a value for every gain. Give {', '.join(missing)}.")
+    fixed, bench = fixed.fixed_at(dict.fromkeys(filters, 0.0)), Bench(setup)
+    _refuse_improper(bench, fixed.ideal)
+    if goal.scenarios and _stable(bench, fixed):
+        bench = _windowed(bench.made_for(fixed, goal.scenarios), fixed, goal, notes)
+    return Design(goal, fixed, bench, notes=notes)
+
+
+def _check_options(options: Mapping[str, Any]) -> None:
+    own = set(inspect.signature(tune).parameters) - {"options"}
+    known = own | set(inspect.signature(run_minimize).parameters) - {"objective", "space"}
+    for name in set(options) - known:
+        close = difflib.get_close_matches(name, known, n=1)
+        hint = f"Did you mean {close[0]}?" if close else f"It takes {', '.join(sorted(known))}."
+        raise TypeError(f"tune() has no option {name!r}. {hint}")
+
+
+def _stable(bench: Bench, controller: Controller) -> bool:
+    return all(loop.stable for loop in bench.loops(controller))
+
+
+def _limit(kind: type[Metric], specs: list[Spec]) -> float | None:
+    return min((s.limit for s in specs if isinstance(s.metric, kind) and s.sign > 0), default=None)
+
+
+def _names(goal: Goal, *kinds: type[Metric]) -> bool:
+    return any(isinstance(metric, kinds) for metric in goal.metrics)
+
+
+def _unfiltered(block: Block) -> bool:
+    if not isinstance(block, PID) or block.dt or block.terms != "pid":
+        return False
+    settings = block.settings
+    no_filter = settings.get("tf") == 0 or settings.get("n") == math.inf
+    return no_filter and 0 not in (settings.get("kd"), settings.get("td"))
+
+
+def _default_limits(bench: Bench, controller: Controller, goal: Goal) -> list[Spec]:
+    blocks = controller.blocks.values()
+    custom = any(isinstance(block, Structure) for block in blocks)
+    if _names(goal, Ms, Mt, GainMargin, PhaseMargin) or (custom and goal.cost is not None):
+        return []
+    limits = [Spec(Ms(), "<=", DEFAULT_MS, "default")]
+    if not (custom or _names(goal, NoiseGain) or any(map(_unfiltered, blocks))):
+        plants = list(bench.setup.plants)
+        if isinstance(controller, Network):
+            plants = [plant.channel(*path) for plant in plants for path in controller.paths()]
+        limits.append(Spec(NoiseGain(), "<=", max(map(noise_cap, plants)), "default"))
+    return limits
+
+
+def _refuse_improper(bench: Bench, ideal: bool) -> None:
+    if ideal and any(plant.model.D.any() for plant in bench.setup.plants):
+        raise ValueError(
+            "The loop is improper: the plant passes its input straight through, and the "
+            "controller's derivative has no filter. Give it one, with tf."
+        )
+
+
+def _settle_filters(
+    bench: Bench, controller: Controller, goal: Goal
+) -> tuple[Controller, list[str]]:
+    """Drop each derivative filter that nothing asks for: the search would only shrink it."""
+    _refuse_improper(bench, any(map(_unfiltered, controller.blocks.values())))
+    filters = [
+        prefix + "tf"
+        for prefix, block in controller.blocks.items()
+        if isinstance(block, PID) and block.settings.get("tf", 0) is None and block.limits is None
+    ]
+    direct = any(plant.model.D.any() for plant in bench.setup.plants)
+    wanted = direct or _names(goal, NoiseGain, PeakControl, TotalVariation, Custom)
+    if wanted or not filters or len(filters) == len(controller.free) or len(controller.blocks) > 1:
+        return controller, []
+    return controller.fixed_at(dict.fromkeys(filters, 0.0)), [
+        "Nothing limits the noise gain, so the derivative has no filter (tf = 0). For a real "
+        "sensor, add a spec such as NoiseGain() <= 10, or fix the filter, as in PID(n=10)."
+    ]
+
+
+def _given(structure: Controller, x0: Any) -> Controller:
+    if isinstance(x0 := getattr(x0, "tuned", x0), Controller):
+        x0 = x0.params
+    if not isinstance(x0, Mapping):
+        if np.ndim(x0) != 1 or len(x0) != len(structure.free):
+            raise ValueError(f"x0 needs a value for each of {list(structure.free)}; got {x0!r}.")
+        x0 = dict(zip(structure.free, x0, strict=True))
+    try:
+        return structure.given(x0)
+    except ValueError as error:
+        raise ValueError(f"x0: {error}") from None
+
+
+def _values_near(
+    bench: Bench, structure: Controller, given: Controller, ruled: dict[str, Any]
+) -> dict[str, Any]:
+    """The user's gains as a point to search from, with the rule's for those that cannot be."""
+    values = dict(ruled)
+    for (prefix, block), theirs in zip(
+        structure.blocks.items(), given.blocks.values(), strict=True
+    ):
+        settings = theirs.params
+        if isinstance(block, PID):
+            settings = block.settings_for(theirs.gains) | settings
+        for name, box in block.free.items():
+            value = settings[name]
+            if isinstance(box, Real):
+                values[prefix + name] = min(max(value, box.low), box.high)
+            elif box is not None or value:
+                values[prefix + name] = value
+    return values if _stable(bench, structure.fixed_at(values)) else ruled
+
+
+def _windowed(bench: Bench, controller: Controller, goal: Goal, notes: list[str]) -> Bench:
+    """An error that never dies away has no integral, so fix a horizon for all candidates."""
+    metrics = goal.metrics + ([IAE(name) for name in SCENARIOS] if goal.cost is None else [])
+    scenarios = {m.scenario for m in metrics if m.scenario and getattr(m, "cumulative", False)}
+    loops = bench.loops(controller) if bench.setup.window is None else []
+    errors = [np.abs(r.errors) for loop in loops for s in scenarios for r in loop.responses(s)]
+    if not any(error[-1].max() > 0.005 * error.max() for error in errors):
+        return bench
+    window = float(f"{bench.horizon:.2g}")
+    notes.append(
+        f"The error does not die away, so integrals such as IAE end at t = {window:g}. "
+        "Set that with horizon=."
+    )
+    return replace(bench, setup=replace(bench.setup, window=window), horizon=1.05 * bench.horizon)
+
+
+def _default_cost(bench: Bench, reference: Controller) -> Metric:
+    loops = bench.loops(reference)
+    first, second = (
+        IAE(name) / float(f"{2 * max(IAE(name).value(loop) for loop in loops):.3g}")
+        for name in SCENARIOS
+    )
+    return first + second
+
+
+def _relaxed(search: Search, missed: Design, specs: list[Spec], defaults: list[Spec]) -> Design:
+    """Find how nearly the default limits can be met beside the user's specs, and tune for that."""
+
+    def best(goal: Goal, design: Design) -> Design:
+        bench = design.bench.made_for(design.tuned, goal.scenarios)
+        return search.best(goal, bench, design.values)
+
+    # Noise gain gives way four times as readily as Ms.
+    strains = [(s.metric / s.limit) ** (8 if isinstance(s.metric, Ms) else 2) for s in defaults]
+    nearest = best(Goal(sum(strains[1:], strains[0]) ** (1 / 8), specs), missed)
+    if not nearest.success or search.stopped:
+        return missed
+    limits = []
+    for spec in defaults:
+        reached = max(spec.metric.value(loop) for loop in nearest.loops)
+        relaxed = replace(spec, limit=float(f"{_HEADROOM * reached:.3g}"), origin="relaxed")
+        limits.append(spec if spec.holds(reached) else relaxed)
+    design = best(Goal(missed.goal.cost, specs + limits), nearest)
+    for old, new in zip(defaults, limits, strict=True):
+        if new is not old:
+            beside = " beside your specs" if specs else ""
+            design.notes.append(
+                f"No controller of this kind was found that meets the default {old}{beside}, so "
+                f"that limit was relaxed to {new.limit:g}."
+            )
+    return design

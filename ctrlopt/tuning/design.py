@@ -1,0 +1,386 @@
+"""A controller with its verdict: the table, the plots and the exports."""
+
+from __future__ import annotations
+
+import html
+import itertools
+import json
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from textwrap import fill
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..problem import Section
+from .controllers import Block, Controller
+from .difference import DifferenceEquation
+from .forms import check_form
+from .goal import Check, Goal
+from .loop import Bench, Loop
+from .metrics import Metric, Spec
+from .nonlinear import OperatingPoint
+from .pid import PID
+from .response import Response, check_scenario
+from .robustness import GainMargin, Ms, NoiseGain, PhaseMargin
+from .time_metrics import IAE, Overshoot, PeakControl, SettlingTime
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+    from ..result import Result
+
+_ALWAYS_SHOWN = (
+    IAE("setpoint"),
+    IAE("load"),
+    Overshoot(),
+    SettlingTime(),
+    PeakControl(),
+    Ms(),
+    NoiseGain(),
+    GainMargin(),
+    PhaseMargin(),
+)
+_ROUNDINGS_TRIED = 16
+
+
+@dataclass(eq=False, repr=False)
+class Design:
+    """What `tune` and `evaluate` return. Print it for the table.
+
+    Every figure here comes from grids that are finer and longer than those of the search.
+
+    Attributes:
+        tuned: The controller with its gains fixed and all its options.
+        baseline: The controller that the search started from, or that runs today.
+        result: The optimiser's `Result` for the last round; None if nothing was searched.
+        evaluations: The controllers tried in all rounds.
+        notes: What the user should know beyond the table.
+    """
+
+    goal: Goal
+    tuned: Controller
+    bench: Bench
+    baseline: Controller | None = None
+    baseline_name: str = "start"
+    notes: list[str] = field(default_factory=list)
+    result: Result | None = None
+    values: dict[str, Any] = field(default_factory=dict)
+    evaluations: int = 0
+
+    @cached_property
+    def loops(self) -> list[Loop]:
+        """The closed loop around each plant."""
+        return self.bench.finer(self.tuned).loops(self.tuned)
+
+    @cached_property
+    def before(self) -> Design | None:
+        """The same checks for the baseline."""
+        return None if self.baseline is None else Design(self.goal, self.baseline, self.bench)
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The parameters by name. Those of a PID are in parallel form."""
+        return self.tuned.params
+
+    @property
+    def controller(self) -> Any:
+        """K in u = -K y as a python-control system, with whole samples of computing delay.
+
+        It leaves out limits and set-point weights. A cascade gives a dict of its two controllers.
+        """
+        return self.tuned.to_control()
+
+    @property
+    def stable(self) -> bool:
+        """Whether the loop is stable with every plant; for a nonlinear one, near each point."""
+        return all(loop.stable for loop in self.loops)
+
+    @property
+    def success(self) -> bool:
+        """Whether the loop is stable and meets every spec."""
+        return self.stable and all(check.passed for check in self.checks)
+
+    def _check(self, item: Metric | Spec) -> Check:
+        if self.stable:
+            with np.errstate(invalid="ignore"):
+                return Check.of(item, self.loops)
+        # An unstable loop can have a fine Ms and margins, which would only mislead.
+        if isinstance(item, Spec):
+            return Check(item.metric, math.nan, spec=item)
+        return Check(item, math.nan)
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        """Each spec with its worst value."""
+        return [self._check(spec) for spec in self.goal.specs]
+
+    @cached_property
+    def cost(self) -> float:
+        """The worst cost. NaN if there is none, or the loop is unstable."""
+        return math.nan if self.goal.cost is None else self.value(self.goal.cost)
+
+    def value(self, metric: Metric) -> float:
+        """Any metric's worst value, as in `design.value(RiseTime())`. NaN if unstable."""
+        return self._check(metric).value
+
+    @cached_property
+    def limiting_plant(self) -> str | None:
+        """Of a family, the plant that is unstable, or else nearest to or furthest past a limit."""
+        if len(self.loops) == 1:
+            return None
+        if not self.stable:
+            return next(loop.name for loop in self.loops if not loop.stable)
+        if not self.checks:
+            return self._check(self.goal.cost or Ms()).case
+        return max(self.checks, key=_strain).case
+
+    def response(
+        self, scenario: str = "setpoint", *, plant: int | str = 0, channel: int = 0
+    ) -> Response:
+        """The simulated t, r, y and u, for a plant's index or name and the stepped channel."""
+        names = [loop.name for loop in self.loops]
+        if isinstance(plant, str) and plant not in names:
+            raise ValueError(f"There is no plant named {plant!r}. The plants are {names}.")
+        loop = self.loops[names.index(plant) if isinstance(plant, str) else plant]
+        stepped = {each.channel: each for each in loop.responses(check_scenario(scenario))}
+        if channel not in stepped:
+            raise ValueError(f"The stepped channels are {list(stepped)}; got {channel}.")
+        return stepped[channel]
+
+    @property
+    def message(self) -> str:
+        """The verdict in a sentence or two."""
+        family = len(self.loops) > 1
+        if not self.stable:
+            return f"The loop is UNSTABLE{f' with {self.limiting_plant}' if family else ''}."
+        verdict = "Locally stable at each operating point" if self._local else "Stable"
+        if missed := ", ".join(str(check.spec) for check in self.checks if not check.passed):
+            verdict += f", but it misses {missed}."
+            if self.result is not None:
+                verdict = (
+                    f"No controller was found that meets the specs; this is the closest. {verdict}"
+                )
+        else:
+            verdict += ", and every spec is met." if self.checks else "."
+        return verdict + (f" The limiting case: {self.limiting_plant}." if family else "")
+
+    @property
+    def _local(self) -> bool:
+        return any(isinstance(loop.plant, OperatingPoint) for loop in self.loops)
+
+    @cached_property
+    def _rows(self) -> list[Check]:
+        limited = {repr(spec.metric) for spec in self.goal.specs}
+        shown = [*([] if self.goal.cost is None else self.goal.cost.leaves()), *_ALWAYS_SHOWN]
+        others = {repr(metric): metric for metric in shown if repr(metric) not in limited}
+        cost = [] if self.goal.cost is None else [self._check(self.goal.cost)]
+        return cost + self.checks + [self._check(metric) for metric in others.values()]
+
+    def cells(self) -> tuple[list[str], list[list[str]]]:
+        """The table as text: its header and its rows."""
+        header = ["", "value", "limit", "result", self.baseline_name, "worst case"]
+        answers = ["yes" if d is not None and d.stable else "no" for d in (self, self.before)]
+        stability = "locally stable" if self._local else "stable"
+        unstable = "" if self.stable else self.limiting_plant or ""
+        rows = [[stability, answers[0], "", _verdict(self.stable), answers[1], unstable]]
+        for i, check in enumerate(self._rows):
+            name = "cost" if i == 0 and self.goal.cost is not None else _label(check.metric)
+            limit = ""
+            if (spec := check.spec) is not None:
+                limit = f"{spec.relation} {spec.limit:g}" + f" ({spec.origin})" * bool(spec.origin)
+            before = "" if self.before is None else self.before._rows[i].text
+            rows.append([name, check.text, limit, _verdict(check.passed), before, check.case])
+        kept = [True] * 4 + [self.before is not None, len(self.loops) > 1]
+        header, *rows = (list(itertools.compress(row, kept)) for row in [header, *rows])
+        return header, rows
+
+    @property
+    def table(self) -> DataFrame:
+        """A row for the cost, each spec and the usual metrics, with numbers as numbers."""
+        import pandas as pd
+
+        records = self._records()
+        if self.before is not None:
+            for record, check in zip(records, self.before._rows, strict=True):
+                record["start"] = check.value
+        return pd.DataFrame(records).set_index("metric")
+
+    def _records(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "metric": "cost" if i == 0 and self.goal.cost is not None else _label(check.metric),
+                "value": check.value,
+                "relation": None if check.spec is None else check.spec.relation,
+                "limit": None if check.spec is None else check.spec.limit,
+                "passed": check.passed,
+                **({"plant": check.case} if len(self.loops) > 1 else {}),
+            }
+            for i, check in enumerate(self._rows)
+        ]
+
+    def heading(self) -> list[str]:
+        """The lines above the table: the gains, the baseline's, the cost and the steps."""
+        lines = _describe(self.tuned, "")
+        if self.baseline is not None:
+            lines += _describe(self.baseline, f"{self.baseline_name}: ", standard=False)
+        if self.goal.cost is not None:
+            lines.append(f"cost = {_label(self.goal.cost)}")
+        sizes = self.bench.setup.sizes
+        steps = [
+            f"{what} {', '.join(dict.fromkeys(f'{v:.3g}' for each in sizes for v in each[name]))}"
+            for name, what in (("setpoint", "set-point step"), ("load", "load step"))
+        ]
+        return lines + (["; ".join(steps)] if steps != ["set-point step 1", "load step 1"] else [])
+
+    def remarks(self) -> list[str]:
+        """The lines below the table."""
+        limited = any(isinstance(metric, Ms) for metric in self.goal.metrics)
+        fragile = not limited and self.value(Ms()) > 2
+        warning = "Ms is above 2: a small change in the plant may make this loop oscillate."
+        return [self.message, *self.notes, *[warning] * fragile]
+
+    def __repr__(self) -> str:
+        header, rows = self.cells()
+        widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+        table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in [header, *rows]]
+        return "\n".join([*self.heading(), "", *table, "", *(fill(r, 88) for r in self.remarks())])
+
+    def _text_table(self) -> DataFrame:
+        import pandas as pd
+
+        header, rows = self.cells()
+        return pd.DataFrame(rows, columns=header).set_index("").rename_axis(None)
+
+    def _repr_html_(self) -> str:
+        above, below = ("<br>".join(map(html.escape, x)) for x in (self.heading(), self.remarks()))
+        return f"<p>{above}</p>{self._text_table().to_html()}<p>{below}</p>"
+
+    def plot(self, figure: Figure | None = None) -> Figure:
+        """Set-point and load responses with the control signal, and Nyquist with the Ms circle."""
+        from .plots import plot_design
+
+        return plot_design(self, figure)
+
+    def sections(self) -> list[Section]:
+        """The design's part of `result.report()`."""
+        text = "\n".join([*self.heading(), *self.remarks()])
+        return [Section("Design", text, self._text_table()), Section("Responses", draw=self.plot)]
+
+    def gains(self, form: str = "standard", *, span: float = 1.0) -> dict[str, float]:
+        """The PID gains in "parallel", "standard", "series" or "band" form. See `Gains`."""
+        return {
+            prefix + name: float(f"{value:.13g}")
+            for prefix, block in self.tuned.blocks.items()
+            for name, value in _in_form(block, form, span).items()
+        }
+
+    def difference_equation(self) -> DifferenceEquation:
+        """The equations of a sampled PID. For several loops, ask each of `tuned.loops`."""
+        if not isinstance(self.tuned, PID):
+            raise ValueError("Only a P, PI or PID has a difference equation of its own.")
+        return self.tuned.difference_equation()
+
+    def rounded(self, digits: int = 3, form: str = "parallel", *, span: float = 1.0) -> Design:
+        """The design with the values of a form rounded to significant digits, and checked again.
+
+        If the nearest values miss a spec, others that are rounded up or down are tried.
+        """
+        check_form(form)
+        if not (isinstance(digits, int) and 1 <= digits <= 12):
+            raise ValueError(f"digits must be a whole number from 1 to 12; got {digits!r}.")
+        choices, extra = {}, {}
+        for prefix, block in self.tuned.blocks.items():
+            exact = _in_form(block, form, span) if isinstance(block, PID) else block.params
+            if isinstance(block, PID):
+                exact |= {k: v for k, v in block.params.items() if k in ("b", "c", "tt")}
+                extra |= {prefix + "form": form} | (
+                    {prefix + "span": span} if form == "band" else {}
+                )
+            choices |= {prefix + name: _neighbours(v, digits) for name, v in exact.items()}
+        combinations = itertools.islice(itertools.product(*choices.values()), 4096)
+        nearest_first = sorted(combinations, key=lambda picks: sum(gap for gap, _ in picks))
+        tried = []
+        for picks in nearest_first[: _ROUNDINGS_TRIED if self.success else 1]:
+            values = {name: value for name, (_, value) in zip(choices, picks, strict=True)}
+            fixed = self.tuned.given(values | extra).suited_to(self.loops[0].plant)
+            tried.append(replace(self, tuned=fixed, result=None, notes=[*self.notes]))
+            if tried[-1].success:
+                return tried[-1]
+        if self.success:
+            tried[0].notes.append("Rounding breaks a spec. Keep more digits, or tighten its limit.")
+        return tried[0]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The controller and the verdict. A number that is not finite is None."""
+        records = [
+            record | {"value": record["value"] if math.isfinite(record["value"]) else None}
+            for record in self._records()
+        ]
+        return {
+            "controller": self.tuned.to_dict(),
+            "params": self.params,
+            "success": self.success,
+            "stable": self.stable,
+            "message": self.message,
+            "notes": self.remarks()[1:],
+            "cost": self.cost if math.isfinite(self.cost) else None,
+            "limiting_plant": self.limiting_plant,
+            "metrics": records,
+        }
+
+    def to_json(self) -> str:
+        """`to_dict` as text, which `evaluate` reads back as a controller."""
+        return json.dumps(self.to_dict(), indent=2)
+
+
+def _strain(check: Check) -> float:
+    assert check.spec is not None
+    return check.spec.sign * (check.value - check.spec.limit) / (abs(check.spec.limit) or 1.0)
+
+
+def _verdict(passed: bool | None) -> str:
+    return "" if passed is None else "pass" if passed else "FAIL"
+
+
+def _label(metric: Metric) -> str:
+    return repr(metric).replace("()", "").replace('"', "")
+
+
+def _in_form(block: Block, form: str, span: float) -> dict[str, float]:
+    """The form's values, without the terms that the controller lacks."""
+    gains = block.gains
+    used = True, bool(gains.ki), bool(gains.kd), bool(gains.kd)
+    return dict(itertools.compress(gains.to_form(form, span=span).items(), used))
+
+
+def _describe(controller: Controller, title: str, *, standard: bool = True) -> list[str]:
+    def listed(values: dict[str, Any]) -> str:
+        shown = (f"{v:.4g}" if isinstance(v, float) else v for v in values.values())
+        return ", ".join(f"{name} = {text}" for name, text in zip(values, shown, strict=True))
+
+    lines = []
+    for prefix, block in controller.blocks.items():
+        name = f"{title}{prefix.replace('.', ' ')}{type(block).__name__}"
+        line = f"{name} with {listed(block.params)}" if block.params else "Given controller"
+        if standard and isinstance(block, PID):
+            gains = block.gains
+            if gains.kp * gains.ki > 0 and gains.kp * gains.kd >= 0:
+                times = {
+                    k: v for k, v in _in_form(block, "standard", 1).items() if k in ("ti", "td")
+                }
+                line += f" ({listed(times)})"
+        lines.append(line)
+    return lines
+
+
+def _neighbours(value: Any, digits: int) -> list[tuple[float, Any]]:
+    """The rounded values on both sides, each with its relative distance."""
+    if not isinstance(value, float) or value == 0 or math.isinf(value):
+        return [(0.0, value)]
+    unit = 10.0 ** (math.floor(math.log10(abs(value))) + 1 - digits)
+    units = round(value / unit, 6)
+    sides = {float(f"{side(units) * unit:.{digits}g}") for side in (math.floor, math.ceil)}
+    return sorted((abs(side / value - 1), side) for side in sides)
