@@ -21,8 +21,8 @@ from .space import Space
 
 # A snapshot spares an opening study the replay. One is due after this many events, or after one
 # event for so many trials, which keeps the cost of snapshots per event level.
-_SNAPSHOT_EVENTS = 64
-_SNAPSHOT_TRIALS = 256
+_SNAPSHOT_EVENTS = 32
+_SNAPSHOT_TRIALS = 1_024
 _DERIVED = ("points", "inside")
 
 

@@ -8,7 +8,7 @@ import os
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -102,6 +102,9 @@ def minimize(
             try:
                 with progress_bar(study, progress) as show_progress:
                     return study.result(run.to_the_end(show_progress))
+            except Exception as error:
+                _attach_result(error, study)
+                raise
             except KeyboardInterrupt:
                 pass  # Leaving the handler lets go of whatever the interrupted frames held.
             run.keep_finished()
@@ -213,6 +216,14 @@ class _Run:
         if others:
             error.add_note(f"All {len(others) + 1} evaluations of the objective raised an error.")
         raise error
+
+
+def _attach_result(error: Exception, study: Study) -> None:
+    """An error in a callback, a method or the disk must not take costly results with it."""
+    with suppress(Exception):
+        if study.successes and not hasattr(error, "result"):
+            error.result = study.result(f"Ended by {type(error).__name__}.")  # type: ignore[attr-defined]
+            error.add_note("The trials so far are in this exception's `result` attribute.")
 
 
 def _checked_callback(callback: Callback | None) -> Callback | None:

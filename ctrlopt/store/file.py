@@ -64,6 +64,8 @@ class FileLog(Log):
             known, checksum = self._latest
             if self._rows("SELECT checksum FROM events WHERE id = ?", known) != [(checksum,)]:
                 raise StoreError(f"{self.path} was replaced while in use. Open it again.")
+        elif revision:
+            self._latest = revision, self._row("events", revision)[-1]
         rows = self._rows("SELECT * FROM events WHERE id > ? ORDER BY id", revision)
         for expected, row in enumerate(rows, revision + 1):
             if row[0] != expected:
@@ -72,13 +74,14 @@ class FileLog(Log):
             yield expected, self._decoded("events", row)
 
     def event(self, revision: int) -> Event:
-        return self._read("events", revision, required=True)
+        return self._decoded("events", self._row("events", revision))
 
     def signal(self, revision: int) -> np.ndarray:
-        return self._read("signals", revision, required=True)
+        return self._decoded("signals", self._row("signals", revision))
 
     def load(self, name: str) -> Any:
-        return self._read("documents", name, required=False)
+        rows = self._rows("SELECT * FROM documents WHERE id = ?", name)
+        return self._decoded("documents", rows[0]) if rows else None
 
     def save(self, name: str, value: Any) -> None:
         self._write("documents", name, value)
@@ -107,11 +110,10 @@ class FileLog(Log):
                 return self._rows(query, key)
         return self._connection.execute(query, (key,)).fetchall()
 
-    def _read(self, table: str, key: int | str, *, required: bool) -> Any:
-        rows = self._rows(f"SELECT * FROM {table} WHERE id = ?", key)
-        if required and not rows:
-            raise damaged(self.path, f"row {key} of its {table} is missing")
-        return self._decoded(table, rows[0]) if rows else None
+    def _row(self, table: str, revision: int) -> Any:
+        if not (rows := self._rows(f"SELECT * FROM {table} WHERE id = ?", revision)):
+            raise damaged(self.path, f"row {revision} of its {table} is missing")
+        return rows[0]
 
     def _write(self, table: str, key: int | str | None, value: Any) -> int | None:
         assert self._connection is not None
