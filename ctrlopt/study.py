@@ -91,7 +91,7 @@ class Study:
             ledger, options = Ledger(space), given.complete()
             ledger.log.save("user", copied(document))
         else:
-            ledger, options = attach(store, space, given, document)
+            ledger, options = attach(store, space, given, document, problem.name if problem else "")
         self._adopt(ledger, replace(options, budget=given.budget), problem)
         if earlier is not None:
             self.add_data(earlier)

@@ -30,7 +30,9 @@ _CHECKED_TRIALS = 1_000
 Attached = tuple[Ledger, Options]
 
 
-def attach(path: str | os.PathLike[str], space: Space, given: Options, document: Any) -> Attached:
+def attach(
+    path: str | os.PathLike[str], space: Space, given: Options, document: Any, problem: str = ""
+) -> Attached:
     """Create or resume the file. An option that is given replaces the stored one."""
     encode(document)  # Whatever cannot be stored is refused before a file exists.
     log, described = FileLog(path), describe_space(space)
@@ -42,12 +44,19 @@ def attach(path: str | os.PathLike[str], space: Space, given: Options, document:
                     f"{log.path} holds a study of another space: {difference}. Use the same "
                     "space, or a new file with data=Study.open(old).result().history."
                 )
+            if problem and stored.get("problem", problem) != problem:
+                raise StoreError(
+                    f"{log.path} holds a study of {stored['problem']!r}, not of {problem!r}. "
+                    "Their costs must not mix, so use a new file."
+                )
+            problem = stored.get("problem", problem)
             _load(ledger, log)
             given = given.over(_options(stored))
         elif log.path.stat().st_size:
             raise damaged(log.path, "its settings are missing")
         options = given.complete()
         settings = {"space": described, **vars(options), "method": describe_method(options.method)}
+        settings |= {"problem": problem} if problem else {}
         if encode(settings) != encode(stored):
             log.save("settings", settings)
         if document is not None and encode(document) != encode(log.load("user")):

@@ -79,6 +79,13 @@ def test_another_space_is_refused(store, space, named):
     assert contents(store.parent) == before
 
 
+def test_another_problem_of_the_same_space_is_refused(tmp_path):
+    co.Study(co.Problem(SPACE, sum, name="oven 1"), store=tmp_path / "s.db")
+    co.Study(SPACE, store=tmp_path / "s.db")
+    with pytest.raises(co.StoreError, match="'oven 1', not of 'oven 2'"):
+        co.Study(co.Problem(SPACE, sum, name="oven 2"), store=tmp_path / "s.db")
+
+
 def test_no_file_is_made_by_a_call_that_fails(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"s\.db"):
         co.Study.open(tmp_path / "s.db")
