@@ -34,8 +34,9 @@ class Comparison:
     """The runs of `compare`.
 
     Attributes:
-        runs: A row for each run: method, budget, repeat, cost, feasible, nfev, seconds (of CPU)
-            and x. A run that met no constraints, or whose evaluations all failed, costs infinity.
+        runs: A row for each run: method, budget, repeat, cost, feasible, nfev, seconds (of CPU),
+            x, and the whole result, which is None for a metaheuristic or random search. A run
+            that found no point that meets the constraints costs infinity.
         baselines: Random search's median cost, by budget.
     """
 

@@ -43,6 +43,7 @@ def run_entry(entry: Entry) -> dict[str, Any]:
     """A row of `Comparison.runs`."""
     problem, began = entry.problem, time.process_time()
     seed = int(np.random.default_rng([entry.seed, entry.repeat]).integers(2**62))
+    result = None
     if isinstance(entry.method, Method):
         options: dict[str, Any] = {"method": entry.method, "seed": seed, "noisy": entry.noisy}
         result = minimize(problem, budget=entry.budget, progress=False, **options)
@@ -66,6 +67,8 @@ def run_entry(entry: Entry) -> dict[str, Any]:
         "nfev": spent,
         "seconds": seconds,
         "x": x,
+        # A worker need not send the problem back.
+        "result": None if result is None else replace(result, problem=None),
     }
 
 

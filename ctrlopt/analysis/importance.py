@@ -20,7 +20,7 @@ from .models import fitters, theta
 from .ranges import no_ranges, ranges
 from .sample import even_sample
 from .second_order import SecondOrder
-from .transform import TRANSFORMS, Transform, transform_for
+from .transform import AS_IT_IS, TRANSFORMS, Transform, transform_for
 from .wording import box_of, importance_rows
 
 if TYPE_CHECKING:
@@ -32,11 +32,12 @@ MEASURES = ("sobol", "permutation", "forest", "theta", "coefficient")
 _GLOBAL = [*(name + suffix for name in MEASURES for suffix in ("", "_std")), "p_value"]
 _LOCAL = ["lower", "lower_std", "upper", "upper_std"]
 _FEWEST_PLACES = 6
-# A ranking is trusted if R², less two standard errors, is at least this.
-_LEAST_R2 = 0.1
+# A ranking is trusted if R², less two standard errors, is at least this, and if no Sobol index
+# has a standard error above that.
+_LEAST_R2, _MOST_STD = 0.1, 0.3
 # Another model replaces Kriging if its error is under this share of Kriging's.
 _CLEAR_WIN = 0.8
-_NEGLIGIBLE = 0.01
+_NEGLIGIBLE, _NOTABLE = 0.01, 0.1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,7 +113,7 @@ class Importance:
         if len(pairs := pairs[np.isfinite(pairs)]):
             agreed = [f"The measures agree with a mean rank correlation of {pairs.mean():.2f}."]
         return [
-            f"Surrogate: {self.surrogate}, with cross-validated R² {self.r2:.2f} ± {self.r2_std:.2f}.",
+            f"Surrogate: {self.surrogate}, cross-validated R² {self.r2:.2f} ± {self.r2_std:.2f}.",
             *agreed,
             f"Transform of the {self.of}: {self.transform.description}.",
             f"Box: {box_of(self.space)}.",
@@ -151,7 +152,7 @@ def analyse(
         ranges=no_ranges(space.names),
         verdict="",
         space=space,
-        transform=transform_for("none", np.zeros(1)),
+        transform=AS_IT_IS,
         of=of if of == "cost" else f"constraint {of}",
         centre=np.full(space.dimension, 0.5) if data.best is None else data.best,
     )
@@ -169,7 +170,7 @@ def analyse(
             return replace(
                 blank, verdict=_too_little(f"the {blank.of} is the same all over the box")
             )
-        scale = transform_for(transform, costs[:places] if np.ptp(costs[:places]) else costs)
+        scale = transform_for(transform, space, points, costs, rng)
         values = scale.forward(costs)
         fits = {name: Validated.fit(fit, points, values, sample) for name, fit in models.items()}
         chosen = chosen or _most_accurate(fits)
@@ -187,14 +188,16 @@ def analyse(
         ranges=local,
         transform=scale,
         limit=result.fun + margin,
-        reliable=fits[chosen].r2 - 2 * fits[chosen].r2_std >= _LEAST_R2,
         surrogate=chosen,
         fitted=fits[chosen],
         terms=second_order.terms(space),
         scores=pd.DataFrame({n: {"r2": f.r2, "r2_std": f.r2_std} for n, f in fits.items()}).T,
         notes=(*caveats(target, sample), *_local_notes(data, of, result.fun, margin)),
     )
-    return replace(found, verdict=_verdict(found))
+    doubt = _doubt(found)
+    return replace(
+        found, reliable=not doubt, verdict=_too_little(doubt) if doubt else _verdict(found)
+    )
 
 
 def _margin(best: float, worse: float, limit: float | None) -> float:
@@ -253,12 +256,18 @@ def _too_little(reason: str) -> str:
     return f"There is too little information to rank the parameters: {reason}."
 
 
+def _doubt(found: Importance) -> str:
+    """Why the ranking cannot be trusted, or "" if it can."""
+    advice = "More trials, spread over the box, would help"
+    if not found.r2 - 2 * found.r2_std >= _LEAST_R2:
+        score = f"{found.r2:.2f} ± {found.r2_std:.2f}"
+        return f"the surrogate's cross-validated R² is only {score}. {advice}"
+    if found.table["sobol_std"].max() > _MOST_STD:
+        return f"the ranking changes when a few trials are left out. {advice}"
+    return ""
+
+
 def _verdict(found: Importance) -> str:
-    if not found.reliable:
-        return _too_little(
-            f"the surrogate's cross-validated R² is only {found.r2:.2f} ± {found.r2_std:.2f}. "
-            "More trials, spread over the box, would help"
-        )
     varied = [name for name in found.ranking if found.space.parameters[name].width]
     table = found.table.loc[varied]
     share, spread = table["sobol"], table["sobol_std"]
@@ -269,6 +278,8 @@ def _verdict(found: Importance) -> str:
     first, then, last = (list(table.index[rows]) for rows in (leading, following, idle))
     verdict = f"Over the whole box, the {found.of} depends most on {listed(first)}"
     verdict += f", then on {listed(then)}." if then else "."
+    if unclear := list(table.index[~leading & ~following & (share + 2 * spread > _NOTABLE)]):
+        verdict += f" The effect of {listed(unclear)} is unclear."
     if last:
         verdict += (
             f" Under 1 % of its variance is due to {'each of ' * (len(last) > 1)}{listed(last)}."

@@ -83,7 +83,7 @@ class Validated:
         return np.array([_share(sample, row, scatter) for row in rise])
 
     def sobol(self, space: Space, rng: np.random.Generator) -> np.ndarray:
-        """Shape (parameters, 2): the model's total Sobol index over the box, and its standard error.
+        """Shape (parameters, 2): the total Sobol index over the box, and its standard error.
 
         The estimator is Jansen's: S_T = E (f(a) - f(a with b's value))² / (2 Var f).
         """

@@ -98,9 +98,14 @@ def _climb(evidence: Evidence, start: np.ndarray, evaluations: int) -> OptimizeR
     return minimize(per_point, start, jac=True, bounds=bounds, options=options)
 
 
+def _guess_activity(points: np.ndarray, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Shape (d,): each axis's share in the splits of a few trees. Quick, and rough."""
+    trees = Forest(trees=8, smallest_split=4).fit(points, values, Context(rng)).trees
+    return np.mean([tree.tree_.compute_feature_importances() for tree in trees], axis=0)
+
+
 def _kriging(points: np.ndarray, values: np.ndarray, rng: np.random.Generator) -> GP:
-    trees = Forest(trees=6, smallest_split=5).fit(points, values, Context(rng)).trees
-    activity = np.mean([tree.tree_.compute_feature_importances() for tree in trees], axis=0)
+    activity = _guess_activity(points, values, rng)
     rows = rng.permutation(len(points))[:_CONDITIONED]
     few = rows[:_FITTED]
     fit = fit_from_two_starts(Evidence(RBF(), points[few], values[few], nugget=_NUGGET), activity)

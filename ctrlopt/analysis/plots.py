@@ -113,7 +113,9 @@ def slice(source: Result | Importance, name: str | None = None, ax: Axes | None 
     points[:, found.space.axes[name]] = kind.to_unit(codes)
     mean = fitted.model.mean(points)
     spread = jackknife_std(np.array([model.mean(points) for model in fitted.partial]))
-    low, middle, high = (found.transform.inverse(mean + side * spread) for side in (-1, 0, 1))
+    top = np.maximum(mean, fitted.values.max())  # Undoing a logarithm would blow the band up.
+    band = (mean - spread, mean, np.minimum(mean + spread, top))
+    low, middle, high = map(found.transform.inverse, band)
     if kind.levels <= 20:
         ax.errorbar(codes, middle, [middle - low, high - middle], fmt="o", color=BLUE)
     else:

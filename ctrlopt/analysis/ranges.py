@@ -1,4 +1,4 @@
-"""How far each parameter can move from the best point, the others held, before the cost is too high.
+"""How far each parameter can move from the best point before the cost is too high.
 
 The answer comes from a Gaussian process of the trials near the best point. Here a crowd is
 welcome, so this model is not the one that ranks the parameters.
@@ -50,7 +50,7 @@ def ranges(
         if isinstance(kind, Choice):
             line = np.tile(data.best, (len(kind.options), 1))
             line[:, axes] = kind.to_unit(kind.grid())
-            fine = (model.overshoot(line)[0] <= 0).all(axis=1) | (kind.grid() == code)
+            fine = (model.overshoot(line)[0] <= model.slack).all(axis=1) | (kind.grid() == code)
             row["options"] = [kind.value(other) for other in kind.grid()[fine]]
         else:
             for side, bound in (("lower", 0.0), ("upper", 1.0)):
@@ -72,15 +72,15 @@ def _edge(
     overshoot, spread = model.overshoot(line)
 
     def crossing(excess: np.ndarray) -> tuple[float, str]:
-        worst, along = excess.max(axis=1), line[:, axes.start]
-        beyond = np.flatnonzero((worst > 0) & (along != along[0]))
+        along = line[:, axes.start]
+        beyond = np.flatnonzero((excess > model.slack).any(axis=1) & (along != along[0]))
         if not len(beyond):
             return float(kind.from_unit(np.array([[bound]]))[0]), "bound"
-        first = beyond[0]
-        cause = int(excess[first].argmax())
-        before, after = excess[first - 1 : first + 1, cause]
+        cause = int((excess[beyond[0]] - model.slack).argmax())
+        last = np.flatnonzero(excess[: beyond[0], cause] <= 0).max(initial=0)
+        before, after = excess[last : last + 2, cause]
         share = 0.0 if discrete or before >= 0 else before / (before - after)
-        place = along[first - 1] + share * (along[first] - along[first - 1])
+        place = along[last] + share * (along[last + 1] - along[last])
         return float(kind.from_unit(np.array([[place]]))[0]), model.causes[cause]
 
     value, cause = crossing(overshoot)
@@ -137,6 +137,11 @@ class _Neighbourhood:
         names = self.data.constraint_names if self.constraints is not None else ()
         return ["cost", "failures", *(f"constraint {name}" for name in names)]
 
+    @property
+    def slack(self) -> np.ndarray:
+        """By cause. An active constraint must not stop a parameter that only ripples its model."""
+        return np.r_[0.0, 0.0, np.full(len(self.causes) - 2, 1e-3)]
+
     def overshoot(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Shape (q, causes), above 0 where a point is not acceptable; and its uncertainty."""
         local = np.vstack([np.zeros_like(self.best), points - self.best]) / self.scale
@@ -154,7 +159,7 @@ class _Neighbourhood:
         if self.constraints is not None:
             limits = self.constraints.mean(local)
             # A constraint that the best point misses ends a range as soon as it gets worse.
-            overshoot = np.hstack([overshoot, limits[1:] - np.maximum(limits[0], 0) - 1e-4])
+            overshoot = np.hstack([overshoot, limits[1:] - np.maximum(limits[0], 0)])
             spread = np.hstack([spread, _spread_of_change(self.constraints, local, 0.0)])
         return overshoot, spread
 

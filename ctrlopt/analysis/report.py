@@ -124,7 +124,7 @@ def _evidence(found: Importance) -> dict[str, Any]:
 
     def slices(figure: Figure) -> None:
         for index, name in enumerate(shown):
-            shared = figure.axes[0] if index and found.transform.name == "none" else None
+            shared = figure.axes[0] if index else None
             ax = plots.slice(
                 found, name, figure.add_subplot(rows, columns, index + 1, sharey=shared)
             )

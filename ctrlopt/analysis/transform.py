@@ -8,6 +8,9 @@ from functools import partial
 
 import numpy as np
 
+from ..space import Space
+from ..surrogates.base import Context
+from ..surrogates.forest import Forest
 from ..surrogates.warp import Warp
 
 TRANSFORMS = ("auto", "none", "log", "rank")
@@ -27,26 +30,45 @@ class Transform:
     inverse: Callable[[np.ndarray], np.ndarray]
 
 
-def transform_for(name: str, costs: np.ndarray) -> Transform:
-    """The transform of this name, for costs (n,) that are spread evenly over the box."""
-    warp = Warp.of(costs, share=0.25)
-    reach = float(warp.excess(costs).max())
+AS_IT_IS = Transform("none", "none", np.asarray, np.asarray)
+
+
+def transform_for(
+    name: str, space: Space, points: np.ndarray, costs: np.ndarray, rng: np.random.Generator
+) -> Transform:
+    """The transform of this name, for costs (n,) that are not all equal."""
+    levels, ranks = np.unique(costs, return_inverse=True)
+    shares = _shares_of_box(space, points, ranks, rng)
+    # A plateau, such as a penalty for instability, must not pass for a typical cost.
+    worse = np.cumsum(np.minimum(shares[1:], 0.1))
+    quartile = levels[1 + np.searchsorted(worse, worse[-1] / 4)]
+    warp = Warp(float(levels[0]), float(quartile - levels[0]))
+    reach = float(warp.excess(levels[-1:])[0])
     if name == "auto":
         name = "none" if reach <= _RAW_RANGE else "log" if reach <= _LOG_RANGE else "rank"
     if name == "log":
         shifted = f"cost {'−' if warp.floor >= 0 else '+'} {abs(warp.floor):.4g}"
         return Transform(name, f"log(1 + ({shifted}) / {warp.knee:.4g})", warp, warp.inverse)
     if name == "rank":
-        levels, counts = np.unique(costs, return_counts=True)
-        ranks = (np.cumsum(counts) - counts / 2) / len(costs)
+        ranks = np.cumsum(shares) - shares / 2
         there, back = (
             partial(np.interp, xp=levels, fp=ranks),
             partial(np.interp, xp=ranks, fp=levels),
         )
         return Transform(name, "rank, from 0 for the best to 1 for the worst", there, back)
-    low, width = warp.floor, float(np.ptp(costs)) or 1.0
+    low, width = warp.floor, float(np.ptp(costs))
     there, back = partial(_to_share, low, width), partial(_from_share, low, width)
     return Transform(name, "none", there, back)
+
+
+def _shares_of_box(
+    space: Space, points: np.ndarray, ranks: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """For each distinct cost, the share of the box that trees give it. A crowd gets little."""
+    trees = Forest(trees=20).fit(points, ranks.astype(float), Context(rng))
+    predicted = np.rint(trees.each(space.snap(rng.random((500, space.dimension))))).astype(int)
+    count = ranks.max() + 1
+    return 0.9 * np.bincount(predicted.ravel(), minlength=count) / predicted.size + 0.1 / count
 
 
 def _to_share(low: float, width: float, costs: np.ndarray) -> np.ndarray:

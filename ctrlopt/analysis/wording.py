@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .importance import Importance
 
 # A range's end is marked as rough if its standard deviation is this share of the way to it.
-_ROUGH = 0.5
+_ROUGH = 0.3
 
 
 def short(value: Any, digits: int = 5) -> str:
@@ -64,7 +64,7 @@ def constraint_rows(result: Result) -> pd.DataFrame:
 
 
 def acceptable(found: Importance, name: str) -> str:
-    """A parameter's acceptable range. "~" marks an end that the model is not sure of."""
+    """A parameter's acceptable range. "about" marks an end that the model is not sure of."""
     row = found.ranges.loc[name]
     if isinstance(row["options"], list):
         return ", ".join(map(str, row["options"]))
@@ -78,7 +78,9 @@ def acceptable(found: Importance, name: str) -> str:
         value, cause = float(row[side]), row[f"{side}_limit"]
         rough = row[f"{side}_std"] > _ROUGH * max(abs(value - row["best"]), width / 4)
         text = short(float(f"{value:.{digits}g}"), 12)
-        ends.append(f"{'~' * bool(rough)}{text}{'' if cause == 'cost' else f' ({cause})'}")
+        ends.append(f"{'about ' * bool(rough)}{text}{'' if cause == 'cost' else f' ({cause})'}")
+    if all(end.endswith("(bound)") and "about" not in end for end in ends):
+        return "any value"
     return " to ".join(ends) if ends[0] != ends[1] else f"{ends[0]} only"
 
 

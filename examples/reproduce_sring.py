@@ -1,0 +1,118 @@
+"""The S-Ring study of Stork et al., "Surrogate-Assisted Learning of Neural Networks".
+
+Prints the benchmark (Table 2, Figure 2), the importances (Table 3) and the computing times
+(Table 4). Writes sring_benchmark.png and sring_runs.csv. Needs ctrlopt[compare].
+
+    python examples/reproduce_sring.py            # seconds: small budgets, few repeats
+    python examples/reproduce_sring.py --medium   # about 8 CPU minutes
+    python examples/reproduce_sring.py --full     # the paper's 20 repeats: a day or more of CPU
+"""
+
+import argparse
+
+import numpy as np
+import pandas as pd
+
+import ctrlopt as co
+import sring
+from ctrlopt.analysis.compare import Comparison
+
+METAHEURISTICS = ["gsa", "de", "ga", "ga-bfgs"]
+SURROGATES = ["quadratic", "forest", "kriging"]
+BUDGETS = [100, 200, 500, 1_000]
+# Methods, budgets and repeats.
+PLANS = {
+    "quick": [
+        (["random"], [100, 1_000], 5),
+        (METAHEURISTICS, [100, 1_000], 2),
+        (SURROGATES, [40], 1),
+    ],
+    "medium": [
+        (["random"], [100, 1_000], 20),
+        (["random"], [100_000], 10),
+        (METAHEURISTICS, BUDGETS, 20),
+        (METAHEURISTICS, [100_000], 1),
+        (SURROGATES, [100], 10),
+        (["kriging"], [1_000], 3),
+        (["quadratic", "forest"], [1_000], 1),
+    ],
+    "full": [
+        (["random"], [100, 1_000, 100_000], 20),
+        (METAHEURISTICS, [*BUDGETS, 100_000], 20),
+        (SURROGATES, BUDGETS, 20),
+    ],
+}
+TABLE_3 = {
+    "paper forest": [117.3, 9.8, 59.8, 17.9, 11.1, 14.1, 64.3, 64.9, 34.6, 47.5],
+    "paper θ": [3.827, 0.0001, 1.154, 0.464, 0.271, 0.0012, 2.221, 1.165, 1.898, 3.453],
+}
+
+
+def method_for(name, full):
+    if name not in SURROGATES:
+        return name
+    if full:
+        return co.SPO.paper(name)
+    # To save time: 30 trees instead of 500, and a model of at most 300 results.
+    return co.SPO(surrogate=name, acquisition="mean", warp=False)
+
+
+def benchmark(problem, setting, workers):
+    parts = []
+    for names, budgets, repeats in PLANS[setting]:
+        methods = {name: method_for(name, setting == "full") for name in names}
+        parts.append(co.compare(problem, methods, budgets, repeats, baselines=[], workers=workers))
+    runs = pd.concat([part.runs for part in parts], ignore_index=True)
+    order = ["random", *METAHEURISTICS, *SURROGATES]
+    runs = runs.sort_values("budget").sort_values(
+        "method", key=lambda names: names.map(order.index), kind="stable"
+    )
+    return Comparison(runs, runs[runs.method == "random"].groupby("budget").cost.median())
+
+
+def true_sobol(problem, count):
+    """Total indices from the simulator itself, by Jansen's estimator."""
+    size = len(problem.space.names)
+    a, b = np.random.default_rng(0).uniform(-1, 1, (2, count, size))
+    base = problem.cost(a)
+    moved = [problem.cost(np.where(np.arange(size) == i, b, a)) for i in range(size)]
+    return np.mean((moved - base) ** 2, axis=1) / (2 * base.var())
+
+
+def importances(problem, runs, count):
+    """Table 3, from the best Kriging run at the largest budget."""
+    kriging = runs[runs.method == "kriging"]
+    best = kriging.sort_values(["budget", "cost"], ascending=[False, True]).iloc[0]
+    best["result"].history.to_csv("sring_kriging_trials.csv")
+    found = best["result"].importance(transform="none")
+    table = found.table[["forest", "theta", "sobol"]]
+    table = table.assign(truth=true_sobol(problem, count), **TABLE_3)
+    print(f"\nImportance from {best.budget:,} evaluations by Kriging. {found.verdict}")
+    print(table.round(3).to_string())
+    print(f"\nRank correlation\n{table.corr('spearman').round(2).to_string()}")
+    print(f"\nCross-validated R²\n{found.scores.round(2).to_string()}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    for setting in ("medium", "full"):
+        parser.add_argument(f"--{setting}", dest="setting", action="store_const", const=setting)
+    parser.add_argument("--workers", type=int, help="runs to make at once")
+    arguments = parser.parse_args()
+    setting, problem = arguments.setting or "quick", sring.paper_problem()
+    problem.cost(np.zeros(10))  # Compiles the simulator, which is no method's time.
+
+    compared = benchmark(problem, setting, arguments.workers)
+    print(compared)
+    compared.runs.drop(columns=["x", "result"]).to_csv("sring_runs.csv", index=False)
+    compared.plot().figure.savefig("sring_benchmark.png", dpi=110)
+    medians = compared.table["median"]
+    for few, many in ((100, 1_000), (1_000, 100_000)):
+        if ("kriging", few) in medians:
+            ours, random = medians["kriging", few], medians["random", many]
+            print(f"Kriging at {few:,}: {ours:.4f}. Random search at {many:,}: {random:.4f}.")
+    importances(problem, compared.runs, 500 if setting == "quick" else 10_000)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,158 @@
+"""Importance against what is known to be true."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.neighbors import KNeighborsRegressor
+
+import ctrlopt as co
+import sring
+from ctrlopt.analysis.models import theta
+from ctrlopt.analysis.second_order import SecondOrder
+from ctrlopt.space import Space
+from ctrlopt.surrogates.gp import GP
+from ctrlopt.surrogates.kernels import RBF
+from ctrlopt.surrogates.kriging import Kriging
+
+
+def uniform(count, size, low=0.0, high=1.0):
+    return np.random.default_rng(0).uniform(low, high, (count, size))
+
+
+def waves(x):
+    """Of about equal curvature at its minimum (0.4, 0.6, 0.3), and very unequal over the box."""
+    x = np.asarray(x).T
+    return np.cosh(5 * (x[0] - 0.4)) + 2 * np.sin(2 * (x[1] - 0.6)) ** 2 + (x[2] - 0.3) ** 2
+
+
+def waves_truth():
+    """Each term's share of the variance, which for a sum is its total index."""
+    line = np.linspace(0, 1, 2001)[:, None]
+    variances = [waves(line * np.eye(4)[i]).var() for i in range(4)]
+    return np.array(variances) / sum(variances)
+
+
+def test_ishigami_has_its_analytic_indices_and_the_dummy_has_none():
+    points = uniform(220, 4, -np.pi, np.pi)
+    x, y, z, _ = points.T
+    costs = np.sin(x) + 7 * np.sin(y) ** 2 + 0.1 * z**4 * np.sin(x)
+    found = co.importance((points, costs), [(-np.pi, np.pi)] * 4)
+    table, truth = found.table, [0.5576, 0.4424, 0.2437, 0]
+    assert found.reliable and found.transform.name == "none"
+    np.testing.assert_allclose(table["sobol"], truth, atol=0.05)
+    assert (abs(table["permutation"] - truth) <= 3 * table["permutation_std"] + 1e-3).all()
+    assert table["theta"]["x3"] < 0.01 * table["theta"][:3].min()
+    assert table["forest"].idxmin() == "x3"
+
+
+def test_a_tight_crowd_does_not_change_the_answer():
+    rng = np.random.default_rng(1)
+    # It moves mostly along the two parameters that matter least.
+    steps = (
+        rng.normal(size=(3_000, 4)) * np.geomspace(1e-9, 0.01, 3_000)[:, None] * [0.1, 0.1, 1, 1]
+    )
+    points = np.vstack([np.add([0.4, 0.6, 0.3, 0.5], steps), uniform(40, 4)])
+    found = co.importance((points, waves(points) - 1 + 1e-12), [(0, 1)] * 4)
+    assert found.transform.name == "none"
+    np.testing.assert_allclose(found.table["sobol"], waves_truth(), atol=0.04)
+    for measure in ("permutation", "theta", "coefficient"):
+        assert found.table[measure].idxmin() == "x3"
+    assert list(found.table["permutation"].nlargest(2).index) == ["x0", "x1"]
+
+
+@pytest.mark.parametrize("method", ["auto", "bo"])
+def test_the_samples_of_a_search_give_the_true_ranking(method):
+    found = co.minimize(waves, [(0, 1)] * 4, budget=50, method=method, seed=0).importance()
+    assert found.ranking == ["x0", "x1", "x2", "x3"]
+    np.testing.assert_allclose(found.table["sobol"], waves_truth(), atol=0.15)
+
+
+def test_the_controllers_interchangeable_poles_matter_equally():
+    result = co.minimize(co.problems.paper_controller(), budget=120, method="random", seed=0)
+    table = result.importance().table
+    assert table.at["p1", "sobol"] == pytest.approx(table.at["p2", "sobol"], abs=0.03)
+    assert table.at["p1", "sobol"] > 0.2
+
+
+def test_the_s_rings_dead_weight_is_last_and_its_bias_pair_level():
+    problem, points = sring.Ring(steps=1_000).problem(), uniform(450, 12, -1, 1)
+    table = co.importance((points, problem.cost(points)), problem.space).table
+    sobol, spread = table["sobol"].to_numpy(), table["sobol_std"].to_numpy()
+    assert sobol.argmin() == 1 and sobol[1] < 0.01
+    assert min(sobol[0], sobol[6]) > 0.1
+    # A standard error from five folds has four degrees of freedom, so 95 % is nearly 3 of them.
+    assert abs(sobol[0] - sobol[6]) < 3 * np.hypot(spread[0], spread[6])
+
+
+def test_pure_noise_is_too_little_information():
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        found = co.importance((rng.random((15, 5)), rng.normal(size=15)))
+        assert not found.reliable and "too little information" in found.verdict
+
+
+def test_a_penalty_does_not_hide_the_other_parameters():
+    points = uniform(120, 3)
+    costs = np.where(points[:, 0] > 0.8, 1e10, points[:, 1])
+    found = co.importance((points, costs))
+    assert found.transform.name == "rank"
+    assert found.table.at["x1", "sobol"] > 0.2 > 10 * found.table.at["x2", "sobol"]
+
+
+@pytest.mark.parametrize("surrogate", ["forest", "mlp", KNeighborsRegressor(3)], ids=str)
+def test_any_surrogate_gives_a_permutation_importance(surrogate):
+    points = uniform(50, 3)
+    found = co.importance((points, points @ [1, 3, 0]), surrogate=surrogate)
+    assert found.surrogate in (surrogate, "KNeighborsRegressor")
+    assert list(found.table["permutation"].sort_values().index) == ["x2", "x0", "x1"]
+
+
+def test_theta_is_that_of_the_kriging_kernel():
+    points = uniform(5, 2)
+    gp = GP(RBF(), np.array([-1.0, 0.5]), points, points[:, 0], 0.0)
+    activity = theta(Space.of([(0, 1)] * 2), gp)
+    expected = Kriging(power=2).cross(np.log(activity), points, points)
+    np.testing.assert_allclose(gp.kernel.cross(gp.params, points, points), expected)
+
+
+def test_a_parameters_p_value_is_that_of_dropping_all_its_terms():
+    x, y = uniform(40, 2).T
+    values = x + 0.2 * x * y + np.random.default_rng(1).normal(0, 0.1, 40)
+    full = np.column_stack([x**0, x, x**2, y, y**2, x * y])
+    with_y, without = (np.linalg.lstsq(m, values)[1][0] for m in (full, full[:, :3]))
+    expected = stats.f.sf((without - with_y) / 3 / (with_y / 34), 3, 34)
+    found = SecondOrder.fit(np.column_stack([x, y]), values).by_parameter(Space.of([(0, 1)] * 2))
+    assert found[1, 2] == pytest.approx(expected)
+
+
+def test_ranges_end_where_the_cost_is_five_per_cent_worse():
+    def cost(kp, ti, n, mode, idle):
+        extra = {"a": 0, "b": 1, "c": 0.2}[mode]
+        return 10 + 2 * np.log(kp / 3) ** 2 + (ti - 40) ** 2 / 200 + 0.1 * (n - 4) ** 2 + extra
+
+    space = {
+        "kp": co.Real(0.5, 20, log=True),
+        "ti": (0, 100),
+        "n": co.Integer(1, 9),
+        "mode": co.Choice(["a", "b", "c"]),
+        "idle": (0, 1),
+    }
+    best = {"kp": 3, "ti": 40, "n": 4, "mode": "a", "idle": 0.5}
+    result = co.minimize(cost, space, budget=100, method="random", x0=best, seed=0)
+    ranges = result.importance().ranges
+    expected = [[3 * np.exp(-0.5), 3 * np.exp(0.5)], [30, 50], [2, 6], [0, 1]]
+    np.testing.assert_allclose(ranges[["lower", "upper"]].dropna(), expected, rtol=0.03)
+    assert ranges.at["mode", "options"] == ["a", "c"]
+    assert result.importance(limit=12).table.at["ti", "upper"] == pytest.approx(60, rel=0.02)
+
+
+def test_a_range_also_ends_at_a_constraint_and_at_failures():
+    table = pd.DataFrame(np.vstack([[0.5, 0.5, 0.5], uniform(80, 3)]), columns=list("abc"))
+    table["cost"] = (1 + (table.a - 0.5) ** 2).where(table.c < 0.7)
+    table["constraint:heat"] = table.b - 0.6
+    found = co.importance(table, dict.fromkeys("abc", (0, 1)))
+    assert found.ranges["upper_limit"].tolist() == ["cost", "constraint heat", "failures"]
+    assert found.ranges.at["b", "upper"] == pytest.approx(0.6, abs=0.005)
+    assert "Failure goes with high c" in str(found)
+    assert co.importance(table, of="heat").ranking[0] == "b"
