@@ -47,12 +47,12 @@ def convergence(result: Result, ax: Axes | None = None) -> Axes:
     steps, costs, limits = np.cumsum(counted), trials.cost[rows], trials.constraints[rows]
     done = trials.state[rows] == State.DONE
     eligible, met = done & trials.inside[rows], violation(limits) == 0
-    for chosen, style in (
-        (counted & done & met, {"color": GREY, "label": "trial"}),
-        (counted & done & ~met, {"ec": ORANGE, "fc": "none", "label": "misses a constraint"}),
+    for chosen, fill, edge, label in (
+        (met, GREY, GREY, "trial"),
+        (~met, "none", ORANGE, "misses a constraint"),
     ):
-        if len(shown := _some(np.flatnonzero(chosen))):
-            ax.scatter(steps[shown], costs[shown], s=14, alpha=0.7, **style)
+        if len(shown := _some(np.flatnonzero(counted & done & chosen))):
+            ax.scatter(steps[shown], costs[shown], s=14, alpha=0.7, fc=fill, ec=edge, label=label)
     if len(failed := _some(steps[counted & ~done])):
         top = ax.get_xaxis_transform()
         ax.plot(failed, np.full(len(failed), 0.98), "x", color=RED, transform=top, label="failed")
@@ -87,9 +87,16 @@ def importance(source: Result | Importance, ax: Axes | None = None, *, top: int 
         (-0.2, "sobol", BLUE, "total Sobol index"),
         (0.2, "permutation", ORANGE, "permutation, held out"),
     ):
-        look = {"height": 0.38, "color": colour, "alpha": 1 if found.reliable else 0.35}
-        errors = {"xerr": table[f"{column}_std"], "error_kw": {"lw": 1, "ecolor": "#333"}}
-        ax.barh(rows + shift, table[column], label=label, **look, **errors)
+        ax.barh(
+            rows + shift,
+            table[column],
+            height=0.38,
+            xerr=table[f"{column}_std"],
+            error_kw={"lw": 1, "ecolor": "#333"},
+            color=colour,
+            alpha=1 if found.reliable else 0.35,
+            label=label,
+        )
     ax.set_yticks(rows, [plain(name) for name in table.index])
     doubt = "" if found.reliable else " (too little information)"
     ax.set(ylim=(len(table) - 0.4, -0.6), xlabel=f"share of the variance{doubt}")
@@ -156,8 +163,8 @@ def contour(
         filled = ax.contourf(across, up, costs, levels=levels, **look)
     ax.figure.colorbar(filled, ax=ax, label=plain(found.of), format="{x:.3g}")
     tried = space.from_unit(fitted.points[fitted.sample.places >= 0][:300])
-    columns = [space.names.index(name) for name in names]
-    ax.scatter(*tried[:, columns].T, s=12, color="white", edgecolors="#333", linewidths=0.5)
+    first, second = (tried[:, space.names.index(name)] for name in names)
+    ax.scatter(first, second, s=12, color="white", edgecolors="#333", linewidths=0.5)
     star = [_best_code(found, name) for name in names]
     ax.plot(*star, "*", ms=15, color=ORANGE, mec="#333", mew=0.6, clip_on=False)
     for axis, name, kind in zip((ax.xaxis, ax.yaxis), names, kinds, strict=True):
@@ -272,7 +279,7 @@ def _parameter_axis(axis: Axis, name: str, kind: Parameter) -> None:
     axis.set_label_text(plain(name))
     if isinstance(kind, Choice):
         crowded = axis.axis_name == "x" and sum(len(str(o)) for o in kind.options) > 24  # type: ignore[attr-defined]
-        slant = {"rotation": 30, "ha": "right"} if crowded else {}
+        slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if crowded else {}
         axis.set_ticks(kind.grid(), [plain(option) for option in kind.options], **slant)
     elif kind.log:
         _set_scale(axis, "log")

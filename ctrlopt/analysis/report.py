@@ -135,7 +135,7 @@ def _evidence(found: Importance) -> dict[str, Any]:
         plots.contour(found, ax=figure.subplots())
 
     bars = 1.1 + 0.34 * min(len(found.table), 20)
-    scores = [wording.with_spread(*pair, ".2f") for pair in found.scores.to_numpy()]
+    scores = [wording.with_spread(r2, std, ".2f") for r2, std in found.scores.to_numpy()]
     return {
         "bars": _picture(lambda f: plots.importance(found, f.subplots()), bars),
         "measures": wording.importance_rows(found, full=True),

@@ -51,14 +51,11 @@ def transform_for(
         return Transform(name, f"log(1 + ({shifted}) / {warp.knee:.4g})", warp, warp.inverse)
     if name == "rank":
         ranks = np.cumsum(shares) - shares / 2
-        there, back = (
-            partial(np.interp, xp=levels, fp=ranks),
-            partial(np.interp, xp=ranks, fp=levels),
-        )
-        return Transform(name, "rank, from 0 for the best to 1 for the worst", there, back)
+        description = "rank, from 0 for the best to 1 for the worst"
+        there, back = partial(_through, levels, ranks), partial(_through, ranks, levels)
+        return Transform(name, description, there, back)
     low, width = warp.floor, float(np.ptp(costs))
-    there, back = partial(_to_share, low, width), partial(_from_share, low, width)
-    return Transform(name, "none", there, back)
+    return Transform(name, "none", partial(_to_share, low, width), partial(_from_share, low, width))
 
 
 def _shares_of_box(
@@ -69,6 +66,10 @@ def _shares_of_box(
     predicted = np.rint(trees.each(space.snap(rng.random((500, space.dimension))))).astype(int)
     count = ranks.max() + 1
     return 0.9 * np.bincount(predicted.ravel(), minlength=count) / predicted.size + 0.1 / count
+
+
+def _through(xs: np.ndarray, ys: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.interp(values, xs, ys)
 
 
 def _to_share(low: float, width: float, costs: np.ndarray) -> np.ndarray:

@@ -89,7 +89,7 @@ def importance_rows(found: Importance, *, full: bool = False) -> pd.DataFrame:
     table = found.table.loc[found.ranking]
 
     def column(name: str, style: str = ".3f") -> list[str]:
-        return [with_spread(*pair, style) for pair in table[[name, f"{name}_std"]].to_numpy()]
+        return [with_spread(v, s, style) for v, s in table[[name, f"{name}_std"]].to_numpy()]
 
     rows = {"total Sobol": column("sobol"), "permutation": column("permutation")}
     if full:

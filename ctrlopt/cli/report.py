@@ -60,6 +60,9 @@ def _result_of(source: Path, cost: str | None, ignore: list[str], noisy: bool) -
         return result_of_table(source, cost=cost, ignore=ignore, noisy=noisy)
     if cost or ignore or noisy:
         raise ValueError(f"--cost, --ignore and --noisy are for tables, and {source} is a study.")
+    from ..rig import Rig, is_rig
     from ..study import Study
 
+    if is_rig(source):
+        return Rig.open(source, readonly=True).result()
     return Study.open(source, readonly=True).result()

@@ -18,6 +18,8 @@ from ctrlopt.cli.app import app
 
 NAMES = ["<script>document.title='run'</script>", r"$\frac{a$ {{7*7}}", '"><img src=x>増幅\x07']
 OPTIONS = ["<b>a</b>", "$b^$"]
+OFFLINE = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
+  --disable-component-update --disable-sync --window-size=600,800 --dump-dom"""
 # Added to a copy of the page, whose own policy allows no script.
 PROBE = """<script>addEventListener("load", () => document.body.dataset.probe = JSON.stringify({
   title: document.title, scripts: document.scripts.length,
@@ -69,7 +71,7 @@ def test_the_answer_comes_first_and_users_text_stays_text(result, page):
 def test_the_page_in_a_browser(page, tmp_path):
     copy = tmp_path / "probed.html"
     copy.write_text(re.sub("<meta http-equiv[^>]*>", PROBE, page), encoding="utf-8")
-    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync", "--window-size=600,800", "--dump-dom"]
+    flags = OFFLINE.split()
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         flags.append("--no-sandbox")
     command = ["chromium", *flags, f"--user-data-dir={tmp_path / 'profile'}", copy.as_uri()]
