@@ -1,8 +1,8 @@
 """BO, NNSGO and SPO on the papers' problems: what they find, and their CPU time against peers.
 
-    python -m benchmarks.paper_methods            three seeds, and Optuna if torch is installed
-    python -m benchmarks.paper_methods --full     ten seeds, the plain recipe, 1,000 S-Ring runs
-    python -m benchmarks.paper_methods --only spotoptim      takes minutes; needs Python 3.13
+python -m benchmarks.paper_methods            three seeds, and Optuna if torch is installed
+python -m benchmarks.paper_methods --full     ten seeds, the plain recipe, 1,000 S-Ring runs
+python -m benchmarks.paper_methods --only spotoptim      takes minutes; needs Python 3.13
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
 import typer
 
-from . import report, tune
+from . import demo, fit, report, rig, tune
 from .console import run
 
 app = typer.Typer(
@@ -11,7 +11,10 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
+app.add_typer(demo.commands)
 app.add_typer(tune.commands)
+app.add_typer(fit.commands)
+app.add_typer(rig.commands)
 app.add_typer(report.commands)
 
 

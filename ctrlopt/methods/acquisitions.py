@@ -129,6 +129,19 @@ def acquisition_named(given: AcquisitionLike, beta: float = 2.0) -> Acquisition:
     return named[given.lower()]
 
 
+def check_acquisition(given: AcquisitionLike) -> None:
+    """Try it out, since it would first be needed only after the design has been paid for."""
+    acquisition = acquisition_named(given)
+    try:
+        values = acquisition(np.array([0.5, 1.0]), np.array([0.1, 0.2]), 0.0)
+    except (TypeError, ValueError) as error:
+        raise TypeError(
+            f"acquisition must take (mean, spread, best), the first two as arrays: {error}"
+        ) from error
+    if np.shape(values) != (2,):
+        raise ValueError(f"acquisition must give one value for each mean; got {values!r} for two.")
+
+
 def log_probability_below(mean: Any, spread: Any, limit: float) -> tuple[Any, Any, Any]:
     """log P(f < limit), and its derivatives by the mean and by the spread."""
     z = (limit - mean) / spread

@@ -8,9 +8,9 @@ from typing import Any
 from ..history import History
 from ..surrogates.kernels import RBF, Kernel, Matern, Radial
 from ..surrogates.process import GaussianProcess
-from .acquisitions import Acquisition, AcquisitionLike, acquisition_named
+from .acquisitions import Acquisition, AcquisitionLike, acquisition_named, check_acquisition
 from .design import Design, first_points
-from .options import check_number, one_of, whole_number
+from .options import MOST_POINTS, check_number, check_sizes, one_of
 from .step import SmartGrid, Step
 
 _KERNELS: dict[str, type[Radial]] = {"matern": Matern, "rbf": RBF}
@@ -46,16 +46,15 @@ class BO(SmartGrid):
             check_number("beta", self.beta, least=0)
             if str(self.acquisition or "ucb").lower() != "ucb":
                 raise ValueError(f"beta belongs to acquisition='ucb', not {self.acquisition!r}.")
-        if self.initial is not None:
-            whole_number("initial", self.initial, least=1)
-        whole_number("max_points", self.max_points, least=10)
-        self._kernel(), self._acquisition()
+        check_sizes(self.initial, self.max_points)
+        check_acquisition(self._acquisition())
+        self._kernel()
 
     @classmethod
     def paper(cls, **changes: Any) -> BO:
         """As in the paper's controller case: raw cost and distances, one length scale, β = 1."""
         settings: dict[str, Any] = {"kernel": "rbf", "beta": 1.0, "per_input": False, "initial": 1}
-        settings |= {"warp": False, "raw_distances": True, "max_points": 10_000}
+        settings |= {"warp": False, "raw_distances": True, "max_points": MOST_POINTS}
         return cls(**settings | changes)
 
     def design(self, history: History) -> Design:

@@ -15,10 +15,15 @@ _LISTED = 1_000_000
 
 @dataclass(frozen=True)
 class Design:
-    """The points that a method evaluates before it trusts a model."""
+    """The points that a method evaluates before it trusts a model.
+
+    Attributes:
+        results: How many evaluations must have succeeded before a model is fitted.
+    """
 
     kind: Literal["sobol", "latin", "uniform"]
     size: int
+    results: int = 2
 
     def points(self, dimension: int, seed: int) -> np.ndarray:
         """Shape (size, dimension)."""

@@ -13,7 +13,7 @@ from ..surrogates.distance import Distance
 from ..surrogates.mlp import ACTIVATIONS, MLP
 from .acquisitions import ConfidenceBound, PredictedMean
 from .design import Design, first_points
-from .options import check_number, one_of, whole_number
+from .options import MOST_POINTS, check_number, check_sizes, one_of, whole_number
 from .step import SmartGrid, Step
 
 # The weights of δ_min in turn, once it is scaled to the size of the cost.
@@ -51,20 +51,19 @@ class NNSGO(SmartGrid):
     max_points: int = 150
 
     def __post_init__(self) -> None:
-        self._layers(), one_of("activation", self.activation, ACTIVATIONS)
+        self._layers()
+        one_of("activation", self.activation, ACTIVATIONS)
         if self.beta is not None:
             check_number("beta", self.beta, least=0)
-        if self.initial is not None:
-            whole_number("initial", self.initial, least=1)
         check_number("alpha", self.alpha, least=1)
         check_number("norm", self.norm, least=0.1)
-        whole_number("max_points", self.max_points, least=10)
+        check_sizes(self.initial, self.max_points)
 
     @classmethod
     def paper(cls, **changes: Any) -> NNSGO:
         """As in the paper's controller case: 32 ReLUs, raw cost and distances, β = 1, 50 points."""
         settings: dict[str, Any] = {"activation": "relu", "beta": 1.0, "initial": 50}
-        settings |= {"warp": False, "raw_distances": True, "max_points": 10_000}
+        settings |= {"warp": False, "raw_distances": True, "max_points": MOST_POINTS}
         return cls(**settings | changes)
 
     def design(self, history: History) -> Design:
@@ -79,7 +78,7 @@ class NNSGO(SmartGrid):
             warp=self.warp,
             raw_distances=self.raw_distances,
             distance=Distance(self.norm, self.alpha),
-            scale_distance=self.beta is None,
+            distance_size=1.0 if self.beta is None else None,
             max_points=int(self.max_points),
         )
 

@@ -1,20 +1,23 @@
-"""Sequential parameter optimisation, as in Stork, Zaefferer, Fischbach, Rehbach, Bartz-Beielstein."""
+"""Sequential parameter optimisation, as in Stork and others, on the S-Ring."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ..history import History
-from ..surrogates.base import Surrogate
+from ..surrogates.base import Context, Surrogate
 from ..surrogates.forest import Forest
 from ..surrogates.kriging import Kriging
 from ..surrogates.process import GaussianProcess
 from ..surrogates.quadratic import Quadratic
 from ..surrogates.regressor import Regressor
-from .acquisitions import AcquisitionLike, acquisition_named
+from .acquisitions import AcquisitionLike, acquisition_named, check_acquisition
+from .base import Memo
 from .design import Design, first_points
-from .options import one_of, whole_number
+from .options import MOST_POINTS, check_sizes, one_of
 from .search import Search
 from .step import SmartGrid, Step
 
@@ -29,6 +32,8 @@ _AS_IN_THE_PAPER: dict[str, Surrogate] = {
     "quadratic": Quadratic(),
 }
 _SEARCH = Search(candidates=200, generations=8, climbs=1)
+# A distance knows nothing of the model's error, so steps take turns to trust the model more.
+_DISTANCE_SIZES = (1.0, 0.3, 0.03)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,8 +42,8 @@ class SPO(SmartGrid):
 
     Args:
         surrogate: "kriging", "forest", "quadratic", a `Surrogate`, or a scikit-learn regressor.
-        acquisition: As for `BO`. By default "ei" for Kriging, and otherwise "mean". A surrogate
-            with no spread of its own gets the distance to the nearest known point.
+        acquisition: As for `BO`. The paper's "mean" tends to stall next to the best point. A
+            surrogate with no spread of its own gets the distance to the nearest known point.
         warp: Model the warped cost, so that a few huge costs do not flatten the rest.
         initial: The size of the hypercube, counting earlier data. By default a tenth of the
             budget, and at least d + 1.
@@ -46,38 +51,47 @@ class SPO(SmartGrid):
     """
 
     surrogate: Any = "kriging"
-    acquisition: AcquisitionLike | None = None
+    acquisition: AcquisitionLike = "ei"
     warp: bool = True
     initial: int | None = None
     max_points: int = 300
 
     def __post_init__(self) -> None:
-        if self.initial is not None:
-            whole_number("initial", self.initial, least=1)
-        whole_number("max_points", self.max_points, least=10)
-        self._surrogate(), acquisition_named(self.acquisition or "mean")
+        check_sizes(self.initial, self.max_points)
+        check_acquisition(self.acquisition)
+        self._surrogate()
 
     @classmethod
     def paper(cls, surrogate: str = "kriging", **changes: Any) -> SPO:
         """As in the paper: the predicted mean of the raw cost, from a model of every result."""
-        settings: dict[str, Any] = {"acquisition": "mean", "warp": False, "max_points": 10_000}
+        settings: dict[str, Any] = {"acquisition": "mean", "warp": False, "max_points": MOST_POINTS}
         return cls(surrogate=one_of("surrogate", surrogate, _AS_IN_THE_PAPER), **settings | changes)
 
     def design(self, history: History) -> Design:
         tenth = 5 * history.dimension if history.budget is None else history.budget // 10
         least = first_points(history, history.dimension + 1)
-        return Design("latin", self.initial or max(tenth, least))
+        size = self.initial or max(tenth, least)
+        return Design("latin", size, max(size, 2) if self._is_regressor() else 2)
+
+    def propose(self, history: History, memo: Memo, rng: np.random.Generator) -> np.ndarray:
+        if self._is_regressor() and not history.spent and not len(history.costs):
+            # A rehearsal: a regressor that cannot work should say so before the design is paid for.
+            points = rng.random((self.design(history).results, history.dimension))
+            self._surrogate().fit(points, (points**2).sum(axis=1), Context(rng)).mean(points)
+        return super().propose(history, memo, rng)
 
     def step(self, history: History) -> Step:
-        surrogate = self._surrogate()
-        default = "ei" if isinstance(surrogate, GaussianProcess) else "mean"
         return Step(
-            surrogate=surrogate,
-            acquisition=acquisition_named(self.acquisition or default),
+            surrogate=self._surrogate(),
+            acquisition=acquisition_named(self.acquisition),
             search=_SEARCH,
             warp=self.warp,
+            distance_size=_DISTANCE_SIZES[history.number % len(_DISTANCE_SIZES)],
             max_points=int(self.max_points),
         )
+
+    def _is_regressor(self) -> bool:
+        return isinstance(self._surrogate(), Regressor)
 
     def _surrogate(self) -> Surrogate:
         given = self.surrogate

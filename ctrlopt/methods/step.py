@@ -1,10 +1,10 @@
-"""The smart-grid step: fit a surrogate, then maximise an acquisition. BO, NNSGO and SPO share it."""
+"""The smart-grid step: fit a surrogate, then maximise an acquisition."""
 
 from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -37,17 +37,18 @@ class Step:
         warp: Model the warped cost, not the raw one.
         raw_distances: Measure distances in the parameters' own units, not in the unit cube.
         distance: The uncertainty of a surrogate that has none of its own.
-        scale_distance: Scale that distance to the size of the modelled costs.
+        distance_size: Scale that distance to this multiple of the modelled costs' standard
+            deviation. None leaves it as it is.
         max_points: The most results that the surrogate sees.
     """
 
     surrogate: Surrogate
     acquisition: Acquisition
-    search: Search = Search()
+    search: Search = field(default_factory=Search)
     warp: bool = True
     raw_distances: bool = False
-    distance: Distance = Distance()
-    scale_distance: bool = True
+    distance: Distance = field(default_factory=Distance)
+    distance_size: float | None = 1.0
     max_points: int = 200
 
     def __call__(
@@ -98,9 +99,10 @@ class Step:
             model = believing(believing(model, failed, -math.inf), pending, best)
         if not hasattr(model, "predict"):
             known = np.vstack([points, failed, pending])
-            if self.scale_distance:
+            if self.distance_size is not None:
                 probes = context.rng.random((32, history.dimension)) * stretch
-                weight = values.std() / max(self.distance(probes, known).mean(), 1e-12)
+                typical = self.distance(probes, known).mean() + 1e-300
+                weight = self.distance_size * values.std() / typical
             else:
                 weight = widths.max() ** self.distance.power / cost_unit
             model = WithDistance(model, known, self.distance, weight)
@@ -122,7 +124,7 @@ class SmartGrid(Method):
 
     def propose(self, history: History, memo: Memo, rng: np.random.Generator) -> np.ndarray:
         design = self.design(history)
-        if len(history.visited) < design.size or len(history.costs) < 2:
+        if len(history.visited) < design.size or len(history.costs) < design.results:
             return design_point(design, history, memo, rng)
         return self.step(history)(history, memo, rng)
 
