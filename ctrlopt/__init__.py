@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from .analysis.compare import compare as compare
     from .analysis.table import importance as importance
     from .methods.bo import BO as BO
+    from .methods.careful import Careful as Careful
     from .methods.nnsgo import NNSGO as NNSGO
     from .methods.random import Random as Random
     from .methods.spo import SPO as SPO
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from .problem import Problem as Problem
     from .problem import Section as Section
     from .result import Result as Result
+    from .rig.fit import fit_plant as fit_plant
+    from .rig.rig import Rig as Rig
     from .run import minimize as minimize
     from .store.database import StoreError as StoreError
     from .study import Study as Study
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that importing the package costs next to nothing.
 _HOMES = {
     "BO": "methods.bo",
+    "Careful": "methods.careful",
     "Choice": "parameters",
     "Integer": "parameters",
     "NNSGO": "methods.nnsgo",
@@ -35,6 +39,7 @@ _HOMES = {
     "Random": "methods.random",
     "Real": "parameters",
     "Result": "result",
+    "Rig": "rig.rig",
     "SPO": "methods.spo",
     "Section": "problem",
     "StoreError": "store.database",
@@ -42,6 +47,7 @@ _HOMES = {
     "StudyFinished": "study",
     "Trial": "study",
     "compare": "analysis.compare",
+    "fit_plant": "rig.fit",
     "importance": "analysis.table",
     "minimize": "run",
 }

@@ -33,7 +33,7 @@ class Data:
 def read_data(data: Any, space: Space) -> Data:
     """Check `data`, given as `(X, y)`, a DataFrame or a CSV path. A missing cost is a failure."""
     if isinstance(data, str | os.PathLike) or hasattr(data, "items"):
-        return _from_table(read_table(data, [*space.names, *COST_NAMES], "data"), space)
+        return table_data(read_table(data, [*space.names, *COST_NAMES], "data"), space)[0]
     if not isinstance(data, tuple | list) or len(data) != 2:
         raise TypeError("data must be (X, y), a DataFrame or the path of a CSV file.")
     costs = Columns("y of data", {"y": np.ravel(data[1])}).numbers([0])[:, 0]
@@ -73,7 +73,8 @@ def read_codes(table: Table, space: Space, rows: np.ndarray) -> np.ndarray:
     return codes
 
 
-def _from_table(table: Table, space: Space) -> Data:
+def table_data(table: Table, space: Space) -> tuple[Data, np.ndarray]:
+    """The finished evaluations, and the rows in which they stand."""
     taken = parameter_columns(table, space)
 
     def find(*names: str) -> int | None:  # A history adds "_" to a name that a parameter has.
@@ -93,7 +94,7 @@ def _from_table(table: Table, space: Space) -> Data:
         values[states == "failed"] = np.nan
         rows = np.flatnonzero(~np.isin(states, _UNFINISHED) | np.isfinite(values[:, 0]))
     constraints = dict(zip(limits, values[rows, 1:].T, strict=True))
-    return Data(read_codes(table, space, rows), values[rows, 0], constraints)
+    return Data(read_codes(table, space, rows), values[rows, 0], constraints), rows
 
 
 def _table_of_points(points: Any, count: int, space: Space) -> Table:

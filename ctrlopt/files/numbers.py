@@ -42,7 +42,7 @@ def number(cell: str, mark: str) -> float:
         ValueError: With words that continue "The cell ...".
     """
     cell = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
-    if _MISSING.fullmatch(cell):
+    if is_missing(cell):
         return math.nan
     if _EITHER.fullmatch(cell) and (mark == ".," or (not mark and "," in cell)):
         raise ValueError(
@@ -57,6 +57,10 @@ def number(cell: str, mark: str) -> float:
         return float(cell.replace(",", "."))
     except ValueError:
         raise ValueError("is not a number. Write a plain number, or leave it empty.") from None
+
+
+def is_missing(cell: str) -> bool:
+    return bool(_MISSING.fullmatch(cell.strip()))
 
 
 def is_value(cell: str) -> bool:

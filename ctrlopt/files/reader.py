@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from .names import spellings
-from .numbers import decimal_marks, is_value
+from .numbers import decimal_marks, is_missing, is_value
 from .table import Columns, Table
 from .writer import unescaped
 
@@ -68,6 +68,7 @@ class _Text(Table):
             if len(head) > 1 and _describes_columns(head[0][1], head[len(head) // 2][1]):
                 self._skipped, row = head.pop(0)
                 units = min(units or row, row, key=lambda cells: len("".join(cells)))
+        self.preamble = "\n".join(lines[:header])
         self._head = [row for _, row in head]
         super().__init__(label, [unescaped(name.strip()) for name in names], units)
         start, end = sum(len(line) + 1 for line in lines[: self._skipped]), len(text)
@@ -168,7 +169,9 @@ def _find_header(lines: list[str], expected: set[str]) -> tuple[str, int, list[s
         filled = sum(bool(cell.strip()) for cell in row)
         return filled > 1, _recognised(row, expected) - any(map(is_value, row)), filled
 
-    for separators in (";\t,|", " "):
+    # Spaces separate cells only if the last row, too, has them.
+    spaced = " " in "\n".join(lines).rstrip().rpartition("\n")[2].strip()
+    for separators in (";\t,|", " " * spaced):
         rows = [
             (separator, number, _split(line, separator))
             for number, line in enumerate(lines)
@@ -177,15 +180,16 @@ def _find_header(lines: list[str], expected: set[str]) -> tuple[str, int, list[s
         ]
         if rows and merit(best := max(rows, key=merit))[0]:
             return best
-    return ",", 0, _split(lines[0], ",")
+    single = [(",", number, _split(line, ",")) for number, line in enumerate(lines) if line.strip()]
+    return max(single, key=lambda candidate: merit(candidate)[1], default=(",", 0, []))
 
 
 def _describes_columns(row: list[str], later: list[str]) -> bool:
     """Whether this row holds units or descriptions: words above what is later a number."""
     pairs = zip(row, later, strict=False)
     above_numbers = [cell.strip().lower() for cell, below in pairs if is_value(below)]
-    words = set(above_numbers) - {"", "nan", "inf", "-inf", "failed"}
-    return bool(words) and not any(is_value(cell) and cell.strip() != "1" for cell in row)
+    words = [cell for cell in above_numbers if not is_missing(cell) and "inf" not in cell]
+    return bool(words) and not any(map(is_value, row))
 
 
 def _is_footer(row: list[str], head: list[list[str]]) -> bool:

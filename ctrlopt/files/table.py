@@ -39,7 +39,10 @@ class Table:
     Attributes:
         label: The file's name, or what the caller calls the table.
         units: Each column's unit, from its name or from a row of units; "" if it has none.
+        preamble: The lines of a file above its header.
     """
+
+    preamble = ""
 
     def __init__(self, label: str, names: Sequence[Any], units: Sequence[str] = ()) -> None:
         self.label = label
@@ -176,8 +179,8 @@ class Columns(Table):
         pairs = list(columns.items())
         index = getattr(columns, "index", None)
         if index is not None and (index.name is not None or index.dtype.kind in "mM"):
-            if (name := index.name or "time") not in columns:
-                pairs.append((name, index))
+            name = index.name or "time"
+            pairs += [] if name in columns else [(name, index)]
         super().__init__(label, [name for name, _ in pairs])
         self._columns = [np.asarray(values) for _, values in pairs]
         shapes = {column.shape for column in self._columns}

@@ -4,7 +4,14 @@ from importlib import import_module
 
 from .base import Method
 
-_BY_NAME = {"auto": "Auto", "nnsgo": "NNSGO", "bo": "BO", "spo": "SPO", "random": "Random"}
+_BY_NAME = {
+    "auto": "Auto",
+    "nnsgo": "NNSGO",
+    "bo": "BO",
+    "spo": "SPO",
+    "random": "Random",
+    "careful": "Careful",
+}
 
 
 def method_named(method: str | Method) -> Method:

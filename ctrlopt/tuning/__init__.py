@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ..rig.fit import fit_plant as fit_plant
     from .api import evaluate as evaluate
     from .api import tune as tune
     from .controllers import LeadLag as LeadLag
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that scoring a log does not wait for the simulator.
 _NAMES = {
+    ".rig.fit": ("fit_plant",),
     "api": ("evaluate", "tune"),
     "controllers": ("LeadLag", "Structure"),
     "design": ("Design",),

@@ -1,0 +1,207 @@
+"""Earlier runs in and out: tables with a row for each run, and logs that state their gains."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..data import CONSTRAINT_PREFIX, COST_NAMES, Data, parameter_columns, read_codes, table_data
+from ..files import Table, read_table, write_csv
+from ..files.numbers import is_value
+from ..parameters import Real
+from ..space import Space
+from .judge import Judge, Tripped, Verdict, measure_name, typed_excess
+from .log import expected_names
+from .runs import Run
+
+_LOG_SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".dat")
+_LOG_COLUMNS = ("log", "file", "log_file", "filename", "path")
+_NUMBER = r"-?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?"
+
+
+@dataclass(frozen=True)
+class Imported:
+    """How many runs an import added, and why it left out each of the others."""
+
+    added: int
+    skipped: list[str]
+
+
+@dataclass
+class Earlier:
+    """Gathers runs, so that nothing is written until all of them have been read.
+
+    Args:
+        notes: Those of the runs that the study holds.
+    """
+
+    space: Space
+    judge: Judge
+    notes: list[dict[str, Any]]
+    scored: list[tuple[dict[str, Any], Verdict]] = field(default_factory=list)
+    typed: list[Data] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+
+    def read(self, source: Any) -> None:
+        if not (isinstance(source, str | os.PathLike) and Path(source).is_dir()):
+            return self._read_one(source)
+        files = sorted(p for p in Path(source).iterdir() if p.suffix.lower() in _LOG_SUFFIXES)
+        if not files:
+            raise ValueError(f"{source} holds no files that end in {', '.join(_LOG_SUFFIXES)}.")
+        faults = {}
+        for path in files:
+            try:
+                self._read_one(path)
+            except (ValueError, OSError) as error:
+                faults[path] = str(error)
+        # A table in the folder may have supplied the gains that a log lacks.
+        used = {note.get("log") for note in self.notes}
+        self.skipped += [text for path, text in faults.items() if located(path) not in used]
+
+    def data(self) -> Data | None:
+        """The runs that have no log, as one block."""
+        if not self.typed:
+            return None
+        names = dict.fromkeys(name for part in self.typed for name in part.constraints)
+        limits = {
+            name: np.concatenate([p.constraints.get(name, p.costs * np.nan) for p in self.typed])
+            for name in names
+        }
+        codes = np.vstack([part.codes for part in self.typed])
+        return Data(codes, np.concatenate([part.costs for part in self.typed]), limits)
+
+    def _read_one(self, source: Any) -> None:
+        table = read_table(source, [*self.space.names, *COST_NAMES, *expected_names()])
+        taken = [c for name in self.space.names if (c := table.find(name)) is not None]
+        logs = table.find(*_LOG_COLUMNS, besides=taken)
+        scores_logs = self.judge.settings.horizon is not None
+        if logs is not None and scores_logs:
+            folder = Path(source).parent if isinstance(source, str | os.PathLike) else Path()
+            self._read_index(table, table.cells(logs), folder)
+        elif not scores_logs or table.find("cost", besides=taken) is not None:
+            self.typed.append(self._with_limits(table))
+        else:
+            name = Path(source).stem if isinstance(source, str | os.PathLike) else ""
+            gains = _gains_in(name, self.space) | stated_gains(table, self.space)
+            if lacking := [name for name in self.space.names if name not in gains]:
+                raise ValueError(
+                    f"{table.label} has no column 'cost' or 'log', so it is taken for a log, but "
+                    f"it does not state {', '.join(lacking)}. Put them in its name, as in "
+                    f"{'_'.join(f'{n}=1.5' for n in self.space.names)}.csv."
+                )
+            self._score(source, self.space.params(self.space.codes(gains, table.label)))
+
+    def _read_index(self, table: Table, logs: np.ndarray, folder: Path) -> None:
+        """Rows name their logs. One without a log, or whose log is gone, may have a cost."""
+        taken = parameter_columns(table, self.space)
+        state = table.find("state", besides=taken)
+        states = [""] * len(logs) if state is None else [str(c).lower() for c in table.cells(state)]
+        has_cost = table.find("cost", besides=taken) is not None
+        typed = []
+        for row, name in enumerate(logs):
+            path = folder / str(name) if isinstance(name, str) and name else None
+            if states[row] in ("pending", "abandoned"):
+                continue
+            if has_cost and (path is None or not path.is_file() or states[row] == "failed"):
+                typed.append(row)
+            elif path is None or not path.is_file():
+                self.skipped.append(f"{table.place(row)}: there is no log {str(name)!r}.")
+            else:
+                params = self.space.params(read_codes(table, self.space, np.array([row]))[0])
+                try:
+                    self._score(path, params, failed=states[row] == "failed")
+                except ValueError as error:
+                    self.skipped.append(str(error))
+        if typed:
+            self.typed.append(self._with_limits(table, typed))
+
+    def _with_limits(self, table: Table, only: Sequence[int] | None = None) -> Data:
+        """The table's runs, with constraints from columns named after what has a limit."""
+        data, rows = table_data(table, self.space)
+        kept = np.arange(len(rows)) if only is None else np.flatnonzero(np.isin(rows, only))
+        names = [str(spec) for spec in self.judge.limits]
+        # Those of other limits, from another study, would be missing in every new run.
+        limits = {n: c[kept] for n, c in data.constraints.items() if n in names or not names}
+        for spec, name in zip(self.judge.limits, names, strict=True):
+            column = table.find(measure_name(spec), besides=parameter_columns(table, self.space))
+            if column is not None and name not in limits:
+                values = table.numbers([column])[rows[kept], 0].tolist()
+                limits[name] = np.array([typed_excess(spec, value) for value in values])
+        return Data(data.codes[kept], data.costs[kept], limits)
+
+    def _score(self, source: Any, params: dict[str, Any], *, failed: bool = False) -> None:
+        log = self.judge.read(source)
+        verdict = self.judge.of_log(log, self.notes)
+        if any(note.get("checksum") == verdict.note["checksum"] for note in self.notes):
+            if not any(v.note.get("log") == located(source) for _, v in self.scored):
+                self.skipped.append(f"{log.label} is in the study already.")
+            return
+        verdict.note["log"] = located(source)
+        self.notes.append(verdict.note)
+        self.scored.append(
+            (params, Verdict(Tripped("failed"), verdict.note) if failed else verdict)
+        )
+
+
+def located(source: Any) -> str:
+    """A file's full path, or "" for a table in memory."""
+    return os.path.abspath(source) if isinstance(source, str | os.PathLike) else ""
+
+
+def stated_gains(table: Table, space: Space) -> dict[str, float]:
+    """The gains that a log gives above its header, or in columns that stay constant."""
+    gains = _gains_in(table.preamble, space)
+    for name, kind in space.parameters.items():
+        column = table.find(name) if isinstance(kind, Real) else None
+        if column is not None and any(is_value(str(cell)) for cell in table.cells(column)[:50]):
+            values = table.numbers([column])[:, 0]
+            # The gains may have been typed in after the logger was started.
+            later = values[len(values) // 4 :]
+            if len(known := np.unique(later[np.isfinite(later)])) == 1:
+                gains[name] = float(known[0])
+    return gains
+
+
+def _gains_in(text: str, space: Space) -> dict[str, float]:
+    """From text such as "Kc = 3,5; Ti = 200 s" or "run7_kc3.5_ti200"."""
+    gains = {}
+    for name, kind in space.parameters.items():
+        gap = r"\s*(?:\[[^\]]*\]|\([^)]*\))?[\s\"=:;,_]*"
+        pattern = rf"(?<![a-z]){re.escape(name)}{gap}({_NUMBER})(?![\d:]|p\d|[.,]\d)"
+        if isinstance(kind, Real) and len(found := re.findall(pattern, text, re.IGNORECASE)) == 1:
+            value = float(found[0].replace(",", "."))
+            # In "kc-3.5" the dash is a separator, unless the gain may be negative.
+            gains[name] = abs(value) if kind.low >= 0 else value
+    return gains
+
+
+def export(path: Path, runs: list[Run], space: Space, judge: Judge, *, overwrite: bool) -> None:
+    limits = list(dict.fromkeys(name for run in runs for name in run.constraints))
+    others = ["cost", *judge.measures, "state", "verdict", "purpose", "time", "log", "comment"]
+    others += [CONSTRAINT_PREFIX + name for name in limits]
+    header = [*space.names, *(f"{name}_" if name in space.names else name for name in others)]
+    if path.exists() and not overwrite:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            if not re.match(r"run,.*,state_?,verdict_?,purpose", file.readline(100_000)):
+                raise FileExistsError(
+                    f"{path} exists, and is no earlier export. Name another file."
+                )
+
+    def rows() -> Iterator[list[Any]]:
+        for run in runs:
+            time = run.time and run.time.isoformat(timespec="seconds")
+            yield [
+                *(run.number, *run.params.values(), run.cost),
+                *(run.measured.get(name, math.nan) for name in judge.measures),
+                *(run.state, run.verdict, run.purpose, time, run.log, run.comment),
+                *(run.constraints.get(name, math.nan) for name in limits),
+            ]
+
+    write_csv(path, ["run_" if "run" in space.names else "run", *header], rows())
