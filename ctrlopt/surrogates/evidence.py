@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.optimize import minimize
+from scipy.optimize import fmin_l_bfgs_b
 
 from .gp import GP, cholesky
 from .kernels import Kernel, Prior
@@ -99,9 +99,7 @@ class Evidence:
         prior = self.prior
         hyper = prior.mean if start is None else np.clip(start, prior.low, prior.high)
         if evaluations and (self.values != self.values[0]).any():
-            options = {"maxfun": evaluations, "ftol": 1e-5, "gtol": 0.05, "maxls": 8}
-            bounds = np.column_stack([prior.low, prior.high])
-            hyper = minimize(self, hyper, jac=True, bounds=bounds, options=options).x
+            hyper = self._climb(hyper, evaluations)
         warp, values = self.median_warp, self.values
         if warp is not None:
             warp = Warp(warp.floor, warp.knee * math.exp(hyper[-1]))
@@ -109,3 +107,17 @@ class Evidence:
         nugget = math.exp(hyper[self.size])
         gp = GP(self.kernel, hyper[: self.size], self.points, values, nugget * self.roughness)
         return Fit(gp, hyper, nugget, warp)
+
+    def _climb(self, start: np.ndarray, evaluations: int) -> np.ndarray:
+        # L-BFGS-B's first step is the whole gradient. In these units that is near Newton's step.
+        prior = self.prior
+        unit = 1 / np.sqrt(prior.spread**-2 + len(self.points) / 4)
+
+        def scaled(moves: np.ndarray) -> tuple[float, np.ndarray]:
+            value, gradient = self(start + moves * unit)
+            return value, gradient * unit
+
+        bounds = np.array([prior.low - start, prior.high - start]).T / unit[:, None]
+        options = {"maxfun": evaluations, "factr": 1e10, "pgtol": 0.02, "maxls": 8}
+        moves = fmin_l_bfgs_b(scaled, np.zeros(len(start)), bounds=bounds.tolist(), **options)[0]
+        return start + moves * unit

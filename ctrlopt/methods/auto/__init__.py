@@ -1,5 +1,5 @@
 """The default method."""
 
-from .random import Random as Auto
+from .method import Auto
 
 __all__ = ["Auto"]
