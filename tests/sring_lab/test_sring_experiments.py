@@ -109,7 +109,8 @@ def test_tune_then_compare(command):
 
 
 @pytest.mark.parametrize(
-    "text", ["0110\n10\n", '\ufeffDay 1;\r\nArrival;note\r\n\r\n0,0;\r\n"1";\r\n1;\r\n0;\r\n1;\r\n0;']
+    "text",
+    ["0110\n10\n", '\ufeffDay 1;\r\nArrival;note\r\n\r\n0,0;\r\n"1";\r\n1;\r\n0;\r\n1;\r\n0;'],
 )
 def test_recorded_arrivals(command, tmp_path, text):
     (tmp_path / "day.csv").write_bytes(text.encode())
