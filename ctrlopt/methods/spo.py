@@ -31,6 +31,8 @@ _AS_IN_THE_PAPER: dict[str, Surrogate] = {
     "forest": Forest.paper(),
     "quadratic": Quadratic(),
 }
+# A huge budget usually stands for "until max_time".
+_LARGEST_DESIGN = 1_000
 _SEARCH = Search(candidates=200, generations=8, climbs=1)
 # A distance knows nothing of the model's error, so steps take turns to trust the model more.
 _DISTANCE_SIZES = (1.0, 0.3, 0.03)
@@ -46,7 +48,7 @@ class SPO(SmartGrid):
             surrogate with no spread of its own gets the distance to the nearest known point.
         warp: Model the warped cost, so that a few huge costs do not flatten the rest.
         initial: The size of the hypercube, counting earlier data. By default a tenth of the
-            budget, and at least d + 1.
+            budget, at least d + 1 and at most 1,000.
         max_points: The most results that the model sees: the best, their neighbours, and others.
     """
 
@@ -70,7 +72,7 @@ class SPO(SmartGrid):
     def design(self, history: History) -> Design:
         tenth = 5 * history.dimension if history.budget is None else history.budget // 10
         least = first_points(history, history.dimension + 1)
-        size = self.initial or max(tenth, least)
+        size = self.initial or max(min(tenth, _LARGEST_DESIGN), least)
         return Design("latin", size, max(size, 2) if self._is_regressor() else 2)
 
     def propose(self, history: History, memo: Memo, rng: np.random.Generator) -> np.ndarray:

@@ -147,7 +147,8 @@ def acquisition_score(
     def values(points: np.ndarray) -> np.ndarray:
         if not acquisition.explores:
             return factor * acquisition(model.mean(points * stretch), 0.0, best)
-        return factor * acquisition(*model.predict(points * stretch), best)
+        mean, spread = model.predict(points * stretch)
+        return factor * acquisition(mean, spread, best)
 
     def slope(point: np.ndarray) -> tuple[float, np.ndarray]:
         mean, spread, mean_rise, spread_rise = model.predict_slope(point * stretch)
