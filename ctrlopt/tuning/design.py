@@ -135,7 +135,8 @@ class Design:
             return next(loop.name for loop in self.loops if not loop.stable)
         if not self.checks:
             return self._check(self.goal.cost or Ms()).case
-        return max(self.checks, key=_strain).case
+        own = [check for check in self.checks if check.spec and not check.spec.origin]
+        return max(own if own and self.success else self.checks, key=_strain).case
 
     def response(
         self, scenario: str = "setpoint", *, plant: int | str = 0, channel: int = 0

@@ -71,9 +71,14 @@ class Spectrum:
         count = math.ceil(_PER_DECADE * density * math.log10(high / low))
         roots = plant.model.continuous(np.append(plant.model.poles, plant.zeros))
         parts = [np.geomspace(low, high, count), low / _TAIL, high * _TAIL]
+        if around:  # The peaks that limit a design lie here, so halve the spacing.
+            between = np.sqrt(parts[0][1:] * parts[0][:-1])
+            parts.append(between[(min(around) / 2 < between) & (between < 2 * max(around))])
         parts.append(near_resonances(roots, density))
         if self.delay:  # A log grid soon skips whole turns of a dead time's phase.
-            parts.append(np.arange(3.01, 25 * density**0.5, 0.2 / density) / self.delay)
+            even = np.arange(6, 25 * density**0.5, 0.17 / density) / self.delay
+            parts = [part[(part < even[0]) | (part > even[-1])] for part in parts[:-1]] + parts[-1:]
+            parts.append(even)
         omega = np.unique(np.concatenate(parts))
         omega = omega[np.append(True, np.diff(omega) > 1e-9 * omega[1:])]
         if dt:

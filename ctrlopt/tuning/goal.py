@@ -16,6 +16,7 @@ from .robustness import FrequencyMetric
 from .time_metrics import RiseTime, SettlingTime
 
 SpecsLike = Spec | str | Iterable[Spec | str] | None
+_GRID_ERRORS = 1e-4, 3e-3  # As shares of a limit, in frequency and in time.
 
 
 @dataclass(frozen=True)
@@ -97,10 +98,12 @@ class Goal:
                 "of the plant. Limit Overshoot() instead, or fit a model and tune on that."
             )
 
-    def constraints(self, cases: Sequence[Case], margin: float = 0.0) -> dict[str, float]:
+    def constraints(self, cases: Sequence[Case], caution: float = 0.0) -> dict[str, float]:
         """One constraint for each spec, case and part, met at <= 0."""
         constraints = {}
         for spec in self.specs:
+            timed = any(leaf.scenario for leaf in spec.metric.leaves())
+            margin = caution * _GRID_ERRORS[timed]
             for case in cases:
                 name = f"{spec} on {case.name}" if len(cases) > 1 else str(spec)
                 excesses = spec.excesses(case, margin)
@@ -108,16 +111,17 @@ class Goal:
                     constraints[f"{name} ({i})" if len(excesses) > 1 else name] = excess
         return constraints
 
-    def outcome(self, cases: Sequence[Case], margin: float = 0.0) -> Outcome:
+    def outcome(self, cases: Sequence[Case], caution: float = 0.0) -> Outcome:
         """The worst cost, the error signal if the cost has one, and the constraints.
 
         Args:
-            margin: Tighten each limit by this share of itself.
+            caution: Tighten each limit by this many times the usual error of a grid, so that it
+                still holds on a finer one.
         """
         if self.cost is None:
             raise ValueError("There is no cost to minimise.")
         costs = [self.cost.guide(case) for case in cases]
-        constraints = self.constraints(cases, margin) or None
+        constraints = self.constraints(cases, caution) or None
         terms = [(weight, term) for weight, term in self.cost.terms() if weight > 0 and term.power]
         if not terms:
             return Outcome(float(np.max(costs)), constraints=constraints)

@@ -76,7 +76,7 @@ class NonlinearPlant:
             raise ValueError(f"Each operating point needs {outputs} finite output values.")
         self.outputs, self.points = outputs, list[OperatingPoint]()
         for y in levels.reshape(-1, outputs):
-            label = f"{name} at y = {', '.join(f'{value:g}' for value in y)}".strip()
+            label = f"{name} y = {', '.join(f'{value:g}' for value in y)}".strip()
             guess = np.resize(y, len(x)) if x0 is None else x
             self.points.append(OperatingPoint(self, *self._rest(y, guess, u), y, delay, label))
 
@@ -170,7 +170,7 @@ class OperatingPoint(Plant):
         with np.errstate(all="ignore"):
             self._slopes = J = _jacobian(lambda at: source.evaluate(at[:n], at[n:]), self._rest)
         if not np.isfinite(J).all():
-            raise ValueError(f"The plant has no finite slope {name}. Move that operating point.")
+            raise ValueError(f"The plant has no finite slope at {name}. Move that operating point.")
         self._values = source.evaluate(x0, u0)
         linear = System(J[:n, :n], J[:n, n:], J[n:, :n], J[n:, n:], source.dt)
         super().__init__(linear, delay, name=name, u0=u0, y0=y0)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
@@ -76,11 +76,20 @@ class Response:
             last = (1 - share) * signal[after - 1] + share * signal[after]
             return np.concatenate([signal[:after], [last]])
 
+        return self._with(cut)
+
+    def at_samples(self, dt: float) -> Response:
+        """The points at t = 0, dt, 2 dt, ..., as a controller with that sample time sees them."""
+        times = np.arange(self.t[-1] / dt + 1e-6) * dt
+        rows = np.searchsorted(self.t, times + 1e-6 * dt) - 1
+        return self._with(lambda signal: signal[rows])
+
+    def _with(self, change: Callable[[np.ndarray], np.ndarray]) -> Response:
         return Response(
-            cut(self.t),
-            cut(self.r) if self.r.shape == self.y.shape else self.r,
-            cut(self.y),
-            None if self.u is None else cut(self.u),
+            change(self.t),
+            change(self.r) if self.r.shape == self.y.shape else self.r,
+            change(self.y),
+            None if self.u is None else change(self.u),
             scenario=self.scenario,
             step=self.step,
             u0=self.u0,

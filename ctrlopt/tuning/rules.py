@@ -64,5 +64,8 @@ def noise_cap(plant: Plant) -> float:
         gain = float(np.interp(0.7 * plant.corners[0], spectrum.omega, np.abs(response)))
     behind = (response.imag[1:] * response.imag[:-1] <= 0) & (response.real[1:] < 0)
     ultimate = 1 / np.abs(response[1:][behind]).max(initial=1e-300)
+    if plant.delay:  # A double integrator's first crossing comes a whole turn later.
+        quarter_turn = np.interp(math.pi / 2 / plant.delay, spectrum.omega, np.abs(response))
+        ultimate = min(ultimate, 1.5 / quarter_turn)
     cap = min(max(3 * ultimate, 10 / gain), 1000 / gain) if ultimate < 1e7 / gain else 20 / gain
     return float(f"{cap:.2g}")

@@ -23,7 +23,6 @@ from .loop import Bench
 _REACH = 10.0  # A box that we choose spans this factor each way from its centre.
 _WIDENINGS = 3
 _REFINEMENTS = 2
-_MARGIN = 3e-4  # Limits are tightened by this share, so that the finer check still passes.
 _AGREEMENT = 3e-3  # How far the cost may move on the finer grids.
 
 
@@ -86,7 +85,7 @@ class Search:
         design, cost_before = None, math.inf
         while True:
             box = Box(self.controller, values, _REACH**2 if once else _REACH)
-            result = self._run(goal, bench, box, values)
+            result = self._run(goal, bench, box, values, caution=3.0**refinements)
             self.stopped |= once
             values = box.values(result.params) if result.params else values
             fixed = self.controller.fixed_at(values)
@@ -94,6 +93,7 @@ class Search:
             design.result, design.values = result, dict(values)
             edges = box.edges(result.params) if result.params else {}
             gaining = not result.success or design.cost < cost_before - 1e-3 * abs(design.cost)
+            gaining = gaining and self._matter(goal, bench, values, edges)
             misled = (result.success and not design.success) or not math.isclose(
                 design.cost, result.fun, rel_tol=_AGREEMENT, abs_tol=1e-4 * self._first_cost(result)
             )
@@ -110,11 +110,30 @@ class Search:
             cost_before = design.cost if design.success else math.inf
             bench = bench.made_for(fixed, goal.scenarios)
 
+    def _matter(
+        self, goal: Goal, bench: Bench, values: Mapping[str, Any], edges: Mapping[str, int]
+    ) -> bool:
+        """Whether going past these bounds changes the cost, or a constraint that is nearly met."""
+        if not edges:
+            return False
+        beyond = {**values, **{name: values[name] * 3.0**side for name, side in edges.items()}}
+        here, there = (bench.loops(self.controller.fixed_at(v)) for v in (values, beyond))
+        if not all(loop.stable for loop in here + there):
+            return True
+        first, second = goal.outcome(here), goal.outcome(there)
+        limits = (np.array([*each.named_constraints.values()]) for each in (first, second))
+        moved = np.abs(np.subtract(*(np.maximum(each, -0.02) for each in limits)))
+        return not math.isclose(first.total, second.total, rel_tol=1e-3) or bool(
+            np.any(moved > 2e-3)
+        )
+
     @staticmethod
     def _first_cost(result: Result) -> float:
         return float(np.nan_to_num(abs(result.trials.cost[:1].sum())))
 
-    def _run(self, goal: Goal, bench: Bench, box: Box, values: Mapping[str, Any]) -> Result:
+    def _run(
+        self, goal: Goal, bench: Bench, box: Box, values: Mapping[str, Any], caution: float
+    ) -> Result:
         controller, design_of = self.controller, self.design_of
 
         def fixed_at(x: np.ndarray) -> Controller:
@@ -128,7 +147,7 @@ class Search:
             loops = bench.loops(fixed_at(x))
             if not all(loop.stable for loop in loops):
                 return math.nan
-            return goal.outcome(loops, _MARGIN)
+            return goal.outcome(loops, caution)
 
         problem = Problem(
             box.space,

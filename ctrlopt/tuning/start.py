@@ -25,11 +25,11 @@ Values = dict[str, Any]
 Judge = Callable[[Values], list[FrequencyView] | None]
 
 # Shapes at the crossover frequency ω, as (ω ti, ω td, ω tf).
-_PI_SHAPES = [(ti, 0.0, 0.0) for ti in (0.15, 0.5, 1.5, 4, 10, 40, 200)]
+_PI_SHAPES = [(ti, 0.0, 0.0) for ti in (0.001, 0.015, 0.15, 0.5, 1.5, 4, 10, 40, 200)]
 _SHAPES = {
     "p": [(math.inf, 0.0, 0.0)],
     "pi": _PI_SHAPES,
-    "pid": [(ti, 0.05, 0.05) for ti, _, _ in _PI_SHAPES]
+    "pid": [(ti, min(ti, 1) / 20, min(ti, 1) / 20) for ti, _, _ in _PI_SHAPES]
     + [(ti, td, td / 12) for ti in (1.5, 4, 15, 100) for td in (0.15, 0.4, 0.7, 1.2, 3)],
     "leadlag": [
         (math.inf, lead - lag, lag) for lead, lag in ((1.2, 0.8), (2, 0.5), (4, 0.2), (4, 12))

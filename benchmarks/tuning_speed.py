@@ -1,0 +1,144 @@
+"""Simulation and tuning, in CPU time, against python-control and SciPy.
+
+python -m benchmarks.tuning_speed
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import control as ct
+import numpy as np
+from scipy.optimize import NonlinearConstraint, minimize
+from threadpoolctl import threadpool_limits
+
+from ctrlopt import problems
+from ctrlopt.cli.console import print_table
+from ctrlopt.tuning import IAE, PI, Goal, Ms, Plant, evaluate, tune
+from ctrlopt.tuning.loop import Bench
+from ctrlopt.tuning.prepare import set_up
+
+Row = tuple[str, float, float, float, str]
+
+
+def seconds(function: Callable[[], Any], calls: int = 1) -> tuple[float, Any]:
+    """The least CPU time of a call over five tries, after one to warm up, and its result."""
+    result, least = function(), np.inf
+    for _ in range(5):
+        start = time.process_time()
+        for _ in range(calls):
+            function()
+        least = min(least, (time.process_time() - start) / calls)
+    return least, result
+
+
+def row(name: str, ours: float, theirs: float, agreement: str) -> Row:
+    return name, 1e3 * ours, 1e3 * theirs, theirs / ours, agreement
+
+
+def paper_cost() -> list[Row]:
+    problem, t = problems.paper_controller(), np.arange(200) * 0.025
+    points = np.random.default_rng(0).uniform(0.1, [1.5, 12, 3], (10_000, 3))
+    G, reference = ct.tf(10, [1, 11, 10]), ct.step_response(ct.tf(9, [1, 4.2, 9]), t).outputs
+
+    def peer(k: float, p1: float, p2: float) -> float:
+        K = ct.tf([k, k * (p1 + p2), k * p1 * p2], [1, 4.2, 0])
+        return np.sum((reference - ct.step_response(ct.feedback(G * K), t).outputs) ** 2)
+
+    theirs, expected = seconds(lambda: [peer(*x) for x in points[:50]])
+    single, _ = seconds(lambda: [problem.cost(x) for x in points[:2000]])
+    batch, costs = seconds(lambda: problem.cost(points))
+    agreement = f"V within {np.abs(costs[:50] / expected - 1).max():.0e}"
+    return [
+        row("V(θ), one call", single / 2000, theirs / 50, agreement),
+        row("V(θ), in a batch", batch / len(points), theirs / 50, agreement),
+    ]
+
+
+def saturated_loop() -> list[Row]:
+    """The oven under a PI with anti-windup, for 600 s. Each time includes closing the loop."""
+    oven, t = ct.tf(0.6, [150, 1]), np.arange(601.0)
+
+    def wanted(x: np.ndarray, inputs: np.ndarray, dt: float) -> float:
+        return (7 + 0.05 * dt) * (inputs[0] - inputs[1]) + x[0]
+
+    def peer(dt: float) -> np.ndarray:
+        def update(t: float, x: np.ndarray, inputs: np.ndarray, params: Any) -> np.ndarray:
+            v = wanted(x, inputs, dt)
+            rate = 0.05 * (inputs[0] - inputs[1]) + (min(max(v, 0), 100) - v) / 140
+            return x + dt * rate if dt else np.array([rate])
+
+        def output(t: float, x: np.ndarray, inputs: np.ndarray, params: Any) -> float:
+            return min(max(wanted(x, inputs, dt), 0), 100)
+
+        if dt:
+            model = ct.c2d(oven, dt) * ct.tf(1, [1] + [0] * 15, dt)
+        else:
+            model = ct.ss(oven) * ct.ss(ct.tf(*ct.pade(15, 3)))
+        parts = [
+            ct.ss(model, inputs="u", outputs="y"),
+            ct.nlsys(update, output, inputs=["r", "y"], outputs="u", states=1, dt=dt),
+        ]
+        loop = ct.interconnect(parts, inputs="r", outputs="y")
+        return ct.input_output_response(loop, t, 40).outputs
+
+    rows = []
+    for name, dt in (("sampled", 1.0), ("continuous", 0.0)):
+        controller = PI(kc=7, ti=140, limits=(0, 100), dt=dt)
+        setup, controller = set_up(Plant(oven, 15), controller, Goal(), 40, None, None)
+        bench = Bench(setup, speeds=(0.02, 0.1), horizon=600)
+
+        def simulate(bench: Bench = bench, controller: Any = controller) -> Any:
+            return bench.loops(controller.fixed_at({"kp": 7.0}))[0].responses("setpoint")[0]
+
+        ours, response = seconds(simulate, 200)
+        theirs, expected = seconds(lambda dt=dt: peer(dt))
+        gap = np.abs(np.interp(t, response.t, response.y) - expected).max()
+        rows.append(row(f"Saturated loop, {name}", ours, theirs, f"y within {gap:.0e} K"))
+    return rows
+
+
+def whole_tune() -> list[Row]:
+    """A PI for exp(-s)/(8 s + 1). The peer starts from the same SIMC gains, in the same log box."""
+    G, cost = ct.tf(1, [8, 1]), (IAE("setpoint") / 2.17 + IAE("load") / 1.13) / 2
+    plant, specs = Plant(G, delay=1), [Ms() <= 1.59]
+    t, omega = np.linspace(0, 80, 2001), np.geomspace(0.01, 100, 500)
+
+    def peer() -> PI:
+        model, start = G * ct.tf(*ct.pade(1, 5)), np.log([4, 0.5])
+
+        def objective(x: np.ndarray) -> float:
+            K = ct.tf(np.exp(x), [1, 0])
+            paths = ct.feedback(1, model * K), ct.feedback(model, K)
+            areas = [np.trapezoid(np.abs(ct.step_response(path, t).outputs), t) for path in paths]
+            return np.log((areas[0] / 2.17 + areas[1] / 1.13) / 2)
+
+        def peak(x: np.ndarray) -> float:
+            return np.abs(ct.feedback(1, model * ct.tf(np.exp(x), [1, 0]))(1j * omega)).max()
+
+        found = minimize(
+            objective,
+            start,
+            method="COBYQA",
+            bounds=[(x - np.log(10), x + np.log(10)) for x in start],
+            constraints=NonlinearConstraint(peak, -np.inf, 1.59),
+        )
+        return PI(*np.exp(found.x))
+
+    ours, design = seconds(lambda: tune(plant, PI(), cost, specs, progress=False))
+    theirs, controller = seconds(peer)
+    other = evaluate(plant, controller, cost, specs)
+    agreement = " against ".join(f"{d.cost:.4f} at Ms {d.value(Ms()):.4f}" for d in (design, other))
+    return [row("Whole tune, dead time", ours, theirs, agreement)]
+
+
+def main() -> None:
+    with threadpool_limits(1):
+        rows = [*paper_cost(), *saturated_loop(), *whole_tune()]
+    print_table(["", "ctrlopt, ms", "peer, ms", "times faster", "results"], rows)
+
+
+if __name__ == "__main__":
+    main()
