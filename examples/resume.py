@@ -18,13 +18,13 @@ def end_of_shift(study: co.Study, trial: co.Trial) -> bool:
 
 
 print("A run that stops early. Ctrl-C, a crash or a power cut would do as well.")
-co.minimize(experiment, SPACE, budget=12, seed=0, store="oven.db", callback=end_of_shift)
+co.minimize(experiment, SPACE, budget=12, seed=0, store="resume.db", callback=end_of_shift)
 
 print("The same call continues it.")
-co.minimize(experiment, SPACE, budget=12, seed=0, store="oven.db")
+co.minimize(experiment, SPACE, budget=12, seed=0, store="resume.db")
 
 print("A larger budget extends it.")
-co.minimize(experiment, SPACE, budget=20, store="oven.db")
+co.minimize(experiment, SPACE, budget=20, store="resume.db")
 
 print("The file alone is enough to read it.")
-print(co.Study.open("oven.db", readonly=True).result())
+print(co.Study.open("resume.db", readonly=True).result())
