@@ -66,10 +66,9 @@ class Importance:
     table: pd.DataFrame
     ranges: pd.DataFrame
     verdict: str
-    space: Space
+    data: Evaluations
     transform: Transform
     of: str
-    centre: np.ndarray
     limit: float = math.nan
     reliable: bool = False
     surrogate: str = ""
@@ -77,6 +76,16 @@ class Importance:
     terms: pd.DataFrame = field(default_factory=pd.DataFrame)
     scores: pd.DataFrame = field(default_factory=pd.DataFrame)
     notes: tuple[str, ...] = ()
+
+    @property
+    def space(self) -> Space:
+        """The box, whether given or inferred."""
+        return self.data.space
+
+    @property
+    def centre(self) -> np.ndarray:
+        """The best point in the unit cube, through which slices are drawn."""
+        return np.full(self.space.dimension, 0.5) if self.data.best is None else self.data.best
 
     @property
     def ranking(self) -> list[str]:
@@ -151,10 +160,9 @@ def analyse(
         table=pd.DataFrame(np.nan, pd.Index(space.names, name="parameter"), _GLOBAL + _LOCAL),
         ranges=no_ranges(space.names),
         verdict="",
-        space=space,
+        data=data,
         transform=AS_IT_IS,
         of=of if of == "cost" else f"constraint {of}",
-        centre=np.full(space.dimension, 0.5) if data.best is None else data.best,
     )
     if not space.dimension:
         return replace(blank, verdict=_too_little("every parameter is a constant"))

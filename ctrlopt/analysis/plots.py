@@ -72,7 +72,7 @@ def convergence(result: Result, ax: Axes | None = None) -> Axes:
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="evaluation", ylabel="cost")
     if ax.get_legend_handles_labels()[0]:
-        _legend(ax, columns=4)
+        _legend(ax, columns=5)
     return ax
 
 
@@ -162,11 +162,20 @@ def contour(
     else:
         filled = ax.contourf(across, up, costs, levels=levels, **look)
     ax.figure.colorbar(filled, ax=ax, label=plain(found.of), format="{x:.3g}")
-    tried = space.from_unit(fitted.points[fitted.sample.places >= 0][:300])
-    first, second = (tried[:, space.names.index(name)] for name in names)
-    ax.scatter(first, second, s=12, color="white", edgecolors="#333", linewidths=0.5)
+    data = found.data
+    met = violation(data.constraints) == 0
+    for tried, marker, fill, edge, label in (
+        (data.points[data.inside & met], "o", "white", "#333", "trial"),
+        (data.points[data.inside & ~met], "o", "none", ORANGE, "misses a constraint"),
+        (data.failed, "X", RED, "white", "failed"),
+    ):
+        if len(codes := space.from_unit(tried[:: len(tried) // 300 + 1])):
+            first, second = (codes[:, space.names.index(name)] for name in names)
+            size = 40 if marker == "X" else 16
+            ax.scatter(first, second, size, marker=marker, fc=fill, ec=edge, lw=0.8, label=label)
     star = [_best_code(found, name) for name in names]
-    ax.plot(*star, "*", ms=15, color=ORANGE, mec="#333", mew=0.6, clip_on=False)
+    ax.plot(*star, "*", ms=15, color=ORANGE, mec="#333", mew=0.6, clip_on=False, label="best")
+    _legend(ax, columns=4)
     for axis, name, kind in zip((ax.xaxis, ax.yaxis), names, kinds, strict=True):
         _parameter_axis(axis, name, kind)
     return ax
@@ -245,7 +254,14 @@ def _too_little(ax: Axes) -> Axes:
 
 def _legend(ax: Axes, columns: int) -> None:
     """Above the axes, where it hides nothing."""
-    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, frameon=False, fontsize=9)
+    ax.legend(
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=columns,
+        frameon=False,
+        fontsize=9,
+        columnspacing=1,
+    )
 
 
 def _varied(found: Importance, given: list[str | None]) -> list[str]:

@@ -13,6 +13,8 @@ MAX_ROWS = 2_000
 FOLDS = 5
 # Trials are one place if they lie closer than this share of a uniform design's spacing.
 _CROWDED = 0.6
+# A search that went straight to its answer leaves too few such places to validate a model.
+_ENOUGH_PLACES, _CROWDED_IF_FEW = 2 * FOLDS, 0.03
 _CELLS_A_SIDE = 8
 
 
@@ -49,7 +51,8 @@ def even_sample(
     rows = rows[_across_cells(points[rows], MAX_ROWS, rng)]
     order, gaps = farthest_first(points[rows])
     rows = rows[order]
-    apart = gaps > _CROWDED * _uniform_spacing(space, len(rows), rng)
+    closest = np.where(np.arange(len(rows)) < _ENOUGH_PLACES, _CROWDED_IF_FEW, _CROWDED)
+    apart = gaps > closest * _uniform_spacing(space, len(rows), rng)
     count = len(rows) if apart.all() else int(np.argmin(apart))
     # Some of a crowd stays, for the shape near the best point. Exact repeats show the noise.
     kept = rows[: max((4 if noisy else 2) * count, 5 * space.dimension + 10)]

@@ -10,14 +10,18 @@ import numpy as np
 
 from ..space import Space
 from ..surrogates.base import Context
+from ..surrogates.evidence import Evidence
 from ..surrogates.forest import Forest
+from ..surrogates.kernels import RBF, Prior
 from ..surrogates.warp import Warp
+from .models import fit_from_two_starts
 
 TRANSFORMS = ("auto", "none", "log", "rank")
 # The worst cost, in units of the lower quartile, both measured from the best: the most at which
 # raw costs still show anything but their tail, and the most at which their logarithms do.
 _RAW_RANGE = 100.0
 _LOG_RANGE = 1e5
+_PROBED = 150
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,8 @@ def transform_for(
     quartile = levels[1 + np.searchsorted(worse, worse[-1] / 4)]
     warp = Warp(float(levels[0]), float(quartile - levels[0]))
     reach = float(warp.excess(levels[-1:])[0])
+    if name == "auto" and reach > _RAW_RANGE and _smoothest_raw(points, costs, warp):
+        name = "none"
     if name == "auto":
         name = "none" if reach <= _RAW_RANGE else "log" if reach <= _LOG_RANGE else "rank"
     if name == "log":
@@ -66,6 +72,21 @@ def _shares_of_box(
     predicted = np.rint(trees.each(space.snap(rng.random((500, space.dimension))))).astype(int)
     count = ranks.max() + 1
     return 0.9 * np.bincount(predicted.ravel(), minlength=count) / predicted.size + 0.1 / count
+
+
+def _smoothest_raw(points: np.ndarray, costs: np.ndarray, warp: Warp) -> bool:
+    """Whether a GP's likelihood prefers a warp so mild that it is next to none.
+
+    A search that stayed near its answer makes the few far trials of a plain bowl look like a tail.
+    """
+    points, costs = points[:_PROBED], costs[:_PROBED]
+    if not (width := float(np.ptp(costs))) or width > warp.knee * _LOG_RANGE:
+        return False
+    median = Warp.of(costs).knee
+    mild, strong = np.log(width / median), np.log(min(warp.knee, width) / median)
+    knee = Prior.of(1, mild, 5.0, strong, mild + 5)
+    fit = fit_from_two_starts(Evidence(RBF(), points, costs, knee=knee), np.ones(points.shape[1]))
+    return fit.warp is not None and fit.warp.knee > width / 3
 
 
 def _through(xs: np.ndarray, ys: np.ndarray, values: np.ndarray) -> np.ndarray:

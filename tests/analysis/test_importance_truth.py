@@ -68,6 +68,14 @@ def test_the_samples_of_a_search_give_the_true_ranking(method):
     np.testing.assert_allclose(found.table["sobol"], waves_truth(), atol=0.15)
 
 
+def test_a_bowl_is_not_taken_for_a_heavy_tail_when_the_search_stays_near_its_answer():
+    rng = np.random.default_rng(0)
+    steps = np.vstack([rng.normal(0, 0.02, (25, 3)), 0.4 * np.eye(3), -0.3 * np.eye(3)[1:]])
+    found = co.importance((0.5 + steps, steps**2 @ [100, 10, 0]), [(0, 1)] * 3)
+    assert found.transform.name == "none"
+    np.testing.assert_allclose(found.table["sobol"], [100 / 101, 1 / 101, 0], atol=0.005)
+
+
 def test_the_controllers_interchangeable_poles_matter_equally():
     result = co.minimize(co.problems.paper_controller(), budget=120, method="random", seed=0)
     table = result.importance().table
