@@ -24,13 +24,22 @@ StudyFile = Annotated[Path, typer.Argument(help="The study's file, from `ctrlopt
 
 @commands.command(rich_help_panel=_PANEL)
 def create(
-    file: Annotated[Path, typer.Argument(help="A TOML file. `ctrlopt example rig` prints one.")],
+    file: Annotated[Path | None, typer.Argument(help="The settings, in TOML.")] = None,
     study: Annotated[
         Path | None, typer.Argument(help="The study's file. By default, FILE with .db.")
     ] = None,
+    example: Annotated[
+        bool, typer.Option("--example", help="Print a TOML file to start from.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Start a study of a live rig."""
+    if example:
+        from ..rig import example as example_text
+
+        return print(example_text(), end="")
+    if file is None:
+        raise ValueError("Name a TOML file. `ctrlopt create --example > rig.toml` writes one.")
     from ..rig.judge import short_name
     from ..rig.rig import Rig
 

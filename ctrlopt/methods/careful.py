@@ -12,7 +12,7 @@ from ..history import SAME_POINT, History
 from ..parameters import Real
 from .acquisitions import LogExpectedImprovement
 from .base import Estimate, Memo, Method
-from .nearby import Nearby, P
+from .nearby import Nearby
 from .options import check_number
 
 _CANDIDATES = 600
@@ -20,7 +20,14 @@ _ANCHORS = 2
 # A model of a few points is surer of itself than it should be.
 _HUMILITY = 1.5
 # Whatever the model says, a limit is this uncertain one step away from the runs that kept it.
-_LEAST_DOUBT = 0.17
+_LEAST_DOUBT = 0.2
+# A new run keeps this many steps from earlier ones, and half as many after some runs per axis.
+_APART, _RUNS_TO_HALVE = 0.8, 4
+# Between a diamond and a ball: moves of two gains multiply, as kc and 1/ti do in ki.
+_STEP_NORM = 1.5
+# Of runs that are about equally good, the one nearest the start is the least likely to surprise.
+# Each step away costs this many standard errors.
+_TOLL = 1.0
 _NOT_AGAIN = 1e6
 
 
@@ -66,7 +73,7 @@ class Careful(Method):
             worth = np.linalg.norm(moves - moves @ np.linalg.pinv(offsets) @ offsets, axis=1)
         else:
             # Runs that crowd together show nothing but noise, and leave the search creeping.
-            apart = P["c0"] * 0.5 ** (len(models.points) / (P["T"] * history.dimension))
+            apart = _APART * 0.5 ** (len(models.points) / (_RUNS_TO_HALVE * history.dimension))
             worth = self._worth(models, points, anchors[:1]) - _NOT_AGAIN * (distance < apart)
         worth -= 2 * _NOT_AGAIN * (models.distance(points, history.pending) < 0.3)
         risk = np.maximum(self._risk(models, points), 0)
@@ -86,8 +93,10 @@ class Careful(Method):
         cost, error = models.cost(models.points)
         limits = models.limits_as_run()
         top = ranking[0]
-        # A point that repeats have confirmed yields only to one that is clearly better.
-        for row in ranking[(models.repeats[ranking] > 1) & models.spotless[ranking]]:
+        # A point that is being confirmed by repeats yields only to one that is clearly better.
+        latest = np.arange(len(cost))[:-4:-1]
+        confirmed = latest[(models.repeats[latest] > 1) & models.spotless[latest]]
+        for row in ranking[np.isin(ranking, confirmed)]:
             close = cost[row] <= cost[top] + 2 * math.hypot(error[row], error[top])
             if close and (limits[row] <= 0).all() and history.inside[models.rows[row]]:
                 top = row
@@ -131,7 +140,7 @@ class Careful(Method):
         space, reach = history.space, share * self._reach(history, anchor)
         moves = rng.standard_normal((_CANDIDATES // _ANCHORS, len(anchor)))
         lengths = np.minimum(rng.uniform(0, 1.3, len(moves)), 1)
-        moves *= (lengths / np.linalg.norm(moves, P["norm"], axis=1))[:, None]
+        moves *= (lengths / np.linalg.norm(moves, _STEP_NORM, axis=1))[:, None]
         points = space.snap(np.vstack([anchor + reach * moves, anchor]))
         within = (np.abs(points - anchor) <= reach).all(axis=1)
         return np.vstack([points[within], space.neighbours(anchor), points[-1:]])
@@ -139,21 +148,25 @@ class Careful(Method):
     def _ranking(self, models: Nearby) -> np.ndarray:
         """The modelled runs, best first."""
         mean, spread = models.limits(models.points)
-        cost, error = models.cost(models.points)
+        cost, error = self._tolled(models, models.points)
         miss = np.maximum(models.limits_as_run(), 0).sum(axis=1)
         doubtful = log_ndtr(-mean / spread).sum(axis=1) < math.log(0.7)
         outside = ~models.history.inside[models.rows]
-        toll = P["toll"] * np.median(error) * models.distance(models.points, models.points[:1])
-        return np.lexsort([cost + error + toll, doubtful, miss, ~models.spotless, ~models.kept, outside])
+        return np.lexsort([cost + error, doubtful, miss, ~models.spotless, ~models.kept, outside])
+
+    def _tolled(self, models: Nearby, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The cost model, tilted so that the search does not wander where the cost is flat."""
+        cost, error = models.cost(points)
+        toll = _TOLL * np.median(models.cost(models.points)[1])
+        return cost + toll * models.distance(points, models.points[:1]), error
 
     def _worth(self, models: Nearby, points: np.ndarray, best: np.ndarray) -> np.ndarray:
         mean, spread = models.limits(points)
         feasible = log_ndtr(-mean / (_HUMILITY * spread)).sum(axis=1)
         if (models.limits(best)[0] > 0).any():  # First get within the specs, if that can be done.
             return 1e-3 * np.maximum(feasible, -50) - np.maximum(mean - spread, 0).sum(axis=1)
-        cost, error = models.cost(points)
-        gain = LogExpectedImprovement()(cost, _HUMILITY * error, models.cost(best)[0][0])
-        gain -= P["lam"] * models.distance(points, models.points[:1])
+        cost, error = self._tolled(models, points)
+        gain = LogExpectedImprovement()(cost, _HUMILITY * error, self._tolled(models, best)[0][0])
         return np.maximum(gain + feasible, -_NOT_AGAIN / 2)
 
     def _risk(self, models: Nearby, points: np.ndarray) -> np.ndarray:
@@ -164,5 +177,5 @@ class Careful(Method):
         bad = models.broken if models.kept.any() else models.history.failed
         risk = known - 0.5 * models.distance(points, bad)
         mean, spread = models.limits(points)
-        upper = mean + self.margin * np.maximum(spread, P["floor"] * known[:, None])
+        upper = mean + self.margin * np.maximum(spread, _LEAST_DOUBT * known[:, None])
         return np.maximum(risk, upper[:, models.aborts].max(axis=1, initial=-1.0))

@@ -13,9 +13,9 @@ from scipy.spatial.distance import cdist
 from ..history import History
 from ..surrogates.evidence import EXACT, KNEE, Evidence, Fit
 from ..surrogates.kernels import Matern, Prior
+from ..surrogates.signal import shortened
 from .design import clearance
 
-P = dict(length=6.0, floor=0.17, signal=True, c0=0.8, T=4, norm=1.5, toll=0.5, lam=0)
 _MAX_POINTS = 100
 _DRAWS = 12
 _COMPONENTS = 6
@@ -28,8 +28,10 @@ CostModel = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 @dataclass(frozen=True)
 class _StepKernel(Matern):
+    """Expects a trend to hold for a few steps, wherever the bounds of the space lie."""
+
     def prior(self, dimension: int) -> Prior:
-        return Prior.of(dimension, math.log(P["length"]), 0.7, math.log(0.5), math.log(100))
+        return Prior.of(dimension, math.log(6), 0.7, math.log(0.5), math.log(100))
 
 
 class Nearby:
@@ -55,7 +57,7 @@ class Nearby:
         self.rows = np.sort(np.argsort(from_best, kind="stable")[:_MAX_POINTS])
         self.points, self._costs = history.points[self.rows], history.costs[self.rows]
         self._values = history.constraints[self.rows]
-        self.kept = ~(self._values[:, aborts] > 0).any(axis=1)
+        self.kept = (self._values[:, aborts] > 0).sum(axis=1) == 0
         self._same = cdist(self.points / unit, self.points / unit) < 1e-6
         self.repeats = self._same.sum(axis=1)
         bad = np.vstack([self.points[~self.kept], history.failed])
@@ -69,8 +71,8 @@ class Nearby:
 
     def limits(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The constraints' means and standard deviations (q, m), on a scale where -0.5 is usual."""
-        mean, spread = np.full((len(points), len(self.aborts)), -1.0), 1e-9
-        spread = np.full_like(mean, spread)
+        mean = np.full((len(points), len(self.aborts)), -1.0)
+        spread = np.full_like(mean, 1e-9)
         for column, (fit, _) in self._limit_models.items():
             mean[:, column], deviation = fit.gp.predict(points / self.unit)
             spread[:, column] += deviation
@@ -89,11 +91,13 @@ class Nearby:
     @cached_property
     def cost(self) -> CostModel:
         """From the error signal where there is one, since it bends less than its sum does."""
-        signals = [self.history.signal(number) for number in self.history.numbers[self.rows].tolist()]
+        signals = [
+            self.history.signal(number) for number in self.history.numbers[self.rows].tolist()
+        ]
         sizes = np.array([0 if signal is None else len(signal) for signal in signals])
         rows = np.flatnonzero(sizes == sizes.max())
-        if P["signal"] and sizes.max() and len(rows) > max(2, len(sizes) // 2):
-            table = np.array([signals[row] for row in rows])
+        if sizes.max() and len(rows) > max(2, len(sizes) // 2):
+            table = shortened(np.array([signals[row] for row in rows]), self.history.power)
             if np.ptp(table, axis=0).any():
                 return self._from_signals(rows, table)
         fit = self._fit(slice(None), self._costs, KNEE)

@@ -104,21 +104,25 @@ class Earlier:
         state = table.find("state", besides=taken)
         states = [""] * len(logs) if state is None else [str(c).lower() for c in table.cells(state)]
         has_cost = table.find("cost", besides=taken) is not None
+        sums = table.find("checksum", besides=taken)
+        checksums = np.full(len(logs), np.nan) if sums is None else table.numbers([sums])[:, 0]
         typed = []
         for row, name in enumerate(logs):
-            path = folder / str(name) if isinstance(name, str) and name else None
+            path, failed = folder / str(name), states[row] == "failed"
             if states[row] in ("pending", "abandoned"):
                 continue
-            if has_cost and (path is None or not path.is_file() or states[row] == "failed"):
+            if has_cost and (failed or not path.is_file()):
                 typed.append(row)
-            elif path is None or not path.is_file():
-                self.skipped.append(f"{table.place(row)}: there is no log {str(name)!r}.")
-            else:
-                params = self.space.params(read_codes(table, self.space, np.array([row]))[0])
-                try:
-                    self._score(path, params, failed=states[row] == "failed")
-                except ValueError as error:
-                    self.skipped.append(str(error))
+                continue
+            params = self.space.params(read_codes(table, self.space, np.array([row]))[0])
+            try:
+                # A logger that always writes to one file has overwritten all runs but the last.
+                if has_cost and abs(self.judge.read(path).checksum - checksums[row]) > 0:
+                    typed.append(row)
+                else:
+                    self._score(path, params, failed=failed)
+            except (ValueError, OSError) as error:
+                self.skipped.append(f"{table.place(row)}: {error}")
         if typed:
             self.typed.append(self._with_limits(table, typed))
 
@@ -140,7 +144,8 @@ class Earlier:
         log = self.judge.read(source)
         verdict = self.judge.of_log(log, self.notes)
         if any(note.get("checksum") == verdict.note["checksum"] for note in self.notes):
-            if not any(v.note.get("log") == located(source) for _, v in self.scored):
+            # A folder's log is met twice if a table in that folder names it too.
+            if not any((p, v.note["log"]) == (params, located(source)) for p, v in self.scored):
                 self.skipped.append(f"{log.label} is in the study already.")
             return
         verdict.note["log"] = located(source)
@@ -184,7 +189,17 @@ def _gains_in(text: str, space: Space) -> dict[str, float]:
 
 def export(path: Path, runs: list[Run], space: Space, judge: Judge, *, overwrite: bool) -> None:
     limits = list(dict.fromkeys(name for run in runs for name in run.constraints))
-    others = ["cost", *judge.measures, "state", "verdict", "purpose", "time", "log", "comment"]
+    others = [
+        "cost",
+        *judge.measures,
+        "state",
+        "verdict",
+        "purpose",
+        "time",
+        "log",
+        "checksum",
+        "comment",
+    ]
     others += [CONSTRAINT_PREFIX + name for name in limits]
     header = [*space.names, *(f"{name}_" if name in space.names else name for name in others)]
     if path.exists() and not overwrite:
@@ -200,7 +215,7 @@ def export(path: Path, runs: list[Run], space: Space, judge: Judge, *, overwrite
             yield [
                 *(run.number, *run.params.values(), run.cost),
                 *(run.measured.get(name, math.nan) for name in judge.measures),
-                *(run.state, run.verdict, run.purpose, time, run.log, run.comment),
+                *(run.state, run.verdict, run.purpose, time, run.log, run.checksum, run.comment),
                 *(run.constraints.get(name, math.nan) for name in limits),
             ]
 

@@ -166,10 +166,12 @@ class Identification:
         echo = np.abs(fftconvolve(answers, changes[::-1])[len(changes) - 1 :][: int(span / 2)])
         delays = [0.0, float(echo.argmax()), *np.geomspace(span / 500, span / 2, 7)]
         lags = np.log(np.geomspace(2, span, 7))
-        axes = [delays, lags, np.log([0.2, 1.2])][: 1 + shape.lags]
+        axes = [np.array(delays), lags, np.log([0.2, 1.2])][: 1 + shape.lags]
         if shape.lags == 2:  # A lightly damped swing must be started near its own frequency.
             spectrum = np.abs(np.fft.rfft(answers - answers.mean()))
-            axes[1] = np.append(lags, math.log(span / (2 * math.pi * max(spectrum.argmax(), 1))))
+            axes[1] = np.append(
+                lags, math.log(span / (2 * math.pi * max(int(spectrum.argmax()), 1)))
+            )
         return [np.array(start) for start in product(*axes)]
 
     def _most_promising(self, shape: Shape, starts: list[np.ndarray]) -> list[np.ndarray]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -111,7 +110,7 @@ class Judge:
 
     def of_log(self, log: Log, notes: Iterable[Mapping[str, Any]]) -> Verdict:
         """`notes` are those of the earlier runs, whose first log has set the size of the step."""
-        steps = next((note["steps"] for note in notes if "steps" in note), {})
+        steps: dict[str, float] = next((note["steps"] for note in notes if "steps" in note), {})
         settings, horizon = self.settings, self.settings.horizon
         assert horizon is not None
         wanted = dict(steps) | ({self.goal.scenarios[0]: settings.step} if settings.step else {})
@@ -130,7 +129,7 @@ class Judge:
         columns = ", ".join(f"{role} from {name!r}" for role, name in log.columns.items())
         remarks = [f"Found a {' and a '.join(found)}, with {columns}."]
         note: dict[str, Any] = {
-            "checksum": zlib.crc32(log.y.tobytes()),
+            "checksum": log.checksum,
             "curves": {name: _curves(cut.response) for name, cut in cuts.items()},
             "remarks": remarks + [remark for cut in cuts.values() for remark in cut.remarks],
         }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,6 +60,10 @@ class Log:
     @property
     def label(self) -> str:
         return self.table.label
+
+    @property
+    def checksum(self) -> int:
+        return zlib.crc32(self.y.tobytes())
 
     @property
     def y(self) -> np.ndarray:

@@ -45,6 +45,7 @@ def draw_responses(figure: Figure, status: Status, curves: dict[int, dict[str, A
         len(ratios), len(scenarios), sharex="col", squeeze=False, height_ratios=ratios
     )
     handles = {}
+    look: dict[str, Any]
     for run in (run for run in status.runs if run.number in curves):
         label, look = "other runs", {"color": GREY, "lw": 0.6, "alpha": 0.5, "zorder": 1}
         if run.broken or run.state == "failed":

@@ -19,7 +19,6 @@ from ..ledger import State
 from ..methods import Method
 from ..methods.careful import Careful
 from ..methods.options import whole_number
-from ..parameters import Real
 from ..problem import Problem
 from ..result import Result, Trials
 from ..study import Study, StudyFinished
@@ -29,6 +28,7 @@ from .runs import Gain, Run, Status, settings_text
 from .settings import RigSettings
 
 PathLike = str | os.PathLike[str]
+_SHOWN = ("measured", "remarks", "comment", "log", "checksum")
 
 
 def is_rig(path: PathLike) -> bool:
@@ -81,12 +81,6 @@ class Rig:
         if checked.careful:
             specs = tuple(map(str, judge.specs))
             method = Careful(max_change=checked.max_change, margin=checked.margin, specs=specs)
-        options = {"method": method, "noisy": checked.noisy, "seed": checked.seed}
-        for name, kind in checked.space.items():
-            present = checked.start.get(name)
-            bounded = isinstance(kind, Real) and isinstance(present, numbers.Real)
-            if bounded and kind.low <= kind.high and not kind.low <= present <= kind.high:  # type: ignore[union-attr]
-                raise ValueError(f"The present {name}, {present}, is outside its low and high.")
         if path.exists():
             rig = cls.open(path)
             old, new = (s.model_dump(exclude={"budget"}) for s in (rig.settings, checked))
@@ -97,10 +91,17 @@ class Rig:
                 )
             return rig
         document = {"rig": checked.model_dump(exclude_none=True), "imports": []}
-        x0, budget = checked.start or None, checked.budget
-        return cls(
-            Study(checked.space, x0=x0, budget=budget, store=path, document=document, **options)
-        )  # type: ignore[arg-type]
+        study = Study(
+            checked.space,
+            x0=checked.start or None,
+            budget=checked.budget,
+            method=method,
+            noisy=checked.noisy,
+            seed=checked.seed,
+            store=path,
+            document=document,
+        )
+        return cls(study)
 
     @classmethod
     def open(cls, path: PathLike, *, readonly: bool = False) -> Rig:
@@ -356,7 +357,7 @@ class Rig:
             broken=[short_name(name) for name in unmet if name in aborts],
             reason=trials.reasons.get(number, "").removeprefix(f"{Tripped.__name__}: "),
             time=self.study.timing(number)[0] if note else None,
-            **{key: note[key] for key in ("measured", "remarks", "comment", "log") if key in note},
+            **{key: note[key] for key in _SHOWN if key in note},
         )
 
     def _verdict(

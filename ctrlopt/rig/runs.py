@@ -21,13 +21,9 @@ def value_text(value: Any) -> str:
 
 
 def _short(value: float) -> str:
-    return (
-        "never"
-        if value == math.inf
-        else f"{value:.0f}"
-        if 1e3 <= abs(value) < 1e7
-        else f"{value:.4g}"
-    )
+    if value == math.inf:
+        return "never"
+    return f"{value:.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:.{3 + (abs(value) >= 1)}g}"
 
 
 @dataclass(frozen=True)
@@ -42,7 +38,7 @@ class Run:
         constraints: Each limit as the optimiser sees it, met at <= 0.
         missed, broken: The specs that it missed, and the abort limits that it broke.
         reason: Why it failed.
-        log: The file that it was scored from.
+        log, checksum: The file that it was scored from, and a fingerprint of its samples.
     """
 
     number: int
@@ -58,6 +54,7 @@ class Run:
     remarks: list[str] = field(default_factory=list)
     comment: str = ""
     log: str = ""
+    checksum: int | None = None
     time: datetime | None = None
 
     @property
@@ -165,7 +162,8 @@ class Status:
         for run in (run for run in self.runs if run.state != "abandoned"):
             values = [run.cost, *(run.measured.get(name, math.nan) for name in measures)]
             shown = ["" if math.isnan(value) else _short(value) for value in values]
-            verdict = run.verdict if run.broken or not run.missed else "off spec"
+            verdict = "BROKE A LIMIT" if run.broken else "off spec" if run.missed else "ok"
+            verdict = verdict if run.state == "done" else run.state
             if run.state == "done" and run.params == self.best and self.success:
                 verdict = "best" if verdict == "ok" else f"best, {verdict}"
             purpose = [] if run.purpose == "search" else [run.purpose]

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from ..files.settings import Settings
 from ..parameters import Choice, Integer, Parameter, Real
+from ..space import Space
 
 # Without bounds, a gain may go this many times above or below its present value.
 _SPAN = 10.0
@@ -48,6 +49,8 @@ class ParameterTable(Settings):
                 raise ValueError(f"{name!r} needs low and high, or a present value other than 0.")
             ends = sorted([present / _SPAN, present * _SPAN])
             low, high = ends[0] if low is None else low, ends[1] if high is None else high
+        if isinstance(present, int | float) and low <= high and not low <= present <= high:
+            raise ValueError(f"The present {name}, {present}, is outside its low and high.")
         log = low > 0 and not self.integer if self.log is None else self.log
         if self.integer:
             return Integer(low, high, log=log, step=self.resolution or 1)
@@ -64,7 +67,7 @@ class LogTable(Settings):
     measurement: str | None = None
     control: str | None = None
     load: str | None = None
-    time_unit: str | None = None
+    time_unit: Literal["us", "ms", "s", "min", "h", "d"] | None = None
 
 
 class RigSettings(Settings):
@@ -103,6 +106,7 @@ class RigSettings(Settings):
                 'Give the limits that no run should break, as in abort = ["Overshoot < 15"].'
                 + ("" if self.horizon else " If no setting can do harm, write abort = [].")
             )
+        Space(self.space)
         if self.step == 0:
             raise ValueError("step is the size of the set-point's change, so it cannot be 0.")
         return self

@@ -4,14 +4,16 @@ import numpy as np
 
 _MAX_SAMPLES = 4_000
 # Windows agree while their estimates lie within this many standard errors of a common value.
-_AGREEMENT = 2.0
+_AGREEMENT = 2.5
+# No sample is moved by more than this many standard deviations of the noise.
+_OUTLIER = 5.0
 
 
 def noise_level(y: np.ndarray) -> float:
-    """The standard deviation of white noise or rounding, from second differences."""
-    bends = np.sort(np.abs(np.diff(y, 2)))
+    """The standard deviation of white noise or rounding, from fourth differences."""
+    bends = np.sort(np.abs(np.diff(y, 4))) if len(y) > 4 else np.zeros(1)
     # Corners and jumps are left out. The factor corrects for that in normal noise.
-    return float(1.146 * np.sqrt(np.mean(bends[: 1 + int(0.95 * len(bends))] ** 2) / 6))
+    return float(1.146 * np.sqrt(np.mean(bends[: 1 + int(0.95 * len(bends))] ** 2) / 70))
 
 
 def spikes(y: np.ndarray, size: float) -> np.ndarray:
@@ -33,7 +35,7 @@ def smoothed(t: np.ndarray, y: np.ndarray) -> np.ndarray:
     grid = np.linspace(t[0], t[-1], count)
     even = np.interp(grid, *((t, y) if count == len(t) else block_means(t, y, grid)))
     noise = noise_level(y if count == len(t) else even)
-    best, low, high = even.copy(), even - _AGREEMENT * noise, even + _AGREEMENT * noise
+    best, low, high = even.copy(), even - _OUTLIER * noise, even + _OUTLIER * noise
     for half in np.unique(np.geomspace(2, max(count // 12, 2), 10).astype(int)):
         if 2 * half >= count:
             break
@@ -53,7 +55,7 @@ def smoothed(t: np.ndarray, y: np.ndarray) -> np.ndarray:
         best = np.where(low <= high, np.clip(estimate, low, high), best)
     result = np.interp(t, grid, best)
     # What the even grid has missed by far more than the noise is real.
-    return np.where(np.abs(result - y) > 5 * noise_level(y), y, result)
+    return np.where(np.abs(result - y) > _OUTLIER * noise_level(y), y, result)
 
 
 def block_means(t: np.ndarray, y: np.ndarray, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -67,7 +67,7 @@ def cut_response(
             "the runs cannot be compared. Repeat the run from rest with the same step. For a "
             "loop that stays linear, a study with any_step = true scales each step."
         )
-    glitches = spikes(y, 0.1 * abs(size) if scenario == "setpoint" else 0.0)
+    glitches = spikes(y, 0.1 * (abs(size) if scenario == "setpoint" else np.ptp(y)))
     if glitches.any():
         remarks.append(f"Left out {glitches.sum()} lone spikes in the measurement.")
         y = np.interp(t, t[~glitches], y[~glitches])

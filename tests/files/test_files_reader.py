@@ -43,6 +43,11 @@ def test_every_way_of_saving_gives_the_same_values(read, text):
     np.testing.assert_allclose(np.column_stack([time - time[0], values]), VALUES, atol=1e-6)
 
 
+def test_a_first_row_with_gaps_is_no_row_of_units(read):
+    np.testing.assert_array_equal(read("time,pv\nn/a,1\n1,0\n2,3").numbers([1])[:, 0], [1, 0, 3])
+    assert read("A long title here\npv\n1\n2\n").numbers([0]).tolist() == [[1], [2]]
+
+
 def test_a_windows_code_page_only_blurs_the_unit(read):
     table = read("time;PV [°C]\n0;22,5\n", "cp1252")
     assert table.numbers([table.find("pv")]).tolist() == [[22.5]]

@@ -1,0 +1,56 @@
+"""Tune an oven with no model, in 24 runs, from the logs of its controller.
+
+`run_the_oven` stands for the real thing: type in the gains, step the set-point, export the log.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+import ctrlopt as co
+
+rng = np.random.default_rng(0)
+
+
+def run_the_oven(kc: float, ti: float, seconds: int = 620) -> str:
+    temperature, integral, heat = 22.0, 0.0, [0.0] * 15
+    lines = ["Oven 3", "Time [s];SP;PV;OP"]
+    for second in range(20 + seconds):
+        setpoint = 22.0 if second < 20 else 62.0
+        reading = temperature + 0.1 * rng.standard_normal()
+        wanted = kc * (setpoint - reading) + integral
+        heat.append(min(max(wanted, 0.0), 100.0))
+        integral += (kc * (setpoint - reading) + heat[-1] - wanted) / ti
+        temperature += (22 + 0.6 * heat[second] - temperature) / 150
+        if rng.random() > 0.02:  # The logger drops a sample now and then.
+            time = second + rng.uniform(0, 0.1)
+            lines.append(f"{time:.2f};{setpoint};{reading:.1f};{heat[-1]:.1f}".replace(".", ","))
+    Path("oven_run.csv").write_text("\n".join(lines))
+    return "oven_run.csv"
+
+
+# Run this again after an interruption, and it carries on where it stopped.
+rig = co.Rig.create(
+    store="oven_rig.db",
+    name="Oven 3",
+    parameters={
+        "kc": {"present": 3, "resolution": 0.1},
+        "ti": {"present": 200, "resolution": 1},
+    },
+    horizon=600,
+    minimize="IAE",
+    subject_to=["Overshoot < 2", "SettlingTime < 250"],
+    abort=["Overshoot < 15"],
+    budget=24,
+)
+while rig.status().left or rig.study.pending:
+    run = rig.ask()
+    if run.number == 6:  # A breaker trips, and the log ends early.
+        rig.tell(run_the_oven(**run.params, seconds=150))
+    elif run.number == 9:  # Someone types in another gain.
+        rig.tell(run_the_oven(6.5, run.params["ti"]), applied={"kc": 6.5})
+    else:
+        rig.tell(run_the_oven(**run.params))
+
+print(rig.status())
+rig.export("oven_runs.csv")

@@ -1,0 +1,208 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from typer.testing import CliRunner
+
+import ctrlopt as co
+from benchmarks.rig_oven import study, write_log
+from ctrlopt.cli.app import app
+from ctrlopt.rig import example
+from ctrlopt.rig.runs import Gain
+from ctrlopt.tuning import IAE, Overshoot
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "oven.toml").write_text(example())
+    return tmp_path
+
+
+@pytest.fixture
+def rig():
+    return co.Rig.create("oven.toml")
+
+
+@pytest.fixture
+def log(folder):
+    rng = np.random.default_rng(0)
+
+    def log(kc, ti, name="run.csv", trip=0):
+        (folder / name).parent.mkdir(exist_ok=True)
+        write_log(folder / name, kc, ti, rng, trip)
+        return name
+
+    return log
+
+
+def cli(*arguments):
+    return CliRunner().invoke(app, list(arguments), catch_exceptions=False)
+
+
+def test_the_oven_is_tuned_through_the_command_line(folder):
+    status = study(folder, seed=100)
+    assert status["success"] and status["gain"]["confirmed"]
+    assert (status["left"], status["violations"], status["failures"]) == (0, 0, 1)
+    assert status["gain"]["best"] < 1.1 * 3315  # The optimum that tune finds with the model.
+    assert [run["purpose"] for run in status["runs"][-4:]] == ["confirm", "baseline"] * 2
+    assert cli("ask", "100.db").exit_code == 1
+    assert "Run 24" in cli("ask", "100.db", "--budget", "30").stdout
+    assert co.Rig.open("100.db").status().budget == 30
+    result = co.Rig.open("100.db").result()
+    assert result.params == status["best"]
+    assert "confirmed" in result.summary()
+
+
+def test_a_pending_run_survives_a_reboot_and_an_undo(rig, log):
+    assert rig.ask().params == {"kc": 3, "ti": 200}
+    rig.tell(log(3, 200))
+    asked = rig.ask()
+    assert co.Rig.create("oven.toml").ask().params == asked.params
+    told = rig.tell(log(4.05, 180), applied={"KC": 4.05, "ti": 180})
+    assert told.params == rig.status().best == {"kc": 4.05, "ti": 180}
+    rig.ask()
+    assert [run.number for run in rig.undo()] == [1]
+    assert [trial.params for trial in rig.study.pending] == [asked.params]
+
+
+def test_a_tripped_run_is_bad_however_low_its_error(rig, log):
+    rig.ask()
+    rig.tell(log(3, 200))
+    run = rig.tell(log(7, 140, trip=30), applied={"kc": 7, "ti": 140})
+    assert run.state == "failed" and "ends after" in run.reason
+    assert rig.status().best == {"kc": 3, "ti": 200}
+
+
+def test_violations_are_counted_and_never_best(rig, log):
+    rig.ask()
+    rig.tell(log(3, 200))
+    assert rig.tell(log(1, 20), applied={"kc": 1, "ti": 20}).broken == ["Overshoot < 15"]
+    # Saturation keeps this unstable loop's overshoot within the limit.
+    assert rig.tell(log(35, 200), applied={"kc": 35, "ti": 200}).broken == ["Ringing <= 0.6"]
+    assert (rig.status().violations, rig.status().best) == (2, {"kc": 3, "ti": 200})
+
+
+def test_present_gains_that_break_a_limit_are_no_start(log):
+    rig = co.Rig.create("oven.toml", present={"kc": 1, "ti": 20})
+    rig.ask()
+    rig.tell(log(1, 20))
+    with pytest.raises(ValueError, match="no footing"):
+        rig.ask()
+
+
+def test_a_stale_log_or_one_of_other_gains_is_refused(rig, log, folder):
+    rig.ask()
+    rig.tell(log(3, 200))
+    rig.ask()
+    with pytest.raises(ValueError, match="is the log of run 0"):
+        rig.tell("run.csv")
+    path = folder / log(9, 90)
+    path.write_text("Kc;9,0\nTi;90\n" + path.read_text("utf-8-sig"))
+    with pytest.raises(ValueError, match="says kc = 9, ti = 90"):
+        rig.tell(path)
+    assert len(rig.study.pending) == 1
+
+
+def test_a_folder_of_logs_is_imported_once_and_undone_at_once(rig, log, folder):
+    log(4, 150, "old/Kc4_Ti150.csv")
+    log(5.5, 160, "old/monday.csv")
+    log(6, 150, "old/unknown.csv")
+    (folder / "old/index.csv").write_text("Kc;Ti;Log\n5,5;160;monday.csv\n")
+    imported = rig.import_runs("old")
+    assert imported.added == 2 and ["unknown.csv" in text for text in imported.skipped] == [True]
+    assert rig.import_runs("old").added == 0
+    assert (rig.status().best, rig.status().left) == ({"kc": 5.5, "ti": 160}, 24)
+    assert len(rig.undo()) == 2 and rig.status().best == {}
+
+
+def test_an_export_is_safe_and_comes_back(rig, log, folder):
+    for name, failed in (("a.csv", None), ("b.csv", None), ("c.csv", "smoke")):
+        rig.tell(log(*rig.ask().params.values(), name), failed=failed, comment="=cmd|x")
+    rig.ask()
+    rig.export("runs.csv")
+    assert pd.read_csv("runs.csv").comment[0] == "'=cmd|x"
+    log(9, 300, "b.csv")  # The logger has written over this one since.
+    other = co.Rig.create("oven.toml", "other.db")
+    assert other.import_runs("runs.csv").added == 3
+    costs = [sorted(r.cost for r in each.runs() if r.state == "done") for each in (rig, other)]
+    assert costs[0] == costs[1]
+    for kept in ("oven.db", "a.csv"):
+        with pytest.raises(FileExistsError):
+            rig.export(kept)
+
+
+def test_a_plain_study_takes_typed_costs_and_limits(folder):
+    (folder / "press.toml").write_text(
+        'abort = ["peak force <= 90"]\n[parameters]\n'
+        'speed = { present = 20 }\nmode = { present = "a", options = ["a", "b"] }\n'
+    )
+    cli("create", "press.toml")
+    cli("ask", "press.db")
+    assert "cost -1.5" in cli("tell", "press.db", "-1,5", "--measured", "Peak Force=70").stdout
+    (folder / "old.csv").write_text("speed,mode,cost,peak force\n30,b,-9,95\n22,a,-2,75\n")
+    cli("import", "press.db", "old.csv")
+    status = json.loads(cli("status", "press.db", "--json").stdout)
+    assert status["best"] == {"speed": 22, "mode": "a"}
+    assert status["runs"][1]["broken"] == ["peak force <= 90"]
+
+
+def test_any_study_can_be_driven_from_the_command_line():
+    co.Study({"x": (0, 1)}, method="random", store="any.db")
+    x = json.loads(cli("ask", "any.db", "--json").stdout)["params"]
+    cli("tell", "any.db", "2.5")
+    assert co.Study.open("any.db").result().params == x
+    assert "Best" in cli("status", "any.db").stdout
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"subject_to": ["Ms <= 1.6"]}, r"Ms\(\) cannot be computed"),
+        ({"abort": None}, "limits that no run should break"),
+        ({"parameters": {"kc": (1, 9)}}, "present value of kc"),
+        ({"parameters": {"kc": {"present": 30, "high": 9}}}, "outside its low and high"),
+        ({"horizon": None}, "give horizon"),
+        ({"horizon": 200}, "too short"),
+        ({"horizont": 600}, "Did you mean horizon"),
+        ({"log": {"budget": 3}}, "belongs at the top"),
+        ({"log": {"time_unit": "fortnights"}}, "time_unit"),
+    ],
+)
+def test_bad_settings_are_refused_before_a_file_exists(folder, change, message):
+    with pytest.raises(ValueError, match=message):
+        co.Rig.create("oven.toml", **change)
+    assert not (folder / "oven.db").exists()
+
+
+def test_python_objects_serve_as_settings_and_changed_ones_are_refused():
+    settings = {"parameters": {"kc": co.Real(1, 9)}, "present": {"kc": 3}, "horizon": 600}
+    co.Rig.create(store="a.db", minimize=2 * IAE(), abort=Overshoot() < 15, **settings)
+    with pytest.raises(FileExistsError, match="another abort"):
+        co.Rig.create(store="a.db", minimize=2 * IAE(), abort=Overshoot() < 20, **settings)
+
+
+def test_the_interval_is_that_of_welch():
+    baseline, best = [10.1, 9.4, 10.9], [7.0, 7.3, 6.9, 7.1]
+    gain = Gain.of(baseline, [], best)
+    expected = stats.ttest_ind(baseline, best, equal_var=False).confidence_interval()
+    assert (gain.low, gain.high) == pytest.approx(tuple(expected))
+    assert Gain.of(baseline, [1.0], best).best == gain.best  # The lucky run does not count.
+
+
+def test_the_commands_load_no_heavy_library(rig, log):
+    for _ in range(4):
+        rig.tell(log(*rig.ask().params.values()))
+    script = (
+        "import sys; from ctrlopt.cli.app import app\n"
+        "for line in ('ask oven.db', 'undo oven.db', 'tell oven.db run.csv', 'status oven.db'):\n"
+        "    app(line.split(), standalone_mode=False)\n"
+        "heavy = {'control', 'matplotlib', 'sklearn', 'scipy.stats', 'numba', 'pandas'}\n"
+        "print(heavy & set(sys.modules))"
+    )
+    answer = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert answer.stdout.endswith("set()\n"), answer.stdout[-200:] + answer.stderr
