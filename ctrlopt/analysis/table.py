@@ -87,6 +87,11 @@ def _frame(data: Any, cost: str | None, names: tuple[str, ...]) -> pd.DataFrame:
     table = read_table(data, [*names, *wanted], "data")
     if (column := table.find(*wanted)) is None:
         raise table.lacks(repr(wanted[0]), "Name the column of results with the option 'cost'.")
+    # Beside "x", or beside another name for results, "y" may well be a parameter.
+    rivals = [name for name in ("x", *COST_NAMES) if table.find(name) not in (None, column)]
+    doubtful = rivals and (rivals != ["x"] or column != len(table.names) - 1)
+    if cost is None and table.find("cost") is None and doubtful:
+        raise table.lacks("'cost'", "Name the column of results with the option 'cost'.")
     if twice := sorted({name for name in table.names if name and table.names.count(name) > 1}):
         raise ValueError(f"{table.label} has several columns named {twice}. Rename them.")
     frame, name = table.frame(), table.names[column]
@@ -123,7 +128,7 @@ def _infer_space(frame: pd.DataFrame, ignore: Sequence[str]) -> tuple[Space, str
         raise ValueError(
             f"The table has no rows, or no parameter among its columns {list(frame.columns)}."
         )
-    message = "The box is the range of the table's columns."
+    message = f"The cost is the column {frame.columns[-1]!r}. The box is the range of the others."
     if unused:
         message += f" Left out as labels, row numbers or empty: {', '.join(unused)}."
     return Space(parameters), message

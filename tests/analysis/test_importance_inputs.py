@@ -135,6 +135,8 @@ def test_every_form_of_a_table_gives_the_same_trials(table, tmp_path):
 def test_bad_input_names_the_cause(table):
     for data, options, cause in [
         (table.rename(columns={"cost": "IAE"}), {}, "no column 'cost'"),
+        (pd.DataFrame({"x": [1], "y": [2], "z": [3]}), {}, "no column 'cost'"),
+        (pd.DataFrame({"a": [1], "y": [2], "loss": [3]}), {}, "no column 'cost'"),
         (table, {"ignore": ["gian"]}, "gian"),
         (table, {"transform": "sqrt"}, "transform must be"),
         (table, {"surrogate": "svm"}, "surrogate must be"),
