@@ -19,6 +19,7 @@ from ctrlopt.cli.console import print_table
 from ctrlopt.tuning import IAE, PI, Goal, Ms, Plant, evaluate, tune
 from ctrlopt.tuning.loop import Bench
 from ctrlopt.tuning.prepare import set_up
+from ctrlopt.tuning.simulate import Simulation
 
 Row = tuple[str, float, float, float, str]
 
@@ -58,13 +59,13 @@ def paper_cost() -> list[Row]:
 
 
 def saturated_loop() -> list[Row]:
-    """The oven under a PI with anti-windup, for 600 s. Each time includes closing the loop."""
+    """The oven under a PI with anti-windup, for 600 s, without and with closing the loop."""
     oven, t = ct.tf(0.6, [150, 1]), np.arange(601.0)
 
     def wanted(x: np.ndarray, inputs: np.ndarray, dt: float) -> float:
         return (7 + 0.05 * dt) * (inputs[0] - inputs[1]) + x[0]
 
-    def peer(dt: float) -> np.ndarray:
+    def peer_loop(dt: float) -> Any:
         def update(t: float, x: np.ndarray, inputs: np.ndarray, params: Any) -> np.ndarray:
             v = wanted(x, inputs, dt)
             rate = 0.05 * (inputs[0] - inputs[1]) + (min(max(v, 0), 100) - v) / 140
@@ -81,23 +82,27 @@ def saturated_loop() -> list[Row]:
             ct.ss(model, inputs="u", outputs="y"),
             ct.nlsys(update, output, inputs=["r", "y"], outputs="u", states=1, dt=dt),
         ]
-        loop = ct.interconnect(parts, inputs="r", outputs="y")
-        return ct.input_output_response(loop, t, 40).outputs
+        return ct.interconnect(parts, inputs="r", outputs="y")
 
-    rows = []
-    for name, dt in (("sampled", 1.0), ("continuous", 0.0)):
+    def compare(name: str, dt: float) -> list[Row]:
         controller = PI(kc=7, ti=140, limits=(0, 100), dt=dt)
-        setup, controller = set_up(Plant(oven, 15), controller, Goal(), 40, None, None)
-        bench = Bench(setup, speeds=(0.02, 0.1), horizon=600)
+        setup, fixed = set_up(Plant(oven, 15), controller, Goal(), 40, None, None)
+        bench = Bench(setup)
 
-        def simulate(bench: Bench = bench, controller: Any = controller) -> Any:
-            return bench.loops(controller.fixed_at({"kp": 7.0}))[0].responses("setpoint")[0]
+        def close() -> Simulation:
+            return bench.loops(fixed.fixed_at({"kp": 7.0}))[0].simulation(1.0)
 
-        ours, response = seconds(simulate, 200)
-        theirs, expected = seconds(lambda dt=dt: peer(dt))
-        gap = np.abs(np.interp(t, response.t, response.y) - expected).max()
-        rows.append(row(f"Saturated loop, {name}", ours, theirs, f"y within {gap:.0e} K"))
-    return rows
+        closed, peers = close(), peer_loop(dt)
+        ours, response = seconds(lambda: closed.run("setpoint", 0, 40.0, 600), 500)
+        theirs, expected = seconds(lambda: ct.input_output_response(peers, t, 40).outputs)
+        agreement = f"y within {np.abs(response.y - expected).max():.0e} K"
+        closing = seconds(close, 200)[0], seconds(lambda: peer_loop(dt))[0]
+        return [
+            row(f"Saturated loop, {name}", ours, theirs, agreement),
+            row("  with closing it", ours + closing[0], theirs + closing[1], ""),
+        ]
+
+    return compare("sampled", 1.0) + compare("continuous", 0.0)
 
 
 def whole_tune() -> list[Row]:

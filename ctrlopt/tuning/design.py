@@ -135,7 +135,7 @@ class Design:
             return next(loop.name for loop in self.loops if not loop.stable)
         if not self.checks:
             return self._check(self.goal.cost or Ms()).case
-        own = [check for check in self.checks if check.spec and not check.spec.origin]
+        own = [check for check in self.checks if check.spec is not None and not check.spec.origin]
         return max(own if own and self.success else self.checks, key=_strain).case
 
     def response(
@@ -292,7 +292,7 @@ class Design:
         check_form(form)
         if not (isinstance(digits, int) and 1 <= digits <= 12):
             raise ValueError(f"digits must be a whole number from 1 to 12; got {digits!r}.")
-        choices, extra = {}, {}
+        choices, extra = dict[str, list[tuple[float, Any]]](), dict[str, Any]()
         for prefix, block in self.tuned.blocks.items():
             exact = _in_form(block, form, span) if isinstance(block, PID) else block.params
             if isinstance(block, PID):

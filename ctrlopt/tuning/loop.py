@@ -69,7 +69,9 @@ class Bench:
     def edges(self) -> np.ndarray:
         """Bands of frequency, so that each peak of a sensitivity is a constraint of its own."""
         count = max(_BANDS // len(self.setup.plants) - 1, 0) if self.speeds else 0
-        return np.geomspace(*self.speeds, count + 2)[1:-1] if count else np.empty(0)
+        return (
+            np.geomspace(self.speeds[0], self.speeds[1], count + 2)[1:-1] if count else np.empty(0)
+        )
 
     @cached_property
     def _stepped(self) -> dict[tuple[int, float], SteppedPlant]:
@@ -78,7 +80,9 @@ class Bench:
     def stepped(self, index: int, dt: float) -> SteppedPlant:
         if (index, dt) not in self._stepped:
             plant = self.setup.plants[index]
-            self._stepped[index, dt] = SteppedPlant(plant, dt, self.setup.computing_delay)
+            self._stepped[index, dt] = SteppedPlant(
+                plant, dt, self.setup.computing_delay, bool(self.setup.dt)
+            )
         return self._stepped[index, dt]
 
     @cached_property
@@ -196,12 +200,12 @@ class Loop:
         for parts in (1, 4, 16) if retries else (1,):
             dt = bench.time_steps[self.index] / parts
             steps = math.ceil(bench.horizon / dt - 1e-9)
-            response = self._simulation(dt).run(scenario, channel, size, steps, bench.setup.window)
+            response = self.simulation(dt).run(scenario, channel, size, steps, bench.setup.window)
             if np.isfinite(response.y[-1]).all():
                 break
         return response
 
-    def _simulation(self, dt: float) -> Simulation:
+    def simulation(self, dt: float) -> Simulation:
         if dt not in self._simulations:
             period = self.controller.dt or dt
             if period not in self._laws:

@@ -53,7 +53,7 @@ class Plant:
             if not np.allclose(samples, samples.round(), rtol=0, atol=1e-6):
                 raise ValueError(
                     f"A discrete plant's delay must be a multiple of its sample time {self.dt:g}; "
-                    f"got {delay}."
+                    f"got {delay!r}."
                 )
         self.model, self.taps, self._copies = _with_taps(self.rational, self.delays)
 

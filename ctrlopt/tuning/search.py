@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..history import History
 from ..outcome import Outcome
 from ..parameters import Integer, Real
 from ..problem import Problem
@@ -20,9 +21,10 @@ from .design import Design
 from .goal import Goal
 from .loop import Bench
 
-_REACH = 10.0  # A box that we choose spans this factor each way from its centre.
+_REACH = 6.0  # A box that we choose spans this factor each way from its centre.
 _WIDENINGS = 3
 _REFINEMENTS = 2
+_SETTLED = 0.012, 2e-3  # As a share of the box, and of the cost.
 _AGREEMENT = 3e-3  # How far the cost may move on the finer grids.
 
 
@@ -167,7 +169,7 @@ class Search:
         def callback(study: Any, trial: Any) -> bool:
             nonlocal converged
             self.stopped = bool(users_callback is not None and users_callback(study, trial))
-            converged = local and study.converged
+            converged = local and (study.converged or _settled(study.history()))
             return self.stopped or converged
 
         budget = 60 + 50 * len(box.space) if total is None else total - self.evaluations
@@ -176,6 +178,27 @@ class Search:
         cut_short = not converged and result.nfev < budget
         self.stopped |= cut_short or (total is not None and self.evaluations >= total)
         return result
+
+
+def _settled(history: History) -> bool:
+    """Whether the last trials crowd around the best, so that more would only polish it.
+
+    With more than two parameters that also happens part way along a narrow valley.
+    """
+    last = slice(-history.dimension - 1, None)
+    if (
+        history.best is None
+        or history.dimension > 2
+        or len(history.costs) < 3 * history.dimension + 2
+    ):
+        return False
+    best = history.best
+    return bool(
+        np.all(history.constraints[best] <= 0)
+        and np.abs(history.points[last] - history.points[best]).max() < _SETTLED[0]
+        and np.abs(history.costs[last] - history.costs[best]).max()
+        < _SETTLED[1] * abs(history.costs[best])
+    )
 
 
 def _edge_notes(edges: Mapping[str, int], gaining: bool) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,15 +25,18 @@ class SteppedPlant:
     """A plant over one time step, ready to be closed by any controller.
 
     Attributes:
+        numbers: How many numbers describe a control in a step: 3, or 1 if it is held.
         known: What the states, the past controls, the loads and the rest contribute to
             [next states; outputs].
         current: What the controls of the step itself contribute.
         past: Rows (control, steps ago).
         loads: Pairs (input, the step at which a load there arrives).
+        jumps: Whether the output can jump.
     """
 
-    def __init__(self, plant: Plant, dt: float, computing_delay: float) -> None:
-        self.plant, self.dt = plant, dt
+    def __init__(self, plant: Plant, dt: float, computing_delay: float, sampled: bool) -> None:
+        self.plant, self.dt, self.numbers = plant, dt, 1 if sampled else 3
+        self.jumps = plant.dt == 0 and bool(plant.model.D.any())
         model = plant.extended if isinstance(plant, OperatingPoint) else plant.model
         taps, rest = len(plant.taps), model.D.shape[1] - len(plant.taps)
         delays = [delay for _, delay in plant.taps]
@@ -44,21 +48,22 @@ class SteppedPlant:
             [delay + computing_delay for delay in delays] + delays + [0.0] * rest,
         )
         self.order = len(model.A)
-        self.current = np.zeros((len(lifted.free), 3 * plant.inputs))
+        self.current = np.zeros((len(lifted.free), self.numbers * plant.inputs))
         past, self.loads = [], list[tuple[int, int]]()
         past_columns, load_columns, rest_columns = [], [], []
-        for (tap, lag), columns in zip(lifted.slots, lifted.forced.swapaxes(0, 1), strict=True):
-            j = plant.taps[tap % taps][0]
+        for (tap, lag), line in zip(lifted.slots, lifted.forced.swapaxes(0, 1), strict=True):
+            j, level = plant.taps[tap % taps][0], line.sum(axis=1, keepdims=True)
+            columns, first = level if sampled else line, self.numbers * j
             if tap >= 2 * taps:
-                rest_columns.append(columns)
+                rest_columns.append(line)
             elif tap >= taps:
                 self.loads.append((j, lag))
-                load_columns.append(columns.sum(axis=1, keepdims=True))
+                load_columns.append(level)
             elif lag == 0:
-                self.current[:, 3 * j : 3 * j + 3] += columns
+                self.current[:, first : first + self.numbers] += columns
             else:
                 used = np.flatnonzero(columns.any(axis=0))
-                past += [(3 * j + number, lag) for number in used]
+                past += [(first + number, lag) for number in used]
                 past_columns.append(columns[:, used])
         self.past = np.array(past, dtype=np.int64).reshape(-1, 2)
         self.known = np.hstack([lifted.free, *past_columns, *load_columns, *rest_columns])
@@ -73,31 +78,37 @@ class Simulation:
 
     def __init__(self, stepped: SteppedPlant, controller: Controller, law: Lifted) -> None:
         self.stepped, self.controller, plant = stepped, controller, stepped.plant
-        n, q = stepped.order, law.free.shape[1]
-        self.order, self.width = n + q, len(law.free) - q
+        n, q, numbers = stepped.order, law.free.shape[1], stepped.numbers
+        self.order, self.width = n + q, (len(law.free) - q) // 3 * numbers
         self.hold = round(controller.dt / stepped.dt) or 1
         self.setpoints = setpoints = len(controller.controlled)
-        known = q + stepped.known.shape[1] + setpoints
+        measured, known = setpoints + plant.outputs, q + stepped.known.shape[1] + setpoints
 
         # Both act on [plant's states, controller's states, past, forcing, set-points, controls].
         by_plant = np.zeros((len(stepped.known), known + self.width))
         by_plant[:, :n] = stepped.known[:, :n]
         by_plant[:, n + q : known - setpoints] = stepped.known[:, n:]
-        by_plant[:, known : known + 3 * plant.inputs] = stepped.current
-        reads = law.forced[:, setpoints:].reshape(len(law.free), -1)
-        by_law = reads[:, : 3 * plant.outputs] @ by_plant[n : n + 3 * plant.outputs]
+        by_plant[:, known : known + numbers * plant.inputs] = stepped.current
+        reads = law.forced[:, setpoints:measured].reshape(len(law.free), -1)
+        by_law = reads @ by_plant[n : n + 3 * plant.outputs]
         by_law[:, n : n + q] += law.free
         by_law[:, known - setpoints : known] += law.forced[:, :setpoints].sum(axis=2)
-        by_law[:, known:] += reads[:, 3 * plant.outputs :]
+        by_law[:, known:] += law.forced[:, measured:, :numbers].reshape(len(law.free), -1)
 
-        coupling = by_law[q:, known:].copy()
-        unlimited = np.linalg.solve(np.eye(self.width) - coupling, by_law[q:, :known])
-        update = np.concatenate([by_plant[:n], by_law[:q], by_plant[n:]])
+        wanted = by_law[q :: 3 // numbers]
+        coupling, unlimited = wanted[:, known:].copy(), wanted[:, :known]
+        if coupling.any():
+            unlimited = np.linalg.solve(np.eye(self.width) - coupling, unlimited)
+        # Of the outputs' lines, only the starts are needed as a rule.
+        self._stride = 3 if stepped.jumps or isinstance(plant, OperatingPoint) else 1
+        update = np.concatenate([by_plant[:n], by_law[:q], by_plant[n :: 3 // self._stride]])
         # A cascade's second output is the set-point of the plant's first output.
-        rest = np.concatenate([plant.u0, plant.y0])[: self.width // 3]
-        self.limits = (controller.bounds() - rest).repeat(3, axis=1)
+        rest = np.concatenate([plant.u0, plant.y0])[: self.width // numbers]
+        self.limits = (controller.bounds() - rest).repeat(numbers, axis=1)
         self._matrices = update.T.copy(), unlimited.T.copy(), coupling, self.limits
-        self._forcing = known - self.order - len(stepped.past)
+        self._forcing, self._outputs = known - self.order - len(stepped.past), len(update) - n - q
+        self._controlled = slice(controller.controlled[0], controller.controlled[-1] + 1)
+        self._stiff = controller.fastest * stepped.dt > 1
 
     def run(
         self, scenario: str, channel: int, size: float, steps: int, window: float | None = None
@@ -105,7 +116,7 @@ class Simulation:
         """The response to a step in one set-point, or in the load on one input."""
         stepped, plant = self.stepped, self.stepped.plant
         forcing = np.zeros((steps + 1, self._forcing))
-        r = plant.y0[self.controller.controlled]
+        r = plant.y0[self._controlled].copy()
         if scenario == "setpoint":
             forcing[:, channel - self.setpoints] = size
             r[channel] += size
@@ -113,19 +124,15 @@ class Simulation:
             for column, (j, arrival) in enumerate(stepped.loads):
                 forcing[arrival:, column] = size if j == channel else 0.0
         states = np.zeros((STATE_HISTORY, self.order))
-        controls = np.empty((steps + 1, self.width))
-        outputs = np.empty((steps + 1, len(stepped.known) - stepped.order))
-
-        def run_steps(start: int, stop: int) -> None:
-            timing = stepped.past, stepped.order, self.hold
-            advance(*self._matrices, *timing, forcing, states, controls, outputs, start, stop)
-
+        controls, outputs = np.empty((steps + 1, self.width)), np.empty((steps + 1, self._outputs))
+        timing = stepped.past, stepped.order, self.hold
+        run_steps = partial(advance, *self._matrices, *timing, forcing, states, controls, outputs)
         if isinstance(plant, OperatingPoint):
             plant.relax(run_steps, forcing[:, len(stepped.loads) : -self.setpoints], outputs)
         else:
             run_steps(0, steps + 1)
 
-        t, y, u = self._signals(outputs, controls)
+        t, y, u = self._signals(outputs.reshape(steps + 1, -1, self._stride), controls)
         if y.shape[1] == 1:
             r, y = r[0], y[:, 0]
         u0 = plant.u0
@@ -136,20 +143,20 @@ class Simulation:
         )
 
     def _signals(self, outputs: np.ndarray, controls: np.ndarray) -> tuple[np.ndarray, ...]:
-        plant, dt, controlled = self.stepped.plant, self.stepped.dt, self.controller.controlled
-        t = np.arange(len(outputs)) * dt
-        lines = outputs.reshape(len(t), -1, 3)[:, controlled[0] : controlled[-1] + 1]
-        y = lines[:, :, 0] + plant.y0[controlled]
-        u = controls[:, : 3 * plant.inputs : 3] + plant.u0
-        if self.controller.fastest * dt > 1:
+        stepped, plant = self.stepped, self.stepped.plant
+        t = np.arange(len(outputs), dtype=float) * stepped.dt
+        lines = outputs[:, self._controlled]
+        y = lines[:, :, 0] + plant.y0[self._controlled]
+        driving = slice(0, stepped.numbers * plant.inputs, stepped.numbers)
+        u = controls[:, driving] + plant.u0
+        if self._stiff:
             # A filter faster than the step magnifies the small gaps between successive lines.
             starts = controls.reshape(len(t), -1, 3)[1:, : plant.inputs] @ LINE[0]
-            u[1:] = np.clip(starts, *self.limits[:, : 3 * plant.inputs : 3]) + plant.u0
+            u[1:] = np.clip(starts, *self.limits[:, driving]) + plant.u0
             if self.controller.ideal:
-                impulse = np.abs(controls[0, : 3 * plant.inputs : 3]) * INSTANT**0.5
-                kicked = impulse > np.abs(starts).max(axis=0)
-                u[0, kicked] *= np.inf
-        if plant.dt == 0 and plant.model.D.any():  # The output jumps, so give both sides.
+                impulse = np.abs(controls[0, driving]) * INSTANT**0.5
+                u[0, impulse > np.abs(starts).max(axis=0)] *= np.inf
+        if stepped.jumps:  # Give both sides of each step's end.
             ends = y + ROOT3 * (lines[:, :, 2] - lines[:, :, 1])
             y = np.stack([y, ends], axis=1).reshape(2 * len(t), -1)[:-1]
             t, u = t.repeat(2)[1:], u.repeat(2, axis=0)[1:]

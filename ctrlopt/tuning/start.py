@@ -192,7 +192,7 @@ def _decentralised(bench: Bench, network: Decentralised, ms: float, noise: float
 
     def detuned(signs: Sequence[int]) -> Iterator[Values]:
         for factor in _DETUNING:
-            values = {}
+            values: Values = {}
             for (prefix, block), own, sign in zip(
                 network.blocks.items(), alone, signs, strict=True
             ):

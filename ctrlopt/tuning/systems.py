@@ -241,10 +241,10 @@ def realise(model: Any, what: str, *, derivative: bool = False) -> System:
 def _entries(part: Any, what: str) -> list[list[np.ndarray]]:
     """Polynomials by output and input."""
     try:
-        if not np.iterable(part) or not np.iterable(part[0]):
+        if not np.iterable(part) or not np.iterable(next(iter(part))):
             part = [[part]]
         return [[np.array(entry, dtype=float, ndmin=1).ravel() for entry in row] for row in part]
-    except (TypeError, ValueError, IndexError):
+    except (TypeError, ValueError, StopIteration):
         raise ValueError(f"{what} needs lists of coefficients; got {part!r}.") from None
 
 
