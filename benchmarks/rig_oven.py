@@ -9,6 +9,7 @@ the first seed each is a process of its own, and is timed.
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -88,9 +89,9 @@ def main() -> None:
 
     def as_process(*arguments: object) -> Any:
         line = [sys.executable, "-c", "from ctrlopt.cli.app import main; main()"]
-        start = time.perf_counter()
+        start = np.array([time.perf_counter(), sum(os.times()[2:4])])
         answer = subprocess.run([*line, *map(str, arguments), "--json"], capture_output=True)
-        seconds[arguments[0]].append(time.perf_counter() - start)
+        seconds[arguments[0]].append([time.perf_counter(), sum(os.times()[2:4])] - start)
         answer.check_returncode()
         return json.loads(answer.stdout)
 
@@ -122,7 +123,8 @@ def main() -> None:
     print_table(header, rows, f"With the model, tune finds IAE {optimum.cost:.0f}")
     print(f"Median IAE over the optimum's: {np.median([row[3] for row in rows]):.3f}")
     for name, times in seconds.items():
-        print(f"ctrlopt {name}: median {np.median(times):.2f} s of {len(times)}")
+        wall, cpu = np.median(times, axis=0)
+        print(f"ctrlopt {name}: {wall:.2f} s, and {cpu:.2f} s of CPU (median of {len(times)})")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -51,6 +51,7 @@ def cut_response(
         any_step: Scale a step of another size or sign, instead of refusing it.
     """
     first, start, remarks = _onset(log, scenario, step, step_time, any_step)
+    log = _with_sharp_step(log, scenario, first)
     last = _end(log, first, start + horizon)
     if last - first < 3:
         raise ValueError(
@@ -105,6 +106,8 @@ def _onset(
         if step_time is not None:
             return int(np.searchsorted(t, step_time)), step_time, []
         if signal is not None and scenario == "setpoint":
+            if first := _switched_on(log):
+                return first, t[first], ["The step is taken from the jump of the control signal."]
             return 0, t[0], ["The set-point never changes, so the step is taken to start the log."]
         if scenario == "load" or step is None or "control" not in log.signals:
             raise ValueError(
@@ -121,6 +124,31 @@ def _onset(
         doubt = f"The step fell in a gap of {gap:.3g} s, and is taken to be in its middle."
         return first, t[first] - gap / 2, [doubt]
     return first, t[first], []
+
+
+def _switched_on(log: Log) -> int:
+    """The sample at which an idle controller first acts, or 0 if it acts from the start."""
+    if (u := log.signals.get("control")) is None:
+        return 0
+    first = int(np.argmax(np.abs(u - u[0]) > 0.3 * np.ptp(u)))
+    idle = first > 0 and np.ptp(log.y[:first]) < 0.1 * np.ptp(log.y)
+    return first if idle and abs(u[first] - u[first - 1]) > 0.25 * np.ptp(u) else 0
+
+
+def _with_sharp_step(log: Log, scenario: str, first: int) -> Log:
+    """A logger that averages spreads a step over two samples. Anything longer is a ramp."""
+    if (signal := log.signals.get(scenario)) is None or not first:
+        return log
+    jumps = np.diff(signal[first - 1 : first + 3])
+    rising = jumps * np.sign(jumps[0]) > max(0.02 * abs(jumps[0]), 8 * noise_level(signal))
+    if rising[:3].sum() == 3:
+        raise ValueError(
+            f"{log.label}: the {scenario} ramps from {log.t[first]:g} s on. Runs are scored "
+            "against a step, so switch the ramp off, or log the ramp's target."
+        )
+    if rising[:2].sum() == 2:
+        signal = np.where(np.arange(len(signal)) == first, signal[first + 1], signal)
+    return replace(log, signals=log.signals | {scenario: signal})
 
 
 def _end(log: Log, first: int, time: float) -> int:

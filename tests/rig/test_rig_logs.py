@@ -47,6 +47,8 @@ def test_metrics_agree_with_python_control_whatever_the_offset(offset, size, sta
         ({"sp": 62.0 * ON}, {}),  # The loop was off.
         ({"sp": np.where(np.abs(T) < 0.01, 62, np.where(T[0] == T, 22, np.nan))}, {}),
         ({"op": 50.0 * ON}, {"step": 40}),
+        ({"sp": 62 + 0 * T, "op": 50.0 * ON}, {}),  # It was switched from manual to automatic.
+        ({"sp": np.clip(47 + 250 * T, 22, 62)}, {}),  # The logger averages over each sample.
         ({}, {"step": 40, "step_time": 2.0}),
     ],
 )
@@ -88,6 +90,7 @@ def test_a_response_that_is_cut_short_is_incomplete():
     ("columns", "options", "message"),
     [
         ({"sp": 1.0 * ON}, {"step": 2}, "step of 1, and this study's is 2"),
+        ({"sp": np.clip(T / 5, 0, 1)}, {}, "the setpoint ramps"),
         ({}, {}, "no column in which the setpoint steps"),
         ({"sp": 1.0 * ON, "pv": np.where((T > 5) & (T < 15), np.nan, Y)}, {}, "no samples for"),
         ({"sp": 1.0 * ON, "t": T % 20}, {}, "the time jumps back"),
