@@ -14,7 +14,7 @@ _LISTED = 5
 
 def caveats(data: Evaluations, sample: Sample) -> list[str]:
     points = data.points[sample.rows[sample.places >= 0]]
-    notes = [_sampling(data, sample), *_coverage(data, points), *_twins(data, points)]
+    notes = [_sampling(data, sample), *_twins(data, points)]
     if len(data.failed):
         notes.append(_failures(data))
     return notes
@@ -24,6 +24,12 @@ def unexplored(data: Evaluations, sample: Sample) -> list[str]:
     """The parameters that may vary, but have the same value in every trial."""
     moved = np.ptp(data.points[sample.rows], axis=0) > 0
     return [n for n, axes in data.space.axes.items() if moved[axes].size and not moved[axes].any()]
+
+
+def partly_covered(data: Evaluations, sample: Sample) -> list[str]:
+    """The parameters of whose range the trials span less than half, or that miss an option."""
+    spans = np.ptp(data.points[sample.rows].clip(0, 1), axis=0)
+    return [name for name, axes in data.space.axes.items() if spans[axes].min(initial=1) < 0.5]
 
 
 def listed(names: list[str]) -> str:
@@ -40,18 +46,6 @@ def _sampling(data: Evaluations, sample: Sample) -> str:
         f"They lie at {sample.place_count:,} separate places, and a crowd counts as one."
     )
     return note + (f" They also learn from {outside:,} just outside it." if outside else "")
-
-
-def _coverage(data: Evaluations, points: np.ndarray) -> list[str]:
-    """A model has nothing to go on in the part of a range that no trial reached."""
-    thin = [
-        name
-        for name, axes in data.space.axes.items()
-        if (spans := np.ptp(points[:, axes], axis=0)).size and spans.min() < 0.5
-    ]
-    if not thin:
-        return []
-    return [f"The trials cover only part of {listed(thin)}. The models guess at the rest."]
 
 
 def _twins(data: Evaluations, points: np.ndarray) -> list[str]:

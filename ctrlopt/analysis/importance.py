@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..space import Space
 from ..threads import one_blas_thread
-from .caveats import caveats, listed, unexplored
+from .caveats import caveats, listed, partly_covered, unexplored
 from .evaluations import Evaluations
 from .measures import Validated, jackknife_std
 from .models import fitters, theta
@@ -202,10 +202,10 @@ def analyse(
         scores=pd.DataFrame({n: {"r2": f.r2, "r2_std": f.r2_std} for n, f in fits.items()}).T,
         notes=(*caveats(target, sample), *_local_notes(data, of, result.fun, margin)),
     )
-    doubt = _doubt(found)
-    return replace(
-        found, reliable=not doubt, verdict=_too_little(doubt) if doubt else _verdict(found)
-    )
+    verdict = _too_little(doubt) if (doubt := _doubt(found)) else _verdict(found)
+    if thin := partly_covered(target, sample):
+        verdict += f" The trials cover only part of {listed(thin)}; the rest is extrapolated."
+    return replace(found, reliable=not doubt, verdict=verdict)
 
 
 def _margin(best: float, worse: float, limit: float | None) -> float:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import OptimizeResult, minimize
 
 from ..space import Space
 from ..surrogates.base import Context, Model, Surrogate
@@ -80,22 +79,8 @@ def fit_from_two_starts(evidence: Evidence, activity: np.ndarray) -> Fit:
     share = activity / (activity.sum() or 1.0) + 0.02 / len(activity)
     guess[: len(share)] = -0.5 * np.log(2 * _GUESSED_ACTIVITY * share)
     guess[len(share)] = math.log(0.02)
-    early = [_climb(evidence, start, 8) for start in (evidence.prior.mean, guess)]
-    best = _climb(evidence, min(early, key=lambda found: found.fun).x, 30)
-    return evidence.fit(best.x, evaluations=0)
-
-
-def _climb(evidence: Evidence, start: np.ndarray, evaluations: int) -> OptimizeResult:
-    """Per point, because L-BFGS-B's first step is the whole gradient, and that grows with n."""
-    count, prior = len(evidence.points), evidence.prior
-
-    def per_point(hyper: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = evidence(hyper)
-        return value / count, gradient / count
-
-    options = {"maxfun": evaluations, "ftol": 1e-5, "gtol": 0.05 / count, "maxls": 8}
-    bounds = np.column_stack([prior.low, prior.high])
-    return minimize(per_point, start, jac=True, bounds=bounds, options=options)
+    early = [evidence.fit(start, evaluations=8).hyper for start in (None, guess)]
+    return evidence.fit(min(early, key=lambda hyper: evidence(hyper)[0]), evaluations=30)
 
 
 def _guess_activity(points: np.ndarray, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
