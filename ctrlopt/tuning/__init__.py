@@ -7,8 +7,6 @@ if TYPE_CHECKING:
     from ..rig.fit import fit_plant as fit_plant
     from .api import evaluate as evaluate
     from .api import tune as tune
-    from .controllers import LeadLag as LeadLag
-    from .controllers import Structure as Structure
     from .design import Design as Design
     from .difference import DifferenceEquation as DifferenceEquation
     from .forms import Gains as Gains
@@ -30,6 +28,8 @@ if TYPE_CHECKING:
     from .robustness import Mt as Mt
     from .robustness import NoiseGain as NoiseGain
     from .robustness import PhaseMargin as PhaseMargin
+    from .structures import LeadLag as LeadLag
+    from .structures import Structure as Structure
     from .time_metrics import IAE as IAE
     from .time_metrics import IE as IE
     from .time_metrics import ISE as ISE
@@ -48,7 +48,7 @@ if TYPE_CHECKING:
 _NAMES = {
     ".rig.fit": ("fit_plant",),
     "api": ("evaluate", "tune"),
-    "controllers": ("LeadLag", "Structure"),
+    "structures": ("LeadLag", "Structure"),
     "design": ("Design",),
     "difference": ("DifferenceEquation",),
     "forms": ("Gains",),

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from ..parameters import Real
 from ..run import minimize as run_minimize
-from .controllers import Block, Controller, Structure
+from .controllers import Block, Controller
 from .design import Design
 from .goal import Goal, SpecsLike
 from .loop import Bench
@@ -27,6 +27,7 @@ from .robustness import GainMargin, Ms, Mt, NoiseGain, PhaseMargin
 from .rules import noise_cap
 from .search import Search
 from .start import find_start
+from .structures import Structure
 from .time_metrics import IAE, Custom, PeakControl, TotalVariation
 
 DEFAULT_MS = 1.6

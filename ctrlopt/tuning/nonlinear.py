@@ -195,7 +195,8 @@ class OperatingPoint(Plant):
         remainder[:, :n, 0] = remainder[:, :n, 1]
         if source.output is None:
             remainder[:, n:] = 0.0
-        return remainder, np.abs(self._slopes) @ np.abs(lines[0]).max(axis=1)
+        linear = np.abs(self._slopes) @ np.abs(lines[0]).max(axis=1)
+        return remainder, linear + np.abs(remainder[0]).max(axis=1)
 
     def relax(
         self, run_steps: Callable[[int, int], None], forcing: np.ndarray, outputs: np.ndarray
@@ -208,22 +209,27 @@ class OperatingPoint(Plant):
         scale = 1e-9 * np.abs(self._slopes) @ np.abs(self._rest) + 1e-300
         front = behind = stalled = 0
         with np.errstate(all="ignore"):
-            while front < len(outputs):
+            while front < len(outputs) and stalled <= _PATIENCE:
                 window = 96 if self.source.rate.takes_columns else 3
                 end = min(front + window, len(outputs))
                 run_steps(behind, end)
                 lines = outputs[front:end, 3 * self.outputs :].reshape(end - front, -1, 3)
                 remainder, size = self._remainder(lines)
+                if not np.isfinite(size).all():
+                    break
                 size = np.maximum(scale, size)
                 remainder = remainder.reshape(end - front, -1)
                 change = np.abs(remainder - forcing[front:end])
                 steady = (change <= _TOLERANCE * size.repeat(3)).all(axis=1)
                 done = len(steady) if steady.all() else int(np.argmin(steady))
-                np.copyto(forcing[front:end], remainder, where=np.isfinite(remainder))
-                forcing[end : end + done] = forcing[end - 1]
+                # Far along the window a poor guess can run away. Hold the last sane one instead.
+                sane = (np.abs(remainder) <= 10 * size.repeat(3)).all(axis=1)
+                kept = len(sane) if sane.all() else int(np.argmin(sane))
+                forcing[front : front + kept] = remainder[:kept]
+                if kept:
+                    forcing[front + kept : end + done] = remainder[kept - 1]
                 scale, stalled = (size, 0) if done else (scale, stalled + 1)
-                if stalled > _PATIENCE:
-                    run_steps(front, len(outputs))
-                    outputs[front:] = np.nan
-                    return
                 behind, front = front, front + done
+        if front < len(outputs):
+            run_steps(front, len(outputs))
+            outputs[front:] = np.nan

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .controllers import Controller, Structure
+from .controllers import Controller
 from .difference import DifferenceEquation
 from .goal import Goal
 from .loop import Setup
@@ -16,6 +16,7 @@ from .metrics import finite_number
 from .nonlinear import NonlinearPlant, OperatingPoint
 from .pid import PID
 from .plant import Plant
+from .structures import Structure
 from .time_metrics import ModelMatch, RiseTime, SettlingTime
 
 MAX_PLANTS = 200

@@ -16,10 +16,11 @@ from ..parameters import Integer, Real
 from ..problem import Problem
 from ..result import Result
 from ..run import minimize
-from .controllers import Controller, Structure
+from .controllers import Controller
 from .design import Design
 from .goal import Goal
 from .loop import Bench
+from .structures import Structure
 
 _REACH = 6.0  # A box that we choose spans this factor each way from its centre.
 _WIDENINGS = 3
@@ -189,7 +190,7 @@ def _settled(history: History) -> bool:
     if (
         history.best is None
         or history.dimension > 2
-        or len(history.costs) < 3 * history.dimension + 2
+        or len(history.costs) < 4 * history.dimension + 3
     ):
         return False
     best = history.best

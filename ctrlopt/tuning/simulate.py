@@ -142,6 +142,7 @@ class Simulation:
             t, r, y, u, scenario=scenario, step=size, u0=u0, channel=channel, window=window
         )
 
+    @np.errstate(all="ignore")  # An unstable loop overflows.
     def _signals(self, outputs: np.ndarray, controls: np.ndarray) -> tuple[np.ndarray, ...]:
         stepped, plant = self.stepped, self.stepped.plant
         t = np.arange(len(outputs), dtype=float) * stepped.dt

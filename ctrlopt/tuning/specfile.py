@@ -13,10 +13,11 @@ from typing import Annotated, Any, TypeVar
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from .controllers import Block, Controller, LeadLag
+from .controllers import Block, Controller
 from .multiloop import Cascade, Decentralised
 from .pid import PI, PID, P
 from .plant import Plant
+from .structures import LeadLag
 
 MAX_BYTES = 1_000_000
 _TYPES = {kind.__name__.lower(): kind for kind in (P, PI, PID, LeadLag)}

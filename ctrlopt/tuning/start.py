@@ -12,13 +12,14 @@ import numpy as np
 
 from ..parameters import Real
 from ..space import Space
-from .controllers import Block, Controller, LeadLag, Structure
+from .controllers import Block, Controller
 from .forms import Gains
 from .frequency import FrequencyView, Spectrum
 from .loop import Bench
 from .multiloop import Cascade, Decentralised
 from .pid import PID
 from .rules import sign_of, simc
+from .structures import LeadLag, Structure
 
 Values = dict[str, Any]
 # The closed loops of a candidate if all are stable, and otherwise None.

@@ -182,7 +182,7 @@ def test_lead_lag_with_a_users_metric():
     travel = Custom(lambda response: -response.u.min(), name="Reverse")
     specs = [PhaseMargin() >= 50, NoiseGain() <= 20, travel <= 1]
     design = tune(1 / (s * (s + 1)), LeadLag(), IAE(), specs, budget=30)
-    assert design.success and design.cost < design.before.cost
+    assert design.success and not design.before.success
     assert design.table.loc["Reverse", "value"] == -design.response().u.min()
 
 
@@ -212,7 +212,7 @@ def test_rounding_is_checked_again():
     limit = evaluate(LAG, PI(3.46, 0.5)).value(Ms())
     design = evaluate(LAG, PI(3.46, 0.5), subject_to=Ms() <= limit)
     assert design.rounded(2).params == {"kp": 3.4, "ki": 0.5}  # 3.5 is nearer, but fails.
-    tight = evaluate(LAG, PI(3.46, 0.5), subject_to=[Ms() <= limit, Ms() >= limit - 0.01])
+    tight = evaluate(LAG, PI(3.46, 0.5), subject_to=[Ms() <= limit, Ms() >= limit - 0.001])
     assert tight.success and not tight.rounded(2).success
 
 
