@@ -49,7 +49,8 @@ def controller(full: bool) -> None:
 
 def plain_recipe(problem: co.Problem, points: np.ndarray, costs: np.ndarray) -> float:
     """The paper's NNSGO as one would first write it: Adam, and finite differences."""
-    network, box = MLPRegressor((256,), warm_start=True, random_state=0), box_of(problem)
+    network = MLPRegressor(hidden_layer_sizes=(256,), warm_start=True, random_state=0)
+    box = box_of(problem)
     for _ in range(100):
         network.fit(points, costs)
 

@@ -34,8 +34,8 @@ class ForestModel:
 class Forest(Surrogate):
     """Breiman's forest, of scikit-learn's trees.
 
-    `RandomForestRegressor` spends about twenty times longer on checking and dispatching small
-    jobs than on doing them, and a search makes thousands. So the trees are bagged here.
+    `RandomForestRegressor` spends far longer on checking and dispatching a small prediction than
+    on making it, and a search makes thousands. So the trees are bagged here.
 
     Args:
         features: The share of the inputs that each split chooses from.
