@@ -33,9 +33,13 @@ def with_pandas(path: Path, clock: bool, options: dict) -> np.ndarray:
 
 
 def timed(read: Callable[..., np.ndarray], *arguments: object) -> tuple[float, np.ndarray]:
-    start = time.process_time()
-    values = read(*arguments)
-    return time.process_time() - start, values
+    """The shortest of three, since the first pays for fresh memory."""
+    seconds = []
+    for _ in range(3):
+        start = time.process_time()
+        values = read(*arguments)
+        seconds.append(time.process_time() - start)
+    return min(seconds), values
 
 
 def main() -> None:

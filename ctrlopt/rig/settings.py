@@ -106,7 +106,8 @@ class RigSettings(Settings):
                 'Give the limits that no run should break, as in abort = ["Overshoot < 15"].'
                 + ("" if self.horizon else " If no setting can do harm, write abort = [].")
             )
-        Space(self.space)
+        if self.parameters:
+            Space(self.space)
         if self.step == 0:
             raise ValueError("step is the size of the set-point's change, so it cannot be 0.")
         return self
