@@ -32,8 +32,11 @@ def tune(
     form: Form = None,
     span: Span = 1.0,
     digits: Annotated[
-        int, typer.Option(min=1, max=12, help="Round the gains to this, and check them again.")
-    ] = 4,
+        int | None,
+        typer.Option(
+            min=1, max=12, help="Round the gains to this. By default 4, or as the specs need."
+        ),
+    ] = None,
     code: Code = False,
     budget: Annotated[int | None, typer.Option(min=1, help="The most controllers to try.")] = None,
     seed: int = 0,
@@ -47,11 +50,15 @@ def tune(
     exact = api.tune(**file.arguments(), x0=file.current_gains(), budget=budget, seed=seed)
     if file.current is not None:
         exact.baseline_name = "current"
-    try:
-        design = exact.rounded(digits, form or "parallel", span=span)
-    except ValueError:  # The form does not exist for these gains, which `_show` reports.
-        design = exact.rounded(digits)
-    design.result = exact.result
+    for count in range(4, 9) if digits is None else [digits]:
+        try:
+            design = exact.rounded(count, form or "parallel", span=span)
+        except ValueError:  # The form does not exist for these gains, which `_show` reports.
+            design = exact.rounded(count)
+        if design.success or not exact.success:
+            break
+    if not exact.success:  # So that the verdict says that a search failed.
+        design.result = exact.result
     if report is not None and exact.result is not None:
         exact.result.report(report)
     _show(design, json, plot, form, span, code)

@@ -105,8 +105,8 @@ def tune(
         )
     if fault := goal.outcome(bench.loops(start)).fault:
         raise ValueError(
-            f"At the starting controller, {start}, {fault}. If the plant is nonlinear, try a "
-            "smaller step or give x0. An unfiltered derivative has infinite peaks."
+            f"At the starting controller, {start}, {fault}. With limits or a nonlinear plant, "
+            "try a smaller step or give x0. An unfiltered derivative has infinite peaks."
         )
 
     def design_of(goal: Goal, fixed: Controller, bench: Bench) -> Design:

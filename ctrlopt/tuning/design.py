@@ -100,12 +100,13 @@ class Design:
 
     @property
     def success(self) -> bool:
-        """Whether the loop is stable and meets every spec."""
-        return self.stable and all(check.passed for check in self.checks)
+        """Whether the loop is stable, comes to rest after each step, and meets every spec."""
+        met = self.stable and all(check.passed for check in self.checks)
+        return met and not any(loop.runs_away for loop in self.loops)
 
     def _check(self, item: Metric | Spec) -> Check:
         if self.stable:
-            with np.errstate(invalid="ignore"):
+            with np.errstate(all="ignore"):
                 return Check.of(item, self.loops)
         # An unstable loop can have a fine Ms and margins, which would only mislead.
         if isinstance(item, Spec):
@@ -157,6 +158,12 @@ class Design:
         family = len(self.loops) > 1
         if not self.stable:
             return f"The loop is UNSTABLE{f' with {self.limiting_plant}' if family else ''}."
+        if restless := [loop.name for loop in self.loops if loop.runs_away]:
+            where = f" ({', '.join(restless)})" if family else ""
+            return (
+                f"FAIL: stable for small signals only. After a step of this size the loop does not "
+                f"come to rest{where}."
+            )
         verdict = "Locally stable at each operating point" if self._local else "Stable"
         if missed := ", ".join(str(check.spec) for check in self.checks if not check.passed):
             verdict += f", but it misses {missed}."

@@ -100,12 +100,14 @@ class Goal:
 
     def constraints(self, cases: Sequence[Case], caution: float = 0.0) -> dict[str, float]:
         """One constraint for each spec, case and part, met at <= 0."""
-        constraints = {}
-        for spec in self.specs:
+        constraints, labels = {}, [str(spec) for spec in self.specs]
+        for number, (spec, label) in enumerate(zip(self.specs, labels, strict=True), 1):
+            if labels.count(label) > 1:  # As two unnamed functions with one limit are.
+                label = f"{label} [{number}]"
             timed = any(leaf.scenario for leaf in spec.metric.leaves())
             margin = caution * _GRID_ERRORS[timed]
             for case in cases:
-                name = f"{spec} on {case.name}" if len(cases) > 1 else str(spec)
+                name = f"{label} on {case.name}" if len(cases) > 1 else label
                 excesses = spec.excesses(case, margin)
                 for i, excess in enumerate(excesses, 1):
                     constraints[f"{name} ({i})" if len(excesses) > 1 else name] = excess

@@ -187,6 +187,20 @@ class Loop:
     def stable(self) -> bool:
         return self.frequency.stable
 
+    @cached_property
+    def runs_away(self) -> bool:
+        """Whether limits or a nonlinear plant keep a response from coming to rest."""
+        if not (
+            isinstance(self.plant, OperatingPoint) or np.isfinite(self.controller.bounds()).any()
+        ):
+            return False
+        errors = [each.errors for scenario in SCENARIOS for each in self.responses(scenario)]
+        return not all(
+            np.isfinite(e).all()
+            and np.ptp(e[-len(e) // 4 :], axis=0).max() <= 0.05 * np.abs(e).max()
+            for e in errors
+        )
+
     def responses(self, scenario: str) -> list[Response]:
         if scenario not in self._responses:
             sizes = enumerate(self.bench.setup.sizes[self.index][scenario].tolist())

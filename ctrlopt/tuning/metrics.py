@@ -44,7 +44,7 @@ class Metric:
 
     def value(self, case: Case) -> float:
         """The metric. It is infinite if the response never rises or settles."""
-        return float(np.min(self.parts(case)) if self.larger_is_better else max(self.parts(case)))
+        return float((np.min if self.larger_is_better else np.max)(self.parts(case)))
 
     def __call__(self, case: Case | Response) -> float:
         return self.value(Logged(case) if isinstance(case, Response) else case)

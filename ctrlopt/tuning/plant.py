@@ -164,7 +164,7 @@ class Plant:
     def __repr__(self) -> str:
         name = f"{self.name!r}, " if self.name else ""
         return (
-            f"Plant({name}order {len(self.rational.A)}, {self.outputs}×{self.inputs}, "
+            f"Plant({name}order {len(self.rational.A)}, {self.outputs} by {self.inputs}, "
             f"delay={np.asarray(self.delay).tolist()})"
         )
 
@@ -200,6 +200,8 @@ def _with_taps(system: System, delays: np.ndarray) -> tuple[System, list[tuple[i
         for pattern in patterns
     ]
     model = parallel(copies).without_copies()
+    if len(model.unstable_poles()) < len(system.unstable_poles()):
+        raise ValueError("The plant has an unstable mode that no input moves or no output shows.")
     if not len(model.unstable_poles()):
         return model, taps, 0
 

@@ -50,7 +50,7 @@ def plot_design(design: Design, figure: Figure | None) -> Figure:
     for axes in figure.axes:
         axes.grid(alpha=0.25)
     if not design.success:
-        figure.suptitle("Misses a spec" if design.stable else "Unstable", color="C3")
+        figure.suptitle("Fails its checks" if design.stable else "Unstable", color="C3")
     return figure
 
 

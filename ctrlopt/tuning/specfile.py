@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-import difflib
 import json
-import tomllib
 from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field
 
+from ..files.settings import Settings, read_toml, validated
 from .controllers import Block, Controller
 from .multiloop import Cascade, Decentralised
 from .pid import PI, PID, P
 from .plant import Plant
 from .structures import LeadLag
 
-MAX_BYTES = 1_000_000
 _TYPES = {kind.__name__.lower(): kind for kind in (P, PI, PID, LeadLag)}
-_Model = TypeVar("_Model", bound=BaseModel)
 
 
 def _listed(value: Any) -> Any:
@@ -33,24 +30,8 @@ Range = float | Annotated[list[float], Field(min_length=2, max_length=2)] | None
 Polynomials = Numbers | list[list[list[float]]] | None
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(strict=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, given: Any) -> Any:
-        if not isinstance(given, Mapping):
-            return given
-        entries = {str(key).lower(): value for key, value in given.items()}
-        if len(entries) < len(given):
-            raise ValueError("a key stands twice, in different letter case")
-        for key in entries.keys() - cls.model_fields.keys():
-            close = difflib.get_close_matches(key, cls.model_fields, n=1, cutoff=0.7)
-            hint = f"Did you mean {close[0]}?" if close else f"Use {', '.join(cls.model_fields)}."
-            if cls is not SpecFile and key in SpecFile.model_fields:
-                hint = "It belongs at the top of the file, before the first [table]."
-            raise ValueError(f"unknown key {key!r}. {hint}")
-        return entries
+class _Table(Settings):
+    model_config = ConfigDict(allow_inf_nan=True)  # TOML has no other way to leave a limit open.
 
 
 class PlantTable(_Table):
@@ -127,7 +108,7 @@ class ControllerTable(_Table):
 
     def _block(self) -> Block:
         arguments = self.model_dump(exclude_none=True, exclude={"type", "form"})
-        kind = _TYPES.get((self.type or "pid").lower().replace("-", ""))
+        kind = _TYPES.get(("pid" if self.type is None else self.type).lower().replace("-", ""))
         if kind is None:
             raise ValueError(f"type must be P, PI, PID or LeadLag; got {self.type!r}.")
         form = (self.form or ("band" if self.pb is not None else "standard")).lower()
@@ -145,7 +126,7 @@ class ControllerTable(_Table):
             raise ValueError(f"The {kind.__name__} controller {reason}.") from None
 
 
-class SpecFile(_Table):
+class SpecFile(Settings):
     minimize: str | None = None
     subject_to: Annotated[list[str], BeforeValidator(_listed)] = []
     step: Numbers = 1.0
@@ -172,33 +153,11 @@ class SpecFile(_Table):
         return gains
 
 
-def _validated(model: type[_Model], data: Any, source: str) -> _Model:
-    try:
-        return model.model_validate(data)
-    except ValidationError as error:
-        first = error.errors()[0]
-        known = {*SpecFile.model_fields, *PlantTable.model_fields, *ControllerTable.model_fields}
-        where = ".".join(str(part) for part in first["loc"] if part in known)
-        reason = first["msg"].removeprefix("Value error, ")
-        if first["type"] == "missing":
-            reason = "this table is missing"
-        elif first["type"] != "value_error":
-            reason += f"; got {repr(first['input'])[:60]}"
-        raise ValueError(": ".join(filter(None, [source, where, reason]))) from None
+_Table.top = SpecFile
 
 
 def read_spec(path: str | Path) -> SpecFile:
-    if Path(path).stat().st_size > MAX_BYTES:
-        raise ValueError(f"{path} is over {MAX_BYTES:,} bytes, so it is no spec file.")
-    try:
-        data = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text. Save it with that encoding.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise ValueError(
-            f"{path} is not valid TOML: {error}. Numbers take a decimal point, and text quotes."
-        ) from None
-    return _validated(SpecFile, data, str(path))
+    return validated(SpecFile, read_toml(path), str(path))
 
 
 def controller_from(given: str | Mapping[str, Any]) -> Controller:
@@ -209,7 +168,7 @@ def controller_from(given: str | Mapping[str, Any]) -> Controller:
         raise ValueError(f"Expected a controller, such as PI(), or JSON; got {given!r}.") from None
     if isinstance(data, dict):
         data = data.get("controller", data)
-    return _validated(ControllerTable, data, "The controller").build()
+    return validated(ControllerTable, data, "The controller").build()
 
 
 def examples() -> dict[str, str]:

@@ -167,6 +167,13 @@ def test_a_short_horizon_cannot_fake_a_pass():
     assert design.cost == pytest.approx(1.87, abs=0.02)
 
 
+def test_a_loop_that_saturation_loses_is_no_success():
+    controller = PI(4, 2, limits=(-1, 1))
+    assert evaluate(1 / (s - 1), controller, step=0.2, load=0.2).success
+    design = evaluate(1 / (s - 1), controller, step=0.2, load=1.5)
+    assert design.stable and not design.success and "small signals" in design.message
+
+
 def test_a_structure_matches_the_papers_model():
     def controller(k, p1, p2):
         return np.poly([-p1, -p2]) * k, [1, 4.2, 0]

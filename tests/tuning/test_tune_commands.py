@@ -72,7 +72,7 @@ def test_a_plant_reads_back_however_it_was_saved(spec):
         (PLANT + "[controller]\ntype = 'PI'\nlead = 1", "lead"),
         (PLANT + "[controller]\nkp = [3, 1]", "low 3.0 above high 1.0"),
         ("subject_to = 'Mss <= 2'\n" + PLANT, "Did you mean Ms"),
-        ("step = 1", "plant: this table is missing"),
+        ("step = 1", "plant: this is missing"),
     ],
 )
 def test_a_bad_file_is_named(spec, text, message):
