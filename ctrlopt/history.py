@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -85,6 +85,11 @@ class History:
         if not len(self.failed) and not len(self.pending):
             return self.points
         return np.vstack([self.points, self.failed, self.pending])
+
+    def rows(self, numbers: Sequence[int]) -> np.ndarray:
+        """The rows of those of these trials that succeeded, in the order given."""
+        rows = np.searchsorted(self.numbers, numbers).clip(max=len(self.numbers) - 1)
+        return rows[self.numbers[rows] == numbers]
 
     def is_new(self, point: np.ndarray) -> bool:
         """Whether this point (d,) is neither told nor pending."""

@@ -42,6 +42,6 @@ class Method(ABC):
 
     def recommend(self, history: History, rng: np.random.Generator) -> Estimate:
         """The best point of a noisy study, which has at least one result inside the space."""
-        from .noise import estimate_best
+        from .auto.noisy import estimate_best
 
         return estimate_best(history, rng)

@@ -12,11 +12,8 @@ from scipy.spatial.distance import cdist
 
 from .kernels import Kernel, Prior, Pullback
 
-LINEAR, QUADRATIC, ROUND = 1.5, 0.4, 0.25
-GROWTH = 0.8
-FREEDOM = 0.35
-LENGTH, LENGTH_SPREAD = 1.2, 0.4
-BEND_SPREAD = 0.7
+# The weights w₁, w₂ and w₃, and the power in g. Fitting them as well gains nothing.
+LINEAR, QUADRATIC, ROUND, GROWTH = 1.5, 0.4, 0.25, 0.8
 
 
 class _Shape(NamedTuple):
@@ -36,15 +33,16 @@ class Bowl(Kernel):
     which the cost's valley is round. The parameters are the symmetric S, log ℓ and log b.
 
     Args:
+        length: The prior's mean of log ℓ.
         freedom: Scales the prior's spread of S.
     """
 
-    def __init__(self, freedom: float = 1.0) -> None:
-        self.freedom = freedom
+    def __init__(self, *, length: float = 1.2, freedom: float = 1.0) -> None:
+        self.length, self.freedom = length, freedom
         self._params = self._points = np.empty(0)
 
     def prior(self, dimension: int) -> Prior:
-        return _prior(dimension, self.freedom * FREEDOM, LENGTH, LENGTH_SPREAD, BEND_SPREAD)
+        return _prior(dimension, 0.35 * self.freedom, self.length)
 
     def metric(self, params: np.ndarray) -> np.ndarray:
         """exp(S), shape (d, d), with determinant 1."""
@@ -116,7 +114,9 @@ class Bowl(Kernel):
             logs -= logs.sum() / dimension
             metric = (axes * np.exp(logs)) @ axes.T
             self._params, self._points = params, np.empty(0)
-            self._known = _Shape(metric, logs, axes, math.exp(-2 * params[-2]), math.exp(params[-1]))
+            self._known = _Shape(
+                metric, logs, axes, math.exp(-2 * params[-2]), math.exp(params[-1])
+            )
         return self._known
 
 
@@ -127,14 +127,14 @@ def _upper(dimension: int) -> tuple[np.ndarray, ...]:
 
 
 @cache
-def _prior(dimension: int, spread: float, a: float, b: float, c: float) -> Prior:
+def _prior(dimension: int, spread: float, length: float) -> Prior:
     # Narrow priors: with so few points, a free metric fits chance.
     turns = dimension * (dimension - 1) // 2
     return Prior.join(
         Prior.of(dimension, 0.0, spread, -4.0, 4.0),
         Prior.of(turns, 0.0, spread * math.sqrt(2 / dimension), -3.0, 3.0),
-        Prior.of(1, a, b, -3.0, 4.0),
-        Prior.of(1, 0.0, c, -15.0, 6.0),
+        Prior.of(1, length, 0.4, -3.0, 4.0),
+        Prior.of(1, 0.0, 0.7, -15.0, 6.0),
     )
 
 
@@ -160,7 +160,9 @@ def _through_exponential(by_metric: np.ndarray, shape: _Shape) -> np.ndarray:
     """From a derivative by exp(S) to that by S's parameters (the Daleckii-Krein formula)."""
     logs, axes, dimension = shape.log_stretches, shape.axes, len(by_metric)
     gaps = logs[:, None] - logs + 1e-13
-    by_exponent = axes @ ((axes.T @ by_metric @ axes) * np.exp(logs) * np.expm1(gaps) / gaps) @ axes.T
+    by_exponent = (
+        axes @ ((axes.T @ by_metric @ axes) * np.exp(logs) * np.expm1(gaps) / gaps) @ axes.T
+    )
     gradient = (by_exponent + by_exponent.T)[_upper(dimension)]
     gradient[:dimension] = (gradient[:dimension] - gradient[:dimension].sum() / dimension) / 2
     return gradient

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,9 +18,23 @@ from ...surrogates.warp import Warp
 from ..base import Memo
 from ..feasibility import compressed
 
-K: dict[str, Any] = {}
+# The model sees this many neighbours for each term of a quadratic, up to a limit.
+_PER_TERM, _MOST_POINTS = 1.6, 150
+_SIGNALS_PER_AXIS = 5
+# A run has blown up if its cost is this many times the median above the best.
+_BLOWN_UP = 30
+_MOST_CONSTRAINTS = 30
 _POOL = 1_000
-_MOST_POINTS = 150
+_LIKELIHOOD_STEPS = 2
+
+_EXACT = Prior.of(1, -15.0, 3.0, -25.0, 0.0)
+_NOISY = Prior.of(1, -4.0, 2.0, -18.0, 4.0)
+_KNEE = Prior.of(1, 0.5, 0.8, -9.0, 6.0)
+# The warp must be straight across the noise, or it would magnify the lucky samples.
+_NOISY_KNEE = Prior.of(1, 1.5, 0.7, -9.0, 6.0)
+# Noise keeps the neighbourhood wide, and so the cost bends more within it.
+_LENGTH, _NOISY_LENGTH = 1.2, -0.2
+_SIGNAL_FREEDOM = 1.6
 
 
 @dataclass(frozen=True)
@@ -39,58 +52,61 @@ class Frame:
 
 
 class LocalModel:
-    """All predictions take local coordinates.
+    """GPs on the results nearest to the row `centre`. Predictions take local coordinates.
 
     Attributes:
-        rows: The results that are modelled, nearest first.
-        metric: Shape (d, d). Offsets times this are round: the cost bends alike in all directions.
+        rows, points: The results that are modelled, nearest first.
         gp: The warped cost, or the main components of the signal.
+        metric: Shape (d, d). In offsets times this, the cost bends alike in all directions.
+        constraints, constrained: A GP of those that may bind, and which rows have values.
         limits: GPs of outputs that must be <= 0: the constraints, and a label for failure.
     """
 
     def __init__(self, history: History, centre: int, memo: Memo, *, use_signal: bool) -> None:
-        self.history, self.memo = history, memo
+        self.history, self._memo = history, memo
         origin, dimension = history.points[centre], history.dimension
-        # A quadratic in d variables has (d + 1)(d + 2) / 2 terms.
-        wanted = min(int(K["nn"] * (dimension + 1) * (dimension + 2) / 2) + 4, _MOST_POINTS)
-        if history.noisy:
-            wanted = _MOST_POINTS
-        rows = nearest(history.points, origin, memo.get("metric", np.eye(dimension)), wanted)
-        self.rows = np.r_[centre, rows[rows != centre]]
-        signals = self._signals() if use_signal else None
-        distances = np.sort(np.linalg.norm(history.points[self.rows] - origin, axis=1))
-        distances = distances[distances > 0]
-        self.frame = Frame(origin, distances[len(distances) // 2] if len(distances) else 1.0)
+        wanted = int(_PER_TERM * (dimension + 1) * (dimension + 2) / 2) + 4
+        wanted = _MOST_POINTS if history.noisy else min(wanted, max(_MOST_POINTS, 2 * dimension))
+        rows = _nearest(history.points, origin, memo.get("metric", np.eye(dimension)), wanted)
+        self.rows = np.concatenate([[centre], rows[rows != centre]])
+        signals = self._keep_rows_with_signals() if use_signal else None
+        distances = np.linalg.norm(history.points[self.rows] - origin, axis=1)
+        self.frame = Frame(origin, _typical(distances, len(distances) // 2))
         self.points = self.frame.local(history.points[self.rows])
-        self.costs = history.costs[self.rows]
+        self._length = _NOISY_LENGTH if history.noisy else _LENGTH
         self.signal: SignalCost | None = None
-        if signals is None:
-            self._model_cost()
-        else:
-            self._model_signal(signals)
-        self.metric = memo["metric"] = self.kernel.metric(self.gp.params)
-        self.limits = [gp for gp in (self._model_constraints(), self._model_failures()) if gp]
+        costs = history.costs[self.rows]
+        values = self._model_cost(costs) if signals is None else self._model_signal(signals, costs)
+        self._floor, self._size = (
+            values[0],
+            _typical(np.abs(values - values[0]), dimension // 2 + 1),
+        )
+        self.metric = memo["metric"] = self._kernel.metric(self.gp.params)
+        self.constraints = self._model_constraints()
+        self.limits = [gp for gp in (self.constraints, self._model_failures()) if gp]
 
     def promise(self, offsets: np.ndarray, daring: float) -> np.ndarray:
-        """The predicted cost less `daring` standard deviations, scaled to be about 1 nearby."""
+        """The prediction less `daring` standard deviations: 0 at the centre, and about 1 nearby."""
         if self.signal:
             return (self.signal.mean(offsets) - self._floor) / self._size
         mean, spread = self.gp.predict(offsets)
         return (mean - daring * spread - self._floor) / self._size
 
     def promise_slope(self, offset: np.ndarray, daring: float) -> tuple[float, np.ndarray]:
-        if self.signal or not daring:
-            value, rise = (self.signal or self.gp).mean_slope(offset)
+        """The promise at one offset (d,), and its gradient."""
+        if self.signal:
+            value, rise = self.signal.mean_slope(offset)
         else:
             mean, spread, mean_rise, spread_rise = self.gp.predict_slope(offset)
-            value, rise = mean - daring * spread, mean_rise - daring * spread_rise
+            value, rise = float(mean - daring * spread), mean_rise - daring * spread_rise
         return (value - self._floor) / self._size, rise / self._size
 
-    def cost(self, offsets: np.ndarray) -> np.ndarray:
-        """The predicted cost, in the user's units."""
+    def gain(self, offset: np.ndarray) -> float:
+        """The fall in cost that is expected from the centre to here, in the user's units."""
         if self.signal:
-            return self.signal.mean(offsets) * self._cost_unit
-        return self.warp.inverse(self.gp.mean(offsets))
+            return float(self._floor - self.signal.mean(offset[None])[0]) * self._cost_unit
+        before, after = self.warp.inverse(np.append(self._floor, self.gp.mean(offset[None])))
+        return float(before) - float(after)
 
     def misses(self, offsets: np.ndarray, caution: float) -> np.ndarray:
         """How far the limits are expected to be exceeded, with a margin of standard deviations."""
@@ -100,109 +116,99 @@ class LocalModel:
             total += np.maximum(mean + caution * spread, 0).sum(axis=1)
         return total
 
-    def _fit(self, name: str, kernel: Bowl, values: np.ndarray, **options: Any) -> Fit:
-        """A few steps of likelihood from the last ask's hyperparameters."""
-        start = self.memo.get(name)
-        nugget = Prior.of(1, K["nug"], 3.0, -25.0, 0.0)
-        if self.history.noisy:
-            nugget = Prior.of(1, K["nnug"], K["nnugs"], -14.0, 4.0)
-        points = options.pop("points", self.points)
-        evidence = Evidence(kernel, points, values, **{"nugget": nugget, **options})
-        fit = evidence.fit(start, evaluations=8 if start is None else K["ev"])
-        self.memo[name] = fit.hyper
+    def _fit(
+        self, name: str, kernel: Bowl, points: np.ndarray, values: np.ndarray, **options: Any
+    ) -> Fit:
+        """A few steps of likelihood from the last ask's hyperparameters. More would overfit."""
+        start, nugget = self._memo.get(name), _NOISY if self.history.noisy else _EXACT
+        evidence = Evidence(kernel, points, values, nugget=nugget, **options)
+        fit = evidence.fit(start, evaluations=8 if start is None else _LIKELIHOOD_STEPS)
+        self._memo[name] = fit.hyper
         return fit
 
-    def _model_cost(self) -> None:
-        self.kernel = Bowl(K["nfree"] if self.history.noisy else 1.0)
-        knee, roughness = Prior.of(1, K["kn"], K["ks"], -9.0, 6.0), 1.0
-        if self.history.noisy:
-            knee = Prior.of(1, K["nkn"], K["nks"], -9.0, 6.0)
-            roughness = K["nr"] + 1 / (1 + Warp.of(self.costs).excess(self.costs) / K["nrk"]) ** 2
-        fit = self._fit("cost", self.kernel, self.costs, knee=knee, roughness=roughness)
+    def _model_cost(self, costs: np.ndarray) -> np.ndarray:
+        self._kernel = Bowl(length=self._length)
+        knee = _NOISY_KNEE if self.history.noisy else _KNEE
+        fit = self._fit("cost", self._kernel, self.points, costs, knee=knee)
         assert fit.warp is not None
         self.gp, self.warp = fit.gp, fit.warp
-        self._scale_to(fit.gp.values)
+        return fit.gp.values
 
-    def _signals(self) -> np.ndarray | None:
+    def _keep_rows_with_signals(self) -> np.ndarray | None:
         """The signals of the nearest runs that did not blow up, if there are enough of them."""
         history, dimension = self.history, self.history.dimension
-        rows = self.rows[: len(self.rows) if history.noisy else K["sn"] * dimension + 2]
-        excess = Warp.of(history.costs[rows]).excess(history.costs[rows])
-        rows = rows[excess <= max(excess[0], K["blow"])]
-        if (first := history.signal(int(history.numbers[rows[0]]))) is None:
+        if (first := history.signal(int(history.numbers[self.rows[0]]))) is None:
             return None
+        rows = self.rows if history.noisy else self.rows[: _SIGNALS_PER_AXIS * dimension + 2]
+        excess = Warp.of(history.costs[rows]).excess(history.costs[rows])
+        rows = rows[excess <= max(excess[0], _BLOWN_UP)]
         signals = {row: history.signal(int(history.numbers[row])) for row in rows}
         usable = {row: s for row, s in signals.items() if s is not None and len(s) == len(first)}
-        if len(usable) <= min(dimension, len(rows) - 1) or len(usable) < 2:
+        if len(usable) <= max(min(dimension, len(rows) - 1), 1):
             return None
         self.rows = np.array(list(usable))
         return np.array(list(usable.values()))
 
-    def _model_signal(self, signals: np.ndarray) -> None:
-        power, size = self.history.power, max(signals.max(), -signals.min()) or 1.0
-        signals = shortened(signals / size, power)
-        self._cost_unit = max(size**power, 1e-300)
+    def _model_signal(self, signals: np.ndarray, costs: np.ndarray) -> np.ndarray:
+        power = self.history.power
+        # One unit for both, in which neither the signals nor the costs exceed 1.
+        size = max(signals.max(), -signals.min(), np.abs(costs).max() ** (1 / power)) or 1.0
+        signals /= size
+        signals = shortened(signals, power)
+        with np.errstate(over="ignore"):
+            self._cost_unit = float(np.clip(np.float64(size) ** power, 1e-300, 1e300))
+        # A signal that is far from the centre's says little about the centre.
         changes = np.linalg.norm(signals - signals[0], axis=1)
-        typical = np.sort(changes)[len(changes) // 2] + 1e-30
-        roughness = 1 + K["sfar"] * np.minimum(changes / typical, 1e3) ** 4
-        if self.history.noisy:
-            roughness = 1.0
-        self.kernel = Bowl(K["sfree"])
-        nugget = {} if self.history.noisy else {"nugget": Prior.of(1, K["snug"], 3.0, -25.0, 0.0)}
+        changes = np.minimum(changes / _typical(changes, len(changes) // 2), 1e3)
+        roughness = 1.0 if self.history.noisy else 1 + 1_000 * changes**4
+        self._kernel = Bowl(length=self._length, freedom=_SIGNAL_FREEDOM)
         components = leading_components(signals)
-        self.gp = self._fit("signal", self.kernel, components, roughness=roughness, **nugget).gp
-        costs = self.costs / self._cost_unit
-        self.signal = SignalCost(self.gp, signals, costs, power)
-        self._scale_to(costs)
-
-    def _scale_to(self, values: np.ndarray) -> None:
-        excess = np.sort(np.abs(values - values[0]))
-        self._floor = values[0]
-        self._size = excess[min(self.history.dimension // 2 + 1, len(excess) - 1)] or excess[-1] or 1.0
+        self.gp = self._fit("signal", self._kernel, self.points, components, roughness=roughness).gp
+        self.signal = SignalCost(self.gp, signals, costs / self._cost_unit, power)
+        return costs / self._cost_unit
 
     def _model_constraints(self) -> GP | None:
         values = self.history.constraints[self.rows]
         values = values[:, ~np.isnan(values[0])]
-        known = ~np.isnan(values).any(axis=1)
-        values = compressed(values[known] * 1.0) if not K["craw"] else _compressed(values[known])
-        # One that no neighbour comes near cannot bind a step.
-        values = values[:, 2 * values.max(axis=0) - values.min(axis=0) > 0]
         if not values.size:
             return None
-        values = values[:, np.argsort(-values[0], kind="stable")[:30]]
-        varied = values[:, np.ptp(values, axis=0) > 0]
-        points = self.points[known]
-        leading = varied[:, :3] if varied.size else values
-        return self._fit("limits", Bowl(K["cfree"]), leading, points=points).gp.with_values(values)
+        known = self.constrained = ~np.isnan(values).any(axis=1)
+        values = compressed(values[known])
+        # One that never varies, or that no neighbour comes near, cannot steer a step.
+        highest, lowest = values.max(axis=0), values.min(axis=0)
+        values = values[:, (highest > lowest) & (2 * highest > lowest)]
+        if not values.size:
+            return None
+        values = values[:, np.argsort(-values[0], kind="stable")[:_MOST_CONSTRAINTS]]
+        fit = self._fit("limits", Bowl(length=self._length), self.points[known], values[:, :3])
+        return fit.gp.with_values(values)
 
     def _model_failures(self) -> GP | None:
-        history = self.history
-        if not len(history.failed):
-            return None
-        rows = nearest(history.failed, self.frame.centre, self.metric, len(self.rows))
-        failed = self.frame.local(history.failed[rows])
-        failed = failed[np.linalg.norm(failed, axis=1) < K["freach"]]
+        failed = self.history.failed
         if not len(failed):
             return None
-        labels = np.repeat([-1.0, K["flabel"]], [len(self.points), len(failed)])[:, None]
-        kernel = Bowl()
-        params = kernel.prior(history.dimension).mean.copy()
-        params[-2] = K["flen"]
-        return GP(kernel, params, np.vstack([self.points, failed]), labels, math.exp(K["fnug"]))
+        failed = self.frame.local(failed[_nearest(failed, self.frame.centre, self.metric, 30)])
+        failed = failed[np.linalg.norm(failed, axis=1) < 4]
+        if not len(failed):
+            return None
+        # A failure tells nothing of the cost, so the border is drawn nearer to the successes.
+        labels = np.repeat([-1.0, 2.0], [len(self.points), len(failed)])[:, None]
+        kernel = Bowl(length=0.0)
+        params = kernel.prior(self.history.dimension).mean
+        return GP(kernel, params, np.vstack([self.points, failed]), labels, 0.03)
 
 
-def _compressed(values: np.ndarray) -> np.ndarray:
-    sizes = np.sort(np.abs(values), axis=0)
-    typical = sizes[int(K["cq"] * (len(sizes) - 1))]
-    typical = np.where(typical > 0, typical, np.where(sizes[-1] > 0, sizes[-1], 1.0))
-    with np.errstate(over="ignore"):
-        return np.arcsinh(np.clip(values / typical / K["craw"], -1e6, 1e6))
+def _typical(sizes: np.ndarray, rank: int) -> float:
+    """The size of this rank from the smallest, or the next one that is not zero."""
+    ordered = np.sort(sizes)[min(rank, len(sizes) - 1) :]
+    return float(ordered[np.argmax(ordered > 0)]) or 1.0
 
 
-def nearest(points: np.ndarray, origin: np.ndarray, metric: np.ndarray, count: int) -> np.ndarray:
+def _nearest(points: np.ndarray, origin: np.ndarray, metric: np.ndarray, count: int) -> np.ndarray:
     """The rows of the `count` points nearest to `origin` in the metric, nearest first."""
     rows = np.arange(len(points))
     if len(points) > _POOL:  # The plain distance is far cheaper.
-        rows = np.argpartition(cdist(origin[None], points, "sqeuclidean")[0], _POOL)[:_POOL]
+        distances = cdist(origin[None], points, "sqeuclidean")[0]
+        rows = np.sort(np.argpartition(distances, _POOL)[:_POOL])
     offsets = (points[rows] - origin) @ metric
     return rows[np.argsort(np.einsum("nd,nd->n", offsets, offsets), kind="stable")[:count]]

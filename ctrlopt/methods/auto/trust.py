@@ -2,22 +2,36 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
 
+from ...history import History
 from ...surrogates.process import believing
 from ..design import clearance
-from .local import K, LocalModel
+from .local import LocalModel
+from .subproblem import PENALTY, Subproblem
 
-# One unit of expected violation outweighs any gain in cost.
-_PENALTY = 1e3
+# Standard deviations of optimism about the cost, and of margin on the limits.
+_DARING, _CAUTION = 0.15, 0.3
+# Shares of the radius: a step this near to a result teaches nothing, and a probe goes this far.
+_CROWDED, _PROBE = 0.05, 0.3
+# Errors of a predicted signal add to its norm, so its minimum lies too close to the data.
+_OVERSHOOT = 1.2
+_STARTS = 30
+# Shares of a step's length: how near it may come to a pending point, and where it goes instead.
+_BUSY, _ASIDE = 0.3, 0.5
+
+
+def stretch(history: History) -> float:
+    """Distances in the cube grow as the root of its dimension. Constants are given for d = 3."""
+    return math.sqrt(history.dimension / 3)
 
 
 @dataclass(frozen=True)
 class Move:
-    """A proposal. `length` is a share of the radius; `gain` is the fall in cost expected."""
+    """A valid point, its distance in the model's metric, and the fall in cost that is expected."""
 
     point: np.ndarray
     length: float
@@ -28,147 +42,107 @@ class Move:
 class TrustStep:
     """Minimises the local model, or probes where it knows least if that would repeat a point."""
 
-    def __init__(self, model: LocalModel, radius: float, rng: np.random.Generator) -> None:
-        self.model, self.rng, self.history = model, rng, model.history
-        self.space, self.frame = model.history.space, model.frame
+    def __init__(
+        self,
+        model: LocalModel,
+        radius: float,
+        rng: np.random.Generator,
+        *,
+        daring: float | None = None,
+        caution: float | None = None,
+    ) -> None:
+        self.model, self.radius, self.rng = model, radius, rng
+        self.daring = _DARING if daring is None else daring
+        self.caution = _CAUTION if caution is None else caution
+        self.history, self.space, self.frame = model.history, model.history.space, model.frame
         self.reach = radius / self.frame.unit
         self.to_ball = model.metric / self.reach
-        noisy = self.history.noisy
-        self.daring = K["ndaring"] if noisy else K["daring"]
-        self.caution = K["caution"]
 
     def move(self) -> Move:
         history, model = self.history, self.model
-        step = self.best_offset(self.daring)
-        known = self.frame.local(history.points[model.rows]) @ self.to_ball
-        here = (step @ self.to_ball)[None]
-        crowded = clearance(here, known)[0] < K["tiny"]
-        if crowded and model.limits and not history.noisy:
-            # On a constraint the slope is not zero, so even a tiny step may gain.
-            gain = -model.promise(step[None], 0.0)[0]
-            crowded = gain < K["cgain"] and not (history.constraints[model.rows[0]] > 0).any()
-            crowded |= clearance(here, known)[0] < 1e-5
-        point = self.frame.cube(step)
-        if history.noisy and crowded:
-            point = history.points[model.rows[np.linalg.norm(known - here, axis=1).argmin()]]
-            if ((point >= 0) & (point <= 1)).all():
-                crowded, step = False, self.frame.local(point)
-        waiting = self.frame.local(history.pending) @ self.to_ball
-        busy = clearance(here, waiting)[0] < K["busy"] * max(np.linalg.norm(here), 0.3)
-        probe = crowded or busy or not (history.noisy or history.is_new(point))
+        step = self.best_offset()
+        distances = self._lengths(model.points - step)
+        nearest = model.rows[distances.argmin()]
+        if history.noisy:
+            if distances.min() < _CROWDED / 2 and history.inside[nearest]:  # A repeat is as good.
+                step = self.frame.local(history.points[nearest])
+            probe = False
+        else:
+            probe = distances.min() < self._closest(step) or not self._is_new(step)
+        if len(history.pending):
+            waiting = self.frame.local(history.pending) @ self.to_ball
+            room = _BUSY * max(self._lengths(step), _PROBE)
+            probe = probe or clearance((step @ self.to_ball)[None], waiting)[0] < room
         if probe:
             step = self._probe(step)
-        before, after = model.cost(np.array([0 * step, step]))
-        length = float(np.linalg.norm(step @ self.to_ball))
-        return Move(self.frame.cube(step), length, float(before - after), bool(probe))
+        point = self.space.snap(self.frame.cube(step)[None])[0]
+        return Move(point, float(self._lengths(step)) * self.radius, model.gain(step), bool(probe))
 
-    def best_offset(self, daring: float) -> np.ndarray:
+    def best_offset(self) -> np.ndarray:
         """The valid offset with the best promise among those expected to be feasible."""
-        space, count = self.space, K["cands"] if not self.history.noisy else K["ncands"]
-        starts = self._valid(self._around(0.0, self.rng.random(count)))
-        if space.discrete.any():
-            starts = np.vstack([starts, self._valid(np.zeros((1, space.dimension)))])
-        step = self._descend(self._best_of(starts, daring), space.unordered, daring)
-        if self.model.signal and K["over"] > 1 and not self.model.limits:
-            step *= min(K["over"], 1 / max(np.linalg.norm(step @ self.to_ball), 1e-9))
+        space, centre = self.space, np.zeros(self.space.dimension)
+        starts = self._around(centre, self.rng.random(_STARTS))
+        step = self._descend(self._ranked(starts)[0], space.unordered)
+        if self.model.signal and not self.model.limits:
+            step *= min(_OVERSHOOT, 1 / max(self._lengths(step), 1e-9))
         step = self._valid(step[None])[0]
         if not space.discrete.any():
             return step
         # Rounding moves the best values of the other parameters.
-        others = self.frame.local(space.neighbours(self.frame.cube(step)))
-        others = others[np.linalg.norm(others @ self.to_ball, axis=1) < 1.5]
-        options = np.vstack([step, others])
-        options = options[self._order(options, daring)[:2]]
-        options = np.array([self._descend(each, space.discrete, daring) for each in options])
-        return self._best_of(self._valid(options), daring)
+        others = self._neighbours(step)
+        options = self._ranked(np.vstack([step, others[self._lengths(others) < 1.5]]))[:2]
+        options = np.array([self._descend(option, space.discrete) for option in options])
+        return self._ranked(self._valid(options))[0]
 
-    def _around(self, middle: np.ndarray | float, lengths: np.ndarray) -> np.ndarray:
+    def _closest(self, step: np.ndarray) -> float:
+        """How near to a result a step may come. On a constraint, even a tiny one can gain."""
+        model = self.model
+        infeasible = (self.history.constraints[model.rows[0]] > 0).any()
+        if model.limits and (infeasible or model.promise(step[None], 0.0)[0] < -0.01):
+            return 1e-5
+        return _CROWDED
+
+    def _probe(self, step: np.ndarray) -> np.ndarray:
+        """A new point near `step`, where the model is least sure."""
+        history, model = self.history, self.model
+        parallel = len(history.pending) > 0
+        length = _ASIDE * max(self._lengths(step), _PROBE) if parallel else _PROBE
+        options = self._around(step, np.full(_STARTS + 10, length))
+        if self.space.discrete.all():
+            options = np.vstack([options, self._neighbours(step)])
+        options = self._ranked(options)
+        taken = self.frame.local(np.vstack([history.pending[-30:], history.failed[-10:]]))
+        gp = model.gp.with_values(model.points[:, 0])  # Any values do: only the spread is used.
+        doubt = believing(gp, taken[np.abs(taken).max(axis=1) < 30], 0.0).predict(options)[1]
+        if parallel or model.limits:  # Then the probe should also stand a chance of gaining.
+            doubt[len(options) // 2 :] *= 1e-3
+        return next((x for x in options[np.argsort(-doubt)] if self._is_new(x)), step)
+
+    def _descend(self, start: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+        if fixed.all():
+            return start
+        return Subproblem(self.model, self.reach, start, ~fixed, self.daring, self.caution).solve()
+
+    def _ranked(self, offsets: np.ndarray) -> np.ndarray:
+        model = self.model
+        scores = model.promise(offsets, self.daring) + PENALTY * model.misses(offsets, self.caution)
+        return offsets[np.argsort(scores, kind="stable")]
+
+    def _around(self, middle: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """Valid offsets in random directions, at these shares of the radius."""
         directions = self.rng.standard_normal((len(lengths), self.space.dimension))
         directions *= (lengths / np.linalg.norm(directions, axis=1))[:, None]
-        return middle + np.linalg.solve(self.to_ball, directions.T).T
+        return self._valid(middle + np.linalg.solve(self.to_ball, directions.T).T)
+
+    def _neighbours(self, offset: np.ndarray) -> np.ndarray:
+        return self.frame.local(self.space.neighbours(self.frame.cube(offset)))
 
     def _valid(self, offsets: np.ndarray) -> np.ndarray:
         return self.frame.local(self.space.snap(self.frame.cube(offsets)))
 
-    def _order(self, offsets: np.ndarray, daring: float) -> np.ndarray:
-        model = self.model
-        scores = model.promise(offsets, daring) + _PENALTY * model.misses(offsets, self.caution)
-        return np.argsort(scores, kind="stable")
+    def _is_new(self, offset: np.ndarray) -> bool:
+        return self.history.is_new(self.frame.cube(offset))
 
-    def _best_of(self, offsets: np.ndarray, daring: float) -> np.ndarray:
-        return offsets[self._order(offsets, daring)[0]]
-
-    def _probe(self, step: np.ndarray) -> np.ndarray:
-        """A new point near `step`, where the model is least sure."""
-        history, model, gp = self.history, self.model, self.model.gp
-        length = K["gs"]
-        if len(history.pending):
-            length = max(K["pgs"] * np.linalg.norm(step @ self.to_ball), K["pmin"])
-        options = self._valid(self._around(step, np.full(40, length)))
-        if self.space.discrete.any():
-            others = self.frame.local(self.space.neighbours(self.frame.cube(step)))
-            if self.space.discrete.all():
-                options = np.vstack([options, others])
-        taken = self.frame.local(np.vstack([history.pending[-30:], history.failed[-10:]]))
-        gp = gp.with_values(np.zeros(len(gp.points)))
-        gp = believing(gp, taken[np.linalg.norm(taken, axis=1) < 30], 0.0)
-        gp.scale = 1.0
-        options = options[self._order(options, 0.0)]
-        doubt = gp.predict(options)[1]
-        doubt[int(len(options) * (K["pshare"] if len(history.pending) or model.limits else 1)) :] *= 1e-3
-        fresh = (x for x in options[np.argsort(-doubt)] if history.is_new(self.frame.cube(x)))
-        return next(fresh, step)
-
-    def _descend(self, start: np.ndarray, fixed: np.ndarray, daring: float) -> np.ndarray:
-        """SLSQP over the free axes, in units of the radius. A last variable takes up violations."""
-        model, reach, free = self.model, self.reach, ~fixed
-        if not free.any():
-            return start
-        size, slack = int(free.sum()), int(bool(model.limits))
-        ball = (self.to_ball @ self.to_ball)[np.ix_(free, free)] * reach**2
-
-        def offset(v: np.ndarray) -> np.ndarray:
-            full = start.copy()
-            full[free] = v[:size] * reach
-            return full
-
-        def objective(v: np.ndarray) -> tuple[float, np.ndarray]:
-            value, rise = model.promise_slope(offset(v), daring)
-            gradient = np.full(len(v), _PENALTY**0.5)
-            gradient[:size] = rise[free] * reach
-            return value + _PENALTY**0.5 * v[size:].sum(), gradient
-
-        known: dict[bytes, tuple[np.ndarray, np.ndarray]] = {}
-
-        def room(v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            """What must stay >= 0, and its Jacobian."""
-            if (key := v.tobytes()) not in known:
-                pull = ball @ v[:size]
-                values, rows = [[1 - v[:size] @ pull]], [-2 * pull[None]]
-                for gp in model.limits:
-                    mean, spread, mean_rise, spread_rise = gp.predict_slope(offset(v))
-                    values.append(v[size] / _PENALTY**0.5 - mean - self.caution * spread - 1e-6)
-                    rows.append(-(mean_rise + self.caution * spread_rise)[free].T * reach)
-                jacobian = np.vstack(rows)
-                if slack:
-                    jacobian = np.c_[jacobian, np.r_[0, np.full(len(jacobian) - 1, _PENALTY**-0.5)]]
-                known[key] = np.concatenate(values), jacobian
-            return known[key]
-
-        low, high = (self.frame.local(np.array([[0.0], [1.0]])) / reach)[:, free]
-        first = np.concatenate([start[free] / reach, np.zeros(slack)])
-        if slack:
-            first[-1] = max(-room(first)[0][1:].min(), 0) * _PENALTY**0.5
-            known.clear()
-        found = minimize(
-            objective,
-            first,
-            jac=True,
-            method="SLSQP",
-            bounds=Bounds(np.r_[low, np.zeros(slack)], np.r_[high, np.full(slack, np.inf)]),
-            constraints={"type": "ineq", "fun": lambda v: room(v)[0], "jac": lambda v: room(v)[1]},
-            options={"maxiter": K["maxiter"], "ftol": K["ftol"]},
-        ).x[:size]
-        if not np.isfinite(found).all():
-            return start
-        return offset(found / max(np.sqrt(found @ ball @ found), 1.0))
+    def _lengths(self, offsets: np.ndarray) -> np.ndarray:
+        """As shares of the radius."""
+        return np.linalg.norm(offsets @ self.to_ball, axis=-1)
