@@ -4,7 +4,7 @@ Prints the benchmark (Table 2, Figure 2), the importances (Table 3) and the comp
 (Table 4). Writes sring_benchmark.png and sring_runs.csv. Needs ctrlopt[compare].
 
     python examples/reproduce_sring.py            # seconds: small budgets, few repeats
-    python examples/reproduce_sring.py --medium   # about 8 CPU minutes
+    python examples/reproduce_sring.py --medium   # about 7 CPU minutes
     python examples/reproduce_sring.py --full     # the paper's 20 repeats: a day or more of CPU
 """
 
@@ -33,13 +33,17 @@ PLANS = {
         (METAHEURISTICS, BUDGETS, 20),
         (METAHEURISTICS, [100_000], 1),
         (SURROGATES, [100], 10),
+        (["kriging"], [200], 10),
+        (["kriging"], [500], 3),
         (["kriging"], [1_000], 3),
+        (["kriging-ei"], [100], 10),
+        (["kriging-ei"], [1_000], 3),
         (["quadratic", "forest"], [1_000], 1),
     ],
     "full": [
         (["random"], [100, 1_000, 100_000], 20),
         (METAHEURISTICS, [*BUDGETS, 100_000], 20),
-        (SURROGATES, BUDGETS, 20),
+        ([*SURROGATES, "kriging-ei"], BUDGETS, 20),
     ],
 }
 TABLE_3 = {
@@ -49,6 +53,8 @@ TABLE_3 = {
 
 
 def method_for(name, full):
+    if name == "kriging-ei":  # Not in the paper: expected improvement of the warped cost.
+        return co.SPO()
     if name not in SURROGATES:
         return name
     if full:
@@ -63,7 +69,7 @@ def benchmark(problem, setting, workers):
         methods = {name: method_for(name, setting == "full") for name in names}
         parts.append(co.compare(problem, methods, budgets, repeats, baselines=[], workers=workers))
     runs = pd.concat([part.runs for part in parts], ignore_index=True)
-    order = ["random", *METAHEURISTICS, *SURROGATES]
+    order = ["random", *METAHEURISTICS, *SURROGATES, "kriging-ei"]
     runs = runs.sort_values("budget").sort_values(
         "method", key=lambda names: names.map(order.index), kind="stable"
     )
@@ -83,7 +89,6 @@ def importances(problem, runs, count):
     """Table 3, from the best Kriging run at the largest budget."""
     kriging = runs[runs.method == "kriging"]
     best = kriging.sort_values(["budget", "cost"], ascending=[False, True]).iloc[0]
-    best["result"].history.to_csv("sring_kriging_trials.csv")
     found = best["result"].importance(transform="none")
     table = found.table[["forest", "theta", "sobol"]]
     table = table.assign(truth=true_sobol(problem, count), **TABLE_3)

@@ -38,6 +38,7 @@ _LEAST_R2, _MOST_STD = 0.1, 0.3
 # Another model replaces Kriging if its error is under this share of Kriging's.
 _CLEAR_WIN = 0.8
 _NEGLIGIBLE, _NOTABLE = 0.01, 0.1
+_NEARLY_ALL = 0.98
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -288,8 +289,12 @@ def _verdict(found: Importance) -> str:
     verdict += f", then on {listed(then)}." if then else "."
     if unclear := list(table.index[~leading & ~following & (share + 2 * spread > _NOTABLE)]):
         verdict += f" The effect of {listed(unclear)} is unclear."
-    if last:
+    if last and found.r2 >= _NEARLY_ALL:
+        each = "each of " * (len(last) > 1)
+        verdict += f" Under 1 % of its variance is due to {each}{listed(last)}."
+    elif last:  # Their effect may lie in what the surrogate misses.
         verdict += (
-            f" Under 1 % of its variance is due to {'each of ' * (len(last) > 1)}{listed(last)}."
+            f" The surrogate shows no effect of {listed(last)}, "
+            f"but it explains only {100 * found.r2:.0f} % of the variance."
         )
     return verdict

@@ -80,27 +80,36 @@ class Validated:
         anywhere = self.model.mean(draws)
         missed = np.nansum(sample.weights * (self.held_out - self.values) ** 2)
         scatter = (self.values - anywhere.mean()) ** 2 + anywhere.var() + missed
-        return np.array([_share(sample, row, scatter) for row in rise])
+        share, of_trials = np.array([_share(sample, row, scatter) for row in rise]).T
+        # Other trials would also give another model. Only its explained part reaches the rise.
+        of_model = max(self.r2, 0) * self._sobol_refit_std(space, rng)
+        return np.column_stack([share, np.hypot(of_trials, of_model)])
 
     def sobol(self, space: Space, rng: np.random.Generator) -> np.ndarray:
-        """Shape (parameters, 2): the total Sobol index over the box, and its standard error.
+        """Shape (parameters, 2): the total Sobol index over the box, and its standard error."""
+        blocks = _jansen([self.model], space, _points_for(space), rng)[0]
+        blocks = blocks.reshape(len(blocks), _BLOCKS, -1).mean(axis=2)
+        of_sampling = blocks.std(axis=1, ddof=1) / np.sqrt(_BLOCKS)
+        spread = np.hypot(of_sampling, self._sobol_refit_std(space, rng))
+        return np.column_stack([np.minimum(blocks.mean(axis=1), 1), spread])
 
-        The estimator is Jansen's: S_T = E (f(a) - f(a with b's value))² / (2 Var f).
-        """
-        count = _points_for(space)
-        pairs = qmc.Sobol(2 * space.dimension, rng=rng).random(count)
-        a, b = (space.snap(half) for half in np.hsplit(pairs, 2))
+    def _sobol_refit_std(self, space: Space, rng: np.random.Generator) -> np.ndarray:
+        count = _points_for(space) // _BLOCKS
+        return jackknife_std(_jansen(self.partial, space, count, rng).mean(axis=2))
 
-        def by_block(model: Model, blocks: int) -> np.ndarray:
-            size = blocks * count // _BLOCKS
-            base = model.mean(a[:size])
-            change = (_swapped(model, space, a[:size], b[:size]) - base) ** 2
-            return change.reshape(len(change), blocks, -1).mean(axis=2) / (2 * base.var() or np.inf)
 
-        whole = by_block(self.model, _BLOCKS)
-        of_data = jackknife_std(np.array([by_block(model, 1)[:, 0] for model in self.partial]))
-        of_sampling = whole.std(axis=1, ddof=1) / np.sqrt(_BLOCKS)
-        return np.column_stack([np.minimum(whole.mean(axis=1), 1), np.hypot(of_data, of_sampling)])
+def _jansen(models: list[Model], space: Space, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Shape (models, parameters, count): terms whose mean is the total Sobol index.
+
+    S_T = E (f(a) - f(a with b's value))² / (2 Var f), at the same a and b for every model.
+    """
+    pairs = qmc.Sobol(2 * space.dimension, rng=rng).random(count)
+    a, b = (space.snap(half) for half in np.hsplit(pairs, 2))
+    terms = []
+    for model in models:
+        base = model.mean(a)
+        terms.append((_swapped(model, space, a, b) - base) ** 2 / (2 * base.var() or np.inf))
+    return np.array(terms)
 
 
 def jackknife_std(estimates: np.ndarray) -> np.ndarray:

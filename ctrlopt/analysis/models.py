@@ -91,10 +91,10 @@ def _guess_activity(points: np.ndarray, values: np.ndarray, rng: np.random.Gener
 
 def _kriging(points: np.ndarray, values: np.ndarray, rng: np.random.Generator) -> GP:
     activity = _guess_activity(points, values, rng)
-    rows = rng.permutation(len(points))[:_CONDITIONED]
-    few = rows[:_FITTED]
-    fit = fit_from_two_starts(Evidence(RBF(), points[few], values[few], nugget=_NUGGET), activity)
-    return GP(RBF(), fit.gp.params, points[rows], values[rows], fit.nugget)
+    # The most spread-out rows come first. Close ones on a plateau would distort θ.
+    evidence = Evidence(RBF(), points[:_FITTED], values[:_FITTED], nugget=_NUGGET)
+    fit = fit_from_two_starts(evidence, activity)
+    return GP(RBF(), fit.gp.params, points[:_CONDITIONED], values[:_CONDITIONED], fit.nugget)
 
 
 @dataclass(frozen=True)

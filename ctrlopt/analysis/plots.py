@@ -120,7 +120,8 @@ def slice(source: Result | Importance, name: str | None = None, ax: Axes | None 
     points[:, found.space.axes[name]] = kind.to_unit(codes)
     mean = fitted.model.mean(points)
     spread = jackknife_std(np.array([model.mean(points) for model in fitted.partial]))
-    top = np.maximum(mean, fitted.values.max())  # Undoing a logarithm would blow the band up.
+    # Undoing a logarithm would blow the band up.
+    top = np.maximum(mean, fitted.values.max()) if found.transform.name == "log" else np.inf
     band = (mean - spread, mean, np.minimum(mean + spread, top))
     low, middle, high = map(found.transform.inverse, band)
     if kind.levels <= 20:
@@ -161,7 +162,9 @@ def contour(
         filled = ax.pcolormesh(across, up, costs, shading="nearest", rasterized=True, **look)
     else:
         filled = ax.contourf(across, up, costs, levels=levels, **look)
-    ax.figure.colorbar(filled, ax=ax, label=plain(found.of), format="{x:.3g}")
+    ax.figure.colorbar(
+        filled, ax=ax, label=plain(found.of), format="{x:.3g}" if "norm" in look else None
+    )
     data = found.data
     met = violation(data.constraints) == 0
     for tried, marker, fill, edge, label in (

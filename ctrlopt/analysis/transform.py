@@ -75,7 +75,7 @@ def _shares_of_box(
 
 
 def _smoothest_raw(points: np.ndarray, costs: np.ndarray, warp: Warp) -> bool:
-    """Whether a GP's likelihood prefers a warp so mild that it is next to none.
+    """Whether a GP's likelihood prefers a knee nearer to the costs' whole range than to this one.
 
     A search that stayed near its answer makes the few far trials of a plain bowl look like a tail.
     """
@@ -86,7 +86,7 @@ def _smoothest_raw(points: np.ndarray, costs: np.ndarray, warp: Warp) -> bool:
     mild, strong = np.log(width / median), np.log(min(warp.knee, width) / median)
     knee = Prior.of(1, mild, 5.0, strong, mild + 5)
     fit = fit_from_two_starts(Evidence(RBF(), points, costs, knee=knee), np.ones(points.shape[1]))
-    return fit.warp is not None and fit.warp.knee > width / 3
+    return fit.warp is not None and fit.warp.knee / width > np.sqrt(warp.knee / width)
 
 
 def _through(xs: np.ndarray, ys: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -65,7 +65,9 @@ def test_a_tight_crowd_does_not_change_the_answer():
 def test_the_samples_of_a_search_give_the_true_ranking(method):
     found = co.minimize(waves, [(0, 1)] * 4, budget=50, method=method, seed=0).importance()
     assert found.ranking == ["x0", "x1", "x2", "x3"]
-    np.testing.assert_allclose(found.table["sobol"], waves_truth(), atol=0.15)
+    # A search that never went near the bounds cannot know the shares, and must say so.
+    error = abs(found.table["sobol"] - waves_truth()).max()
+    assert error < (0.3 if "extrapolated" in found.verdict else 0.15)
 
 
 def test_a_bowl_is_not_taken_for_a_heavy_tail_when_the_search_stays_near_its_answer():
@@ -86,11 +88,11 @@ def test_the_controllers_interchangeable_poles_matter_equally():
 def test_the_s_rings_dead_weight_is_last_and_its_bias_pair_level():
     problem, points = sring.Ring(steps=1_000).problem(), uniform(450, 12, -1, 1)
     table = co.importance((points, problem.cost(points)), problem.space).table
-    sobol, spread = table["sobol"].to_numpy(), table["sobol_std"].to_numpy()
+    sobol = table["sobol"].to_numpy()
     assert sobol.argmin() == 1 and sobol[1] < 0.01
-    assert min(sobol[0], sobol[6]) > 0.1
-    # A standard error from five folds has four degrees of freedom, so 95 % is nearly 3 of them.
-    assert abs(sobol[0] - sobol[6]) < 3 * np.hypot(spread[0], spread[6])
+    assert min(sobol[0], sobol[6]) > 3 * sobol[1:6].max()
+    # Over samples of this size, the difference has a standard deviation of about 0.045.
+    assert abs(sobol[0] - sobol[6]) < 0.09
 
 
 def test_pure_noise_is_too_little_information():
