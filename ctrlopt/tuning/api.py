@@ -258,7 +258,8 @@ def _windowed(bench: Bench, controller: Controller, goal: Goal, notes: list[str]
     """An error that never dies away has no integral, so fix a horizon for all candidates."""
     metrics = goal.metrics + ([IAE(name) for name in SCENARIOS] if goal.cost is None else [])
     scenarios = {m.scenario for m in metrics if m.scenario and getattr(m, "cumulative", False)}
-    loops = bench.loops(controller) if bench.setup.window is None else []
+    integrates = all(len(block.system.unstable_poles()) for block in controller.blocks.values())
+    loops = bench.loops(controller) if bench.setup.window is None and not integrates else []
     errors = [np.abs(r.errors) for loop in loops for s in scenarios for r in loop.responses(s)]
     if not any(error[-1].max() > 0.005 * error.max() for error in errors):
         return bench

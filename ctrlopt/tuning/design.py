@@ -245,10 +245,13 @@ class Design:
 
     def remarks(self) -> list[str]:
         """The lines below the table."""
-        limited = any(isinstance(metric, Ms) for metric in self.goal.metrics)
+        limited = any(isinstance(spec.metric, Ms) and not spec.origin for spec in self.goal.specs)
         fragile = not limited and self.value(Ms()) > 2
         warning = "Ms is above 2: a small change in the plant may make this loop oscillate."
-        return [self.message, *self.notes, *[warning] * fragile]
+        end = self.loops[0].bench.horizon
+        cut = f"The responses are too slow to follow to their end, and stop at t = {end:.3g}."
+        too_slow = self.stable and end >= 2 * self.bench.setup.longest_horizon
+        return [self.message, *self.notes, *[warning] * fragile, *[cut] * bool(too_slow)]
 
     def __repr__(self) -> str:
         header, rows = self.cells()

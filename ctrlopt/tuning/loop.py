@@ -20,6 +20,7 @@ from .simulate import INSTANT, Simulation, SteppedPlant
 MAX_SAMPLES = 3_000_000
 _RADIANS_A_STEP = 0.08, 0.35  # At the slowest and at the fastest frequency of a loop.
 _STEPS = 300, 8_000  # The fewest and the most in a search. A nonlinear plant gets fewer.
+_MOST_STEPS = 30_000  # When an unstable plant forbids longer steps, the horizon gives way.
 _NONLINEAR_STEPS = 200, 2_000
 _TAIL = 1e-3  # The share of the error's area that may lie beyond the horizon's last third.
 _BANDS = 8
@@ -43,6 +44,16 @@ class Setup:
     window: float | None = None
     times: np.ndarray | None = None
     at_least: float = 0.0
+
+    @cached_property
+    def longest_step(self) -> float:
+        """Over a longer step, the controller could not keep hold of an unstable plant."""
+        poles = [p.model.continuous(p.model.unstable_poles()) for p in self.plants]
+        return 1 / np.abs(np.concatenate(poles)).max(initial=1e-300)
+
+    @property
+    def longest_horizon(self) -> float:
+        return min(_MOST_STEPS * self.longest_step, MAX_SAMPLES * self.dt / 3 or math.inf)
 
 
 @dataclass(frozen=True)
@@ -97,11 +108,11 @@ class Bench:
         dt = min(max(dt, self.horizon / most), self.horizon / fewest)
         if setup.window is not None:
             dt = min(dt, max(setup.window / fewest, self.horizon / most))
-        dt /= self.density
+        dt = min(dt, setup.longest_step) / self.density
         if setup.dt:
             if self.horizon / setup.dt > MAX_SAMPLES:
                 raise ValueError(
-                    f"The response lasts about {self.horizon:.3g}, which is over {MAX_SAMPLES:,} "
+                    f"A horizon of {self.horizon:.3g} is over {MAX_SAMPLES:,} "
                     f"samples of {setup.dt:g}. Sampling that fast has no effect: leave dt out."
                 )
             return setup.dt / (1 if plant.dt else math.ceil(setup.dt / dt - 0.25) or 1)
@@ -123,10 +134,11 @@ class Bench:
         slow, fast = zip(*(loop.frequency.speeds for loop in loops), strict=True)
         speeds = min(slow), max(*fast, 2 * min(slow))
         delay = max(spectrum.delay for spectrum in self.spectra)
-        horizon = 15 / speeds[0] + 4 * delay + 20 * self.setup.dt
+        longest = self.setup.longest_horizon
+        horizon = min(15 / speeds[0] + 4 * delay + 20 * self.setup.dt, longest)
         if all(loop.stable for loop in loops):
             trial = Bench(replace(self.setup, window=None), speeds)
-            horizon = trial._outlast(controller, list(scenarios), horizon)
+            horizon = trial._outlast(controller, list(scenarios), horizon, longest)
         horizon = max(horizon, self.setup.at_least, self.setup.window or 0.0)
         return replace(self, speeds=speeds, horizon=horizon)
 
@@ -135,8 +147,9 @@ class Bench:
         fitted = self.made_for(controller, SCENARIOS)
         return replace(fitted, horizon=2 * fitted.horizon, density=4 * self.density)
 
-    def _outlast(self, controller: Controller, scenarios: list[str], first: float) -> float:
-        longest = MAX_SAMPLES * self.setup.dt / 3 or math.inf
+    def _outlast(
+        self, controller: Controller, scenarios: list[str], first: float, longest: float
+    ) -> float:
         horizon, before = first, None
         while horizon < 1e4 * first:
             loops = replace(self, horizon=horizon).loops(controller)
@@ -148,9 +161,9 @@ class Bench:
                 for end, old in zip(ends, before or [np.inf] * len(ends), strict=True)
             ]
             needed = max(map(_duration, responses, offsets), default=horizon / 2)
-            if needed < 0.75 * horizon or 3 * horizon > longest:
-                return min(max(1.5 * needed, first / 10), max(horizon, longest))
-            horizon, before = 3 * horizon, ends
+            if needed < 0.75 * horizon or horizon >= longest:
+                return min(max(1.5 * needed, first / 10), longest)
+            horizon, before = min(3 * horizon, longest), ends
         return 10 * first  # It never dies away, so more time shows nothing new.
 
 

@@ -96,6 +96,9 @@ def set_up(
     timed = [spec for spec in goal.specs if isinstance(spec.metric, SettlingTime | RiseTime)]
     at_least = max([0.0, *(t[-1] for t in grids), *(1.25 * spec.limit for spec in timed)])
     timing = controller.dt, controller.computing_delay
+    if not timing[1] and any(p.dt == 0 and p.model.D.any() and not p.delays.all() for p in plants):
+        # A computer reads its sensor before it moves the actuator, however soon after.
+        timing = controller.dt, 1e-6 * controller.dt
     return Setup(plants, sizes, *timing, horizon, grids[0] if grids else None, at_least), controller
 
 

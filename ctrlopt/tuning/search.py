@@ -22,7 +22,7 @@ from .goal import Goal
 from .loop import Bench
 from .structures import Structure
 
-_REACH = 6.0  # A box that we choose spans this factor each way from its centre.
+_REACH = 6.0  # A box that we choose spans this factor each way, and more each time it moves.
 _WIDENINGS = 3
 _REFINEMENTS = 2
 _SETTLED = 0.012, 2e-3  # As a share of the box, and of the cost.
@@ -87,7 +87,7 @@ class Search:
         widenings = refinements = 0
         design, cost_before = None, math.inf
         while True:
-            box = Box(self.controller, values, _REACH**2 if once else _REACH)
+            box = Box(self.controller, values, _REACH**2 if once else _REACH * (1 + widenings))
             result = self._run(goal, bench, box, values, caution=3.0**refinements)
             self.stopped |= once
             values = box.values(result.params) if result.params else values

@@ -39,7 +39,7 @@ class PlantTable(_Table):
     num: Polynomials = None
     den: Polynomials = None
     gain: float | None = None
-    time_constants: Annotated[list[float], BeforeValidator(_listed)] = []
+    time_constants: Annotated[list[float], BeforeValidator(_listed)] = Field(default=[])
     integrators: int = Field(0, ge=0, le=3)
     delay: Numbers | list[list[float]] = 0.0
     u0: Numbers = 0.0
@@ -128,7 +128,7 @@ class ControllerTable(_Table):
 
 class SpecFile(Settings):
     minimize: str | None = None
-    subject_to: Annotated[list[str], BeforeValidator(_listed)] = []
+    subject_to: Annotated[list[str], BeforeValidator(_listed)] = Field(default=[])
     step: Numbers = 1.0
     load: Numbers | None = None
     horizon: float | None = None

@@ -114,15 +114,42 @@ def _shape(
     corners, (omega, response) = spectrum.plant.corners, responses[0]
     top = min(corners[-1] * 30, 3 / spectrum.delay if spectrum.delay else math.inf)
     low = min(corners[0], top) / 300
-    crossovers = np.geomspace(low, top, min(math.ceil(8 * math.log10(top / low)), 64))
-    sizes = np.exp(np.interp(np.log(crossovers), np.log(omega), np.log(np.abs(response) + 1e-300)))
     terms = "leadlag" if isinstance(block, LeadLag) else getattr(block, "terms", "pid")
-    candidates = []
-    for ti, td, tf in _SHAPES[terms]:
-        unit = sign / abs(1 + 1 / ti / 1j + 1j * td / (1 + 1j * tf))
-        for w, size in zip(crossovers.tolist(), sizes.tolist(), strict=True):
-            for kp in [unit / size] if ti < math.inf else [unit / size, 0.3 * unit / size]:
-                candidates.append(_values(block, Gains(kp, kp * w / ti, kp * td / w, tf / w)))
+
+    def ranked(shapes: np.ndarray) -> list[Values]:
+        """Each row is ω, the loop's gain there, ω ti, ω td and ω tf."""
+        w, level, ti, td, tf = shapes.T
+        size = np.exp(np.interp(np.log(w), np.log(omega), np.log(np.abs(response) + 1e-300)))
+        kp = sign * np.sign(ti) * level / size / np.abs(1 - 1j / ti + 1j * td / (1 + 1j * tf))
+        rows = np.column_stack([kp, kp * w / ti, kp * td / w, tf / w]).tolist()
+        return _ranked(block, [_values(block, Gains(*row)) for row in rows], responses, ms, noise)
+
+    crossovers = np.geomspace(low, top, min(math.ceil(8 * math.log10(top / low)), 64))
+    levels = (1, 0.3) if terms in ("p", "leadlag") else (1,)
+    usual = ranked(
+        np.array([(w, x, *s) for w in crossovers for x in levels for s in _SHAPES[terms]])
+    )
+    if (found := next(filter(judge, usual), None)) is not None or terms not in ("pi", "pid"):
+        return found or usual[0]
+
+    # Undamped and unstable plants may need an unusual shape, even gains of mixed sign.
+    rng = np.random.default_rng(0)
+    bounds = np.log10([[30 * low, top], [0.1, 2], [0.03, 300], [0.1, 30], [0.005, 0.1]]).T
+    shapes = 10 ** rng.uniform(*bounds, (_SCAN[1], 5))
+    if {"kp", "ki"} <= {name for name, box in block.free.items() if box is None}:
+        shapes[:, 2:4] *= rng.choice([1, 1, -1], (_SCAN[1], 2))
+    shapes[:, 3] *= terms == "pid"
+    return next(filter(judge, ranked(shapes)), usual[0])
+
+
+def _ranked(
+    block: Block,
+    candidates: list[Values],
+    responses: list[tuple[np.ndarray, np.ndarray]],
+    ms: float,
+    noise: float,
+) -> list[Values]:
+    """By a rough look at their peaks, which cannot tell whether they are stable."""
     fixed = [block.fixed_at(values).gains for values in candidates]
     kp, ki, kd, tf = np.array([(g.kp, g.ki, g.kd, g.tf) for g in fixed]).T[:, :, None]
     strain = np.zeros(len(candidates))
@@ -133,8 +160,7 @@ def _shape(
         excess = np.maximum(S.max(axis=1) / ms, ((np.abs(C) * S).max(axis=1) / noise) ** 0.25)
         strain = np.maximum(strain, excess)
     strength = np.abs(ki if ki.any() else kp)[:, 0]
-    ranked = [candidates[i] for i in np.lexsort((-strength, np.maximum(strain, 1)))]
-    return next((values for values in ranked if judge(values)), ranked[0])
+    return [candidates[i] for i in np.lexsort((-strength, np.maximum(strain, 1)))]
 
 
 def _scan(block: Block, judge: Judge, ms: float) -> Values:

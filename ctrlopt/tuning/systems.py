@@ -61,10 +61,12 @@ class System:
         if self.dt != 0:
             return 1e-7 / (self.dt or 1.0)
         size = float(np.abs(self.A).max(initial=0.0))
-        # Rounding splits a double integrator by the square root of the precision.
-        double = np.count_nonzero(np.abs(self.poles) < 1e-7 * size) > 1
-        split = double and abs(self.poles[np.abs(self.poles) < 1e-7 * size].sum()) < 1e-13 * size
-        return (1e-7 if split else 1e-13) * size
+        nearest = self.poles[np.argsort(np.abs(self.poles))] / (size or 1.0)
+        # Rounding scatters k integrators around 0 like the k-th roots of the precision.
+        for k in range(min(len(nearest), 4), 1, -1):
+            if np.abs(np.poly(nearest[:k])[1:]).max() < 1e-11:
+                return max(2 * abs(nearest[k - 1]), 1e-13) * size
+        return 1e-13 * size
 
     def continuous(self, roots: np.ndarray) -> np.ndarray:
         """Poles or zeros in the s-plane. Those at z = 0 have no image."""

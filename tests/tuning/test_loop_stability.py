@@ -92,6 +92,11 @@ def test_cancelled_and_hidden_modes_count():
     assert not stable(1 / (s**2 + 1), (s**2 + 1) / (s + 1) ** 2)
 
 
+def test_a_sample_cannot_see_the_output_computed_from_it():
+    assert evaluate(ct.tf(1, 1), P(0.9, dt=1)).stable
+    assert not evaluate(ct.tf(1, 1), P(1.1, dt=1)).stable
+
+
 def test_a_resonant_controller():
     for gain in (0.2, -0.2):
         K = 1 + gain * s / (s**2 + 9)

@@ -150,6 +150,13 @@ def test_an_unstable_controller_is_never_a_success():
     assert not design.success and "No stable controller" in str(design)
 
 
+def test_a_double_integrator_in_any_coordinates():
+    plain = ct.ss(1 / (s**2 * (0.1 * s + 1)))
+    mixed = ct.similarity_transform(plain, np.random.default_rng(0).normal(size=(3, 3)))
+    starts = [tune(plant, PID(), budget=1).baseline.params for plant in (plain, mixed)]
+    assert starts[1] == pytest.approx(starts[0], rel=0.3)
+
+
 def test_impossible_specs_give_the_closest_miss():
     design = tune(LAG, PI(), subject_to=[SettlingTime() < 1.5, Ms() <= 1.4], budget=25)
     assert design.stable and not design.success and design.evaluations <= 25
