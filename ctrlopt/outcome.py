@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +22,8 @@ class Outcome:
         cost: The number to minimise. Without it, the cost is `sum(abs(residuals) ** power)`.
         residuals: The error signal, of the same length at every evaluation.
         power: 2 for a sum of squares, 1 for a sum of absolute values.
-        constraints: A sequence or mapping of values that are met when `<= 0`.
+        constraints: A sequence or mapping of values that are met when `<= 0`. An array among
+            them counts as one constraint for each entry.
     """
 
     cost: float | None = None
@@ -79,6 +80,8 @@ class Outcome:
 
 
 def _number(value: Any, what: str) -> float:
+    if np.ma.is_masked(value) and np.size(value) == 1:  # The number under a mask is arbitrary.
+        return math.nan
     array = np.asarray(value) if not isinstance(value, tuple) else np.empty(len(value))
     if array.size == 1 and not isinstance(value, tuple | str | bytes) and array.dtype.kind != "c":
         try:
@@ -96,14 +99,18 @@ def _signal(residuals: ArrayLike) -> np.ndarray:
         raise TypeError("residuals must be real. Pass their real and imaginary parts, or abs().")
     # A copy, since simulators often write each response into the same buffer.
     signal = np.array(residuals, dtype=float).ravel()
+    if np.ma.is_masked(residuals):
+        signal[np.ma.getmaskarray(residuals).ravel()] = np.nan
     if not 0 < signal.size <= MAX_SAMPLES:
         raise ValueError(f"residuals must have 1 to {MAX_SAMPLES:,} samples; got {signal.size:,}.")
     return signal
 
 
 def _named(constraints: Any) -> dict[str, float]:
-    if not isinstance(constraints, Mapping):
-        constraints = {f"c{i}": value for i, value in enumerate(np.ravel(constraints))}
+    if hasattr(constraints, "items"):
+        constraints = dict(_entries(constraints))
+    else:
+        constraints = {f"c{i}": value for i, value in enumerate(_flat(constraints))}
     if len(constraints) > MAX_CONSTRAINTS:
         raise ValueError(
             f"At most {MAX_CONSTRAINTS:,} constraints are modelled; got {len(constraints):,}. "
@@ -116,4 +123,21 @@ def _named(constraints: Any) -> dict[str, float]:
                 f"Constraint {name} is {value}, not a number. For a <= b, give a - b, "
                 "so that the search can tell how far off it is."
             )
-    return {str(name): _number(value, f"Constraint {name}") for name, value in constraints.items()}
+    return {name: _number(value, f"Constraint {name}") for name, value in constraints.items()}
+
+
+def _entries(constraints: Any) -> Iterator[tuple[str, Any]]:
+    """An array under one name gives name[0], name[1], ..."""
+    for name, given in constraints.items():
+        values = _flat(given)
+        for i, value in enumerate(values):
+            yield (str(name) if len(values) == 1 else f"{name}[{i}]"), value
+
+
+def _flat(values: Any) -> list[Any]:
+    """Not np.ravel, which would turn a True among numbers into 1."""
+    if isinstance(values, np.ndarray):
+        return list(values.flat)
+    if isinstance(values, str | bytes) or not np.iterable(values):
+        return [values]
+    return [value for item in values for value in _flat(item)]

@@ -32,8 +32,13 @@ class Real:
 
     def check(self) -> None:
         """Raise a ValueError that continues the sentence "Parameter 'x' ..."."""
-        if not all(isinstance(bound, numbers.Real) for bound in (self.low, self.high)):
-            raise ValueError(f"needs two numbers as bounds; got ({self.low!r}, {self.high!r}).")
+        bounds = (self.low, self.high)
+        if any(bound is None for bound in bounds):
+            raise ValueError(f"needs both bounds, since the search fills a box; got {bounds}.")
+        if any(isinstance(bound, bool) or not isinstance(bound, numbers.Real) for bound in bounds):
+            raise ValueError(
+                f"needs two numbers as bounds; got {bounds}. For options, write Choice([...])."
+            )
         if not math.isfinite(float(self.high) - float(self.low)):
             raise ValueError(f"needs finite bounds; got ({self.low}, {self.high}).")
         if self.low > self.high:
@@ -42,6 +47,8 @@ class Real:
             raise ValueError(
                 f"has a log range from {self.low}. Start it above 0, or drop log=True."
             )
+        if self.log and math.isinf(float(self.high) / float(self.low)):
+            raise ValueError("spans over 308 decades. Make its exponent the parameter.")
         if self.step is not None and not 0 < self.step < math.inf:
             raise ValueError(f"needs a positive step; got {self.step}.")
         if self.levels < 1:
@@ -63,7 +70,13 @@ class Real:
         return int(self.low != self.high)
 
     def _multiples(self, step: float) -> tuple[int, int]:
-        return math.ceil(self.low / step - 1e-9), math.floor(self.high / step + 1e-9)
+        low, high = self.low - self._offset, self.high - self._offset
+        return math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9)
+
+    @property
+    def _offset(self) -> float:
+        """What is added to the multiples of the step."""
+        return 0.0
 
     def _ends(self) -> tuple[float, float]:
         return float(self.low), float(self.high)
@@ -85,9 +98,11 @@ class Real:
         codes = low * (high / low) ** share if self.log else low + share * (high - low)
         codes = np.where(share >= 1, high, codes)
         if self.step is not None:
-            multiple = np.clip(np.rint(codes / self.step), *self._multiples(self.step))
+            multiple = np.clip(
+                np.rint((codes - self._offset) / self.step), *self._multiples(self.step)
+            )
             decimals = -int(Decimal(str(self.step)).as_tuple().exponent)
-            codes = np.round(multiple * self.step, max(decimals, 0)) + 0.0
+            codes = np.round(multiple * self.step, max(decimals, 0)) + self._offset
         return np.minimum(np.maximum(codes, self.low), self.high)
 
     def holds(self, codes: np.ndarray) -> np.ndarray:
@@ -116,12 +131,16 @@ class Real:
         if self.step is None or not self.width:
             return np.array([float(self.low)])
         first, last = self._multiples(self.step)
-        return np.arange(first, last + 1) * float(self.step)
+        return np.arange(first, last + 1) * float(self.step) + self._offset
 
 
 @dataclass(frozen=True)
 class Integer(Real):
-    """A whole number from `low` to `high`, both included."""
+    """A whole number from `low` to `high`, both included.
+
+    With `step`, the values are low, low + step, ..., high. If those steps would miss `high`, they
+    are the multiples of `step`, as for `Real`.
+    """
 
     _: KW_ONLY
     step: float | None = 1
@@ -131,6 +150,12 @@ class Integer(Real):
         whole = (self.low, self.high, self.step)
         if any(number is None or number % 1 or abs(number) > 2**53 for number in whole):
             raise ValueError(f"needs whole numbers, of at most 2**53, as bounds and step: {self}.")
+
+    @property
+    def _offset(self) -> float:
+        if self.step is None or (self.high - self.low) % self.step:
+            return 0.0
+        return float(self.low % self.step)
 
     def _ends(self) -> tuple[float, float]:
         # The margins give the two end values as much room as the others.

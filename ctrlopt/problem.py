@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from .checks import check_call
 from .outcome import Outcome
 from .space import Space, SpaceLike
 
@@ -54,6 +54,9 @@ class Problem:
         describe: Callable[[np.ndarray], Sequence[Section]] | None = None,
     ) -> None:
         self.space = Space.of(space)
+        call = "f(x, rng)" if stochastic else "f(x)"
+        rule = f"A Problem calls its objective as {call}, where x is one array even with names"
+        check_call(objective, rule, [None] * (1 + stochastic))
         self.objective = objective
         self.name = name
         self.batch = batch
@@ -61,21 +64,30 @@ class Problem:
         self.stochastic = stochastic
         self.describe = describe
 
-    def __call__(self, x: ArrayLike, rng: np.random.Generator | None = None) -> float | Outcome:
-        """Evaluate one point of shape (d,)."""
+    def __call__(self, x: Any, rng: np.random.Generator | None = None) -> float | Outcome:
+        """Evaluate one point: of shape (d,), or by name."""
+        point = self.points(x)
+        if point.ndim != 1:
+            raise ValueError(f"Expected one point; got shape {point.shape}. Use cost() for many.")
         if self.stochastic:
-            return self.objective(np.asarray(x), np.random.default_rng(rng))
-        return self.objective(np.asarray(x))
+            return self.objective(point, np.random.default_rng(rng))
+        return self.objective(point)
 
-    def cost(self, x: ArrayLike) -> Any:
-        """The cost: a float for x of shape (d,), an array for x of shape (n, d)."""
-        points = np.asarray(x, dtype=self.space.dtype)
-        size = len(self.space.names)
+    def points(self, x: Any) -> np.ndarray:
+        """A point by name, or an array of shape (d,) or (n, d), as the objective takes it."""
+        if isinstance(x, Mapping):
+            return self.space.x(self.space.codes(x, "x"))
+        points, size = np.asarray(x, dtype=self.space.dtype), len(self.space.names)
         if points.ndim not in (1, 2) or points.shape[-1] != size:
             raise ValueError(
                 f"x must have shape ({size},) or (n, {size}), for {', '.join(self.space.names)}; "
                 f"got {points.shape}."
             )
+        return points
+
+    def cost(self, x: Any) -> Any:
+        """The cost: a float for x of shape (d,) or by name, an array for x of shape (n, d)."""
+        points = self.points(x)
         if self.batch is not None:
             return self.batch(points) if points.ndim == 2 else float(self.batch(points[None])[0])
         costs = [Outcome.of(self(point)).total for point in np.atleast_2d(points)]

@@ -7,7 +7,8 @@ and a point of the unit cube, where methods work.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+import numbers
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -63,12 +64,18 @@ class Space:
             return cls(given)
         if hasattr(given, "lb") and hasattr(given, "ub"):
             given = np.column_stack([given.lb, given.ub])
-        if not isinstance(given, list | tuple | np.ndarray):
+        if not isinstance(given, list | tuple | np.ndarray | Iterator):
             raise TypeError(
                 "The space must be a list such as [(0, 1), (-5, 5)] or a dict such as "
                 f"{{'kp': (0, 10)}}; got {given!r}."
             )
-        return cls({f"x{i}": item for i, item in enumerate(given)}, keywords=False)
+        parameters = {f"x{i}": item for i, item in enumerate(given)}
+        if parameters and all(isinstance(item, numbers.Real) for item in parameters.values()):
+            raise TypeError(
+                "The space needs a pair of bounds for each parameter, as in [(low, high)]; got "
+                "plain numbers. A starting point goes in x0=."
+            )
+        return cls(parameters, keywords=False)
 
     def to_unit(self, codes: np.ndarray) -> np.ndarray:
         """Codes (n, parameters) to points (n, dimension), without clipping."""
@@ -106,6 +113,11 @@ class Space:
     def holds(self, codes: np.ndarray) -> np.ndarray:
         """Shape (n,): whether each row of codes lies in the space."""
         return np.all([kind.holds(codes[:, i]) for i, kind in enumerate(self._kinds)], axis=0)
+
+    def shares_constants(self, codes: np.ndarray) -> np.ndarray:
+        """Shape (n,): whether each row has the constants' values, and so a place in the cube."""
+        fixed = [i for i, kind in enumerate(self._kinds) if not kind.width]
+        return (codes[:, fixed] == [self._kinds[i].grid()[0] for i in fixed]).all(axis=1)
 
     def codes(self, point: Any, what: str = "The point") -> np.ndarray:
         """The codes of a user's point: a mapping by name, or a sequence in the space's order."""
@@ -150,7 +162,7 @@ def _parameter(name: str, given: Any) -> Parameter:
     if not isinstance(given, Real | Integer | Choice):
         raise TypeError(
             f"Parameter {name!r} must be (low, high), Real, Integer or Choice; got {given!r}. "
-            "A space of one parameter is written [(low, high)]."
+            "A constant c is written (c, c), and options are written Choice([...])."
         )
     try:
         given.check()

@@ -5,13 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from ..checks import check_number, one_of
 from ..history import History
 from ..surrogates.kernels import RBF, Kernel, Matern, Radial
 from ..surrogates.process import GaussianProcess
 from .acquisitions import Acquisition, AcquisitionLike, acquisition_named, check_acquisition
 from .design import Design, first_points
-from .options import MOST_POINTS, check_number, check_sizes, one_of
-from .step import SmartGrid, Step
+from .step import SmartGrid, Step, check_sizes
+from .subset import MOST_POINTS
 
 _KERNELS: dict[str, type[Radial]] = {"matern": Matern, "rbf": RBF}
 
@@ -53,7 +54,9 @@ class BO(SmartGrid):
     @classmethod
     def paper(cls, **changes: Any) -> BO:
         """As in the paper's controller case: raw cost and distances, one length scale, β = 1."""
-        settings: dict[str, Any] = {"kernel": "rbf", "beta": 1.0, "per_input": False, "initial": 1}
+        settings: dict[str, Any] = {"kernel": "rbf", "per_input": False, "initial": 1}
+        if str(changes.get("acquisition") or "ucb").lower() == "ucb":
+            settings["beta"] = 1.0
         settings |= {"warp": False, "raw_distances": True, "max_points": MOST_POINTS}
         return cls(**settings | changes)
 

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from ..checks import check_number, one_of, whole_number
 from ..history import History
 from ..surrogates.distance import Distance
 from ..surrogates.mlp import ACTIVATIONS, MLP
 from .acquisitions import ConfidenceBound, PredictedMean
 from .design import Design, first_points
-from .options import MOST_POINTS, check_number, check_sizes, one_of, whole_number
-from .step import SmartGrid, Step
+from .step import SmartGrid, Step, check_sizes
+from .subset import MOST_POINTS
 
 # The weights of δ_min in turn, once it is scaled to the size of the cost.
 _CYCLE = (1.0, 0.2, 0.0, 0.05)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..checks import one_of
 from ..history import History
 from ..surrogates.base import Context, Surrogate
 from ..surrogates.forest import Forest
@@ -17,9 +18,9 @@ from ..surrogates.regressor import Regressor
 from .acquisitions import AcquisitionLike, acquisition_named, check_acquisition
 from .base import Memo
 from .design import Design, first_points
-from .options import MOST_POINTS, check_sizes, one_of
 from .search import Search
-from .step import SmartGrid, Step
+from .step import SmartGrid, Step, check_sizes
+from .subset import MOST_POINTS
 
 _SURROGATES: dict[str, Surrogate] = {
     "kriging": GaussianProcess(Kriging()),

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..checks import whole_number
 from ..history import History, violation
 from ..parameters import Real
 from ..space import Space
@@ -21,7 +22,7 @@ from .base import Memo, Method
 from .design import Design, clearance, design_point
 from .feasibility import Feasibility
 from .search import Score, Search
-from .subset import merit, modelled_rows
+from .subset import MOST_POINTS, merit, modelled_rows
 
 _ANCHORS = 3
 _FAILURES = 40
@@ -127,6 +128,13 @@ class SmartGrid(Method):
         if len(history.visited) < design.size or len(history.costs) < design.results:
             return design_point(design, history, memo, rng)
         return self.step(history)(history, memo, rng)
+
+
+def check_sizes(initial: int | None, max_points: int) -> None:
+    """Check the size of a method's design and of its model."""
+    if initial is not None:
+        whole_number("initial", initial, least=1)
+    whole_number("max_points", max_points, least=10, most=MOST_POINTS)
 
 
 def context_of(history: History, memo: Memo, rng: np.random.Generator) -> Context:

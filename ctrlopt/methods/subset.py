@@ -5,6 +5,9 @@ from scipy.spatial.distance import cdist
 
 from ..history import History
 
+# The limit of `max_points`. A GP of this many points needs a few gigabytes while it is fitted.
+MOST_POINTS = 6_000
+
 
 def modelled_rows(points: np.ndarray, merit: np.ndarray, limit: int) -> np.ndarray:
     """At most `limit` rows in order: the best, the best one's neighbours, and some of the rest.

@@ -38,13 +38,46 @@ def test_scales():
 
 
 @pytest.mark.parametrize(
+    ("parameter", "values"),
+    [
+        (co.Integer(1, 7, step=2), [1, 3, 5, 7]),
+        (co.Integer(-5, 3, step=4), [-5, -1, 3]),
+        (co.Integer(1, 20, step=5), [5, 10, 15, 20]),
+        (co.Real(0.05, 0.35, step=0.1), [0.1, 0.2, 0.3]),
+    ],
+)
+def test_steps(parameter, values):
+    result = co.minimize(lambda x: x[0], [parameter], budget=9, method="random", seed=0)
+    assert sorted(result.history.x0) == values
+
+
+def test_bounds_as_scipy_users_write_them():
+    assert Space.of(zip([0, 1], [2, 3], strict=True)).parameters["x1"] == co.Real(1, 3)
+    with pytest.raises(TypeError, match="x0="):
+        co.minimize(sum, np.array([1.0, 2.0]), budget=5)
+
+
+def test_a_problem_takes_points_in_any_form_and_checks_them():
+    space = {"gain": (0, 1), "mode": co.Choice(["a", "b"])}
+    problem = co.Problem(space, lambda x: 2 * x[0] + (x[1] == "b"))
+    assert problem([0.25, "b"]) == problem.cost({"mode": "b", "gain": 0.25}) == 1.5
+    with pytest.raises(ValueError, match=r"shape \(3,\)"):
+        co.problems.rosenbrock(3)([1, 1])
+    with pytest.raises(TypeError, match="one array"):
+        co.Problem(space, lambda gain, mode: gain)
+
+
+@pytest.mark.parametrize(
     "parameter",
     [
         (2, 1),
         (0, np.inf),
         (0, np.nan),
         ("a", "b"),
+        (0, None),
+        [False, True],
         co.Real(0, 1, log=True),
+        co.Real(1e-200, 1e200, log=True),
         co.Integer(0.5, 3),
         co.Choice([]),
         co.Choice([1, 1]),
@@ -65,11 +98,25 @@ def test_outcome():
     assert "Ms" in co.Outcome(1, constraints={"Ms": np.nan}).fault
 
 
+def test_constraints_may_hold_arrays():
+    listed = co.Outcome(1, constraints=(value for value in [1, np.array([2, 3])]))
+    assert listed.named_constraints == {"c0": 1, "c1": 2, "c2": 3}
+    named = co.Outcome(1, constraints={"Ms": 1, "u": np.array([2, 3])})
+    assert named.named_constraints == {"Ms": 1, "u[0]": 2, "u[1]": 3}
+
+
+def test_a_masked_value_is_a_failure_and_not_the_number_under_the_mask():
+    hidden = np.ma.masked_invalid([np.nan, np.nan])
+    assert co.Outcome.of(hidden.mean()).fault
+    assert co.Outcome(residuals=np.ma.array([1.0, 0.0], mask=[0, 1])).fault
+    assert co.Outcome(1, constraints=np.ma.array([-1.0, -1.0], mask=[0, 1])).fault
+
+
 @pytest.mark.parametrize(
     ("build", "message"),
     [
         (lambda: co.Outcome(), "cost"),
-        (lambda: co.Outcome(1, constraints=[True]), "a - b"),
+        (lambda: co.Outcome(1, constraints=[True, 0.5]), "a - b"),
         (lambda: co.Outcome.of(None), "return"),
         (lambda: co.Outcome.of(np.ones(3)), "residuals"),
     ],

@@ -7,7 +7,7 @@ from pathlib import Path
 
 # The parts of ctrlopt, lowest first. Each may import from earlier lines, and from none on its own.
 LAYERS = [
-    "compiled threads parameters outcome files",
+    "checks compiled threads parameters outcome files",
     "space linear surrogates",
     "problem history log",
     "objective problems ledger methods",
@@ -28,7 +28,6 @@ LEVELS |= {"ctrlopt.__init__": len(LAYERS), "sring": len(LAYERS) + 1}
 UPWARDS = {
     ("ctrlopt.cli.demo", "sring"),
     ("ctrlopt.result", "ctrlopt.analysis"),  # result.importance() and result.report()
-    ("ctrlopt.methods.careful", "ctrlopt.study"),  # StudyFinished
 }
 SHOWING = {"matplotlib", "jinja2", "rich", "typer", "plots", "diagram", "report", "cli"}
 
