@@ -1,19 +1,7 @@
-"""Checks of users' input."""
-
-from numbers import Real
+"""Checks of the arrays that users pass."""
 
 import numpy as np
 from numpy.typing import ArrayLike
-
-
-def whole_number(name: str, value: object, least: int, most: int) -> int:
-    """Accepts 1e9 too, which is how people write a long day."""
-    if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(f"{name} must be a whole number; got {value!r}.")
-    number = float(value)
-    if not (least <= number <= most and number.is_integer()):
-        raise ValueError(f"{name} must be a whole number from {least} to {most:,}; got {value}.")
-    return int(number)
 
 
 def finite_numbers(name: str, values: ArrayLike) -> np.ndarray:

@@ -120,6 +120,10 @@ def simulate(
     plot: Annotated[
         Path | None, typer.Option(help="Save the space-time diagram, as .png, .svg or .pdf.")
     ] = None,
+    plot_from: Annotated[int, typer.Option(min=0, help="The diagram's first step.")] = 0,
+    plot_steps: Annotated[
+        int | None, typer.Option(min=1, help="The diagram's length.", show_default="40 laps")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Run one policy through a day: its cost, and the waiting times at each site."""
@@ -129,7 +133,7 @@ def simulate(
         from matplotlib.figure import Figure
 
         figure = Figure(figsize=(9, 3.6), layout="constrained")
-        day.plot(figure.subplots())
+        day.plot(figure.subplots(), start=plot_from, steps=plot_steps)
         figure.savefig(plot, dpi=150)
     waits = day.waiting_times().reset_index()
     if as_json:
@@ -150,6 +154,9 @@ def tune(
     method: Annotated[str, typer.Option(help="auto, nnsgo, bo, spo or random.")] = "auto",
     hidden: Annotated[int, typer.Option(help="Tune an MLP with this many hidden units.")] = 0,
     fresh: Annotated[bool, typer.Option("--fresh", help="A new day for each evaluation.")] = False,
+    start: Annotated[
+        str | None, typer.Option(help="A policy to improve on, such as balance or a saved one.")
+    ] = None,
     days: Days = 100,
     save: Annotated[Path | None, typer.Option(help="Save the policy as JSON.")] = None,
     report: Annotated[Path | None, typer.Option(help="Write an HTML report.")] = None,
@@ -161,7 +168,8 @@ def tune(
     for path in filter(None, (save, report)):
         if path.is_dir() or not path.parent.is_dir():
             raise ValueError(f"Cannot write {path}: name a file in a folder that exists.")
-    problem = ring.problem(hidden=hidden, fresh=fresh)
+    first = None if start is None else _policy(start, ring)
+    problem = ring.problem(hidden=hidden, fresh=fresh, start=first)
     progress = False if as_json else None
     result = minimize(problem, budget=budget, method=method, seed=ring.seed, progress=progress)
     if not result.success:
@@ -227,7 +235,15 @@ def _policy(text: str, ring: Ring) -> Policy:
         return ring.policy(_numbers("weights", text))
     if not Path(text).is_file():
         raise ValueError(f"There is no policy or file {text!r}. Use {_POLICY}")
-    return read_policy(Path(text), ring.sites)
+    policy, tuned_on = read_policy(Path(text), ring.sites)
+    now = _ring_as_dict(ring)
+    if changed := [n for n in ("cars", "p", "importance") if tuned_on.get(n, now[n]) != now[n]]:
+        print(
+            f"Note: {text} was tuned with other settings for {' and '.join(changed)}. "
+            "To judge it on that ring, give the ring's options again.",
+            file=sys.stderr,
+        )
+    return policy
 
 
 def _numbers(name: str, text: str) -> list[float]:

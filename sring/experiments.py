@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import stdtrit
 
-from .checks import whole_number
-from .policies import Network, Policy, PolicyLike
+from ctrlopt.checks import whole_number
+
+from .policies import NAMED, Network, Policy, PolicyLike
 from .states import count_states
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ class Assessment:
     Attributes:
         this_day: On the ring's own day, which flatters a policy that was tuned on it.
         other_days: The mean over `days` other days, with the 95 % confidence `interval`.
+        baselines: The means of the greedy and the balance policy over the same days.
         exact: In the long run.
         optimum: The lowest long-run cost of any policy.
         gap: exact - optimum.
@@ -40,6 +42,7 @@ class Assessment:
     other_days: float | None = None
     interval: tuple[float, float] | None = None
     days: int = 0
+    baselines: dict[str, float] = field(default_factory=dict)
     exact: float | None = None
     optimum: float | None = None
     gap: float | None = None
@@ -47,16 +50,14 @@ class Assessment:
 
     def rows(self, tuned_on_this_day: bool = False) -> list[tuple[str, float, str]]:
         """What was measured, its cost, and a remark."""
-        rows = [
-            (
-                "The day it was tuned on" if tuned_on_this_day else "The ring's own day",
-                self.this_day,
-                "",
-            )
-        ]
+        own_day = "The day it was tuned on" if tuned_on_this_day else "The ring's own day"
+        rows = [(own_day, self.this_day, "")]
         if self.other_days is not None and self.interval is not None:
             interval = "95 % interval {:.4g} to {:.4g}".format(*self.interval)
             rows.append((f"{self.days} other days", self.other_days, interval))
+            for name, cost in self.baselines.items():
+                remark = "better than this policy" if cost < self.other_days else ""
+                rows.append((f"{name.capitalize()}, on those days", cost, remark))
         if self.exact is not None and self.optimum is not None and self.gap is not None:
             share = f"{100 * self.gap / self.optimum:.2f} % of it" if self.optimum else ""
             rows.append(("Long run", self.exact, "exact"))
@@ -73,13 +74,15 @@ def assess(ring: Ring, policy: Policy, days: int) -> Assessment:
     this_day = ring.cost(policy)
     if ring.p is None:
         return Assessment(this_day, note="Other days and exact costs need p with the arrivals.")
-    costs = daily_costs(ring, [policy], days)
+    costs = daily_costs(ring, [policy, *NAMED.values()], days)
     mean, low, high = (float(figure[0]) for figure in _mean_and_interval(costs))
+    baselines = dict(zip(NAMED, costs.mean(axis=0)[1:].tolist(), strict=True))
+    sampled = Assessment(this_day, mean, (low, high), len(costs), baselines)
     if reason := why_not_exact(ring, policy):
-        return Assessment(this_day, mean, (low, high), len(costs), note=reason)
+        return replace(sampled, note=reason)
     exact, optimum = ring.exact_cost(policy), ring.optimal_policy().cost
     gap = exact - optimum if exact - optimum > 1e-9 * exact else 0.0
-    return Assessment(this_day, mean, (low, high), len(costs), exact, optimum, gap)
+    return replace(sampled, exact=exact, optimum=optimum, gap=gap)
 
 
 def compare(
@@ -110,7 +113,7 @@ def compare(
 
 def daily_costs(ring: Ring, policies: Sequence[Policy], days: int) -> np.ndarray:
     """Shape (days, policies). All policies meet the same traffic on a day."""
-    days = whole_number("days", days, 2, _MAX_DAYS)
+    days = whole_number("days", days, least=2, most=_MAX_DAYS)
     # A function is asked about each situation once, not once a day.
     policies = [
         policy.tabulate(ring.sites, ring.cars)

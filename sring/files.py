@@ -1,17 +1,19 @@
 """Recorded arrivals and saved policies."""
 
-import csv
 import json
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+
+from ctrlopt.files import read_table
 
 from .checks import bits
 from .policies import Perceptron, named_network
 
-_HEADER = re.compile(r'(^|[;,\t|])[\s"]*arrivals?[\s"]*($|[;,\t|])', re.IGNORECASE)
-_BIT = re.compile(r"\+?([01])([.,]0*)?([eE][+-]?0+)?")
+_NAMES = ("arrival", "arrivals")
+_GAP = re.compile(r'^"?[01].*\n(?=[\s"]*\n[\s"]*[01])', re.MULTILINE)
 
 
 def read_arrivals(path: Path) -> np.ndarray:
@@ -19,42 +21,33 @@ def read_arrivals(path: Path) -> np.ndarray:
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     if re.fullmatch(r"\s*[01][01\s]*", text):
         return bits("arrivals", text)
-
-    # Not the general table reader, which may skip a row: that would move every later arrival to
-    # another site.
-    lines = text.rstrip("\n\t ,;").splitlines()
-    header = next((k for k, line in enumerate(lines) if _HEADER.search(line)), None)
-    if header is None:
-        raise ValueError(
-            f"{path} must hold nothing but 0 and 1, or be a CSV table in UTF-8 with a column "
-            "'arrival'."
-        )
-    rows = csv.reader(lines[header:], delimiter=max(";,\t|", key=lines[header].count))
-    names = [name.strip() for name in next(rows)]
-    column = next(k for k, name in enumerate(names) if _HEADER.search(name))
-    arrivals = []
-    for row in rows:
-        if sum(map(bool, names)) > 1 and not "".join(row).strip():
-            continue
-        cell = "".join(row[column : column + 1]).strip()
-        if not (bit := _BIT.fullmatch(cell)):
-            found = repr(cell[:40]) if cell else "nothing. Fill it in, or delete the row"
-            raise ValueError(
-                f"{path}, line {header + rows.line_num}: each row is a step, and its arrival must "
-                f"be 0 or 1; got {found}."
-            )
-        arrivals.append(bit[1])
-    if not arrivals:
+    table = read_table(path, _NAMES)
+    if (column := table.find(*_NAMES)) is None:
+        raise table.lacks("'arrival'", "Add it, or give a file of nothing but 0 and 1.")
+    arrivals = table.numbers([column])[:, 0]
+    if not len(arrivals):
         raise ValueError(f"{path} has no rows below its header.")
-    return bits("arrivals", "".join(arrivals))
+    if len(wrong := np.flatnonzero(~np.isin(arrivals, (0, 1)))):
+        place = table.place(int(wrong[0]))
+    elif sum(map(bool, table.names)) == 1 and (gap := _GAP.search(text)):
+        # In a single column an empty row may be a missing value, and skipping it would move
+        # every later arrival to another site.
+        line = text.count("\n", 0, gap.end()) + 1
+        place = f"{path}, line {line}"
+    else:
+        return bits("arrivals", arrivals)
+    raise ValueError(
+        f"{place}: each row is a step, and its arrival must be 0 or 1. Correct or delete the row."
+    )
 
 
-def read_policy(path: Path, sites: int) -> Perceptron:
-    """JSON with "weights" by name. The names tell whether they fit the ring."""
+def read_policy(path: Path, sites: int) -> tuple[Perceptron, dict[str, Any]]:
+    """JSON with "weights" by name, and the settings of the "ring" that they were tuned on."""
     try:
         saved = json.loads(path.read_bytes())
         if not isinstance(saved, dict) or not isinstance(saved.get("weights"), dict):
             raise ValueError('Expected "weights" by name, as `sring tune --save` writes them.')
-        return named_network(saved["weights"], sites)
+        ring = saved.get("ring")
+        return named_network(saved["weights"], sites), ring if isinstance(ring, dict) else {}
     except ValueError as error:
         raise ValueError(f"Cannot use the policy in {path}. {error}") from None

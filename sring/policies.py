@@ -10,7 +10,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .checks import finite_numbers, whole_number
+from ctrlopt.checks import whole_number
+
+from .checks import finite_numbers
 from .states import pack, require_enumerable, state_space
 
 MAX_HIDDEN = 1000
@@ -51,7 +53,7 @@ def _input_names(sites: int, own_site: bool) -> list[str]:
 def weight_names(sites: int, *, hidden: int = 0, own_site: bool = False) -> list[str]:
     """The names of a perceptron's weights or, with `hidden` units, an MLP's."""
     inputs = _input_names(sites, own_site)
-    if not whole_number("hidden", hidden, 0, MAX_HIDDEN):
+    if not whole_number("hidden", hidden, least=0, most=MAX_HIDDEN):
         return inputs
     units = [f"unit{unit}" for unit in range(1, hidden + 1)]
     first_layer = [f"{unit}_{name}" for unit in units for name in inputs]
@@ -137,7 +139,7 @@ class MLP(Perceptron):
 
     def __init__(self, weights: ArrayLike, *, hidden: int) -> None:
         super().__init__(weights)
-        self.hidden = whole_number("hidden", hidden, 1, MAX_HIDDEN)
+        self.hidden = whole_number("hidden", hidden, least=1, most=MAX_HIDDEN)
 
     def __repr__(self) -> str:
         return f"MLP({self.weights.tolist()}, hidden={self.hidden})"

@@ -1,14 +1,14 @@
 """Tuning a policy's weights, as problems for the optimiser."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ctrlopt.problem import Problem, Section
 
 from .checks import finite_numbers
-from .policies import Perceptron, network
+from .policies import Network, Perceptron, Policy, network
 from .ring import Ring
 
 
@@ -16,7 +16,14 @@ class RingProblem(Problem):
     """Made by `Ring.problem`. `policy(result.x)` is the tuned policy."""
 
     def __init__(
-        self, ring: Ring, *, hidden: int, own_site: bool, fresh: bool, fixed: Mapping[str, float]
+        self,
+        ring: Ring,
+        *,
+        hidden: int,
+        own_site: bool,
+        fresh: bool,
+        fixed: Mapping[str, float],
+        start: Policy | None,
     ) -> None:
         self.ring, self.hidden = ring, hidden
         self.weight_names = names = ring.weight_names(hidden=hidden, own_site=own_site)
@@ -31,12 +38,14 @@ class RingProblem(Problem):
             self._cost_on_fresh_day if fresh else self._cost,
             name=repr(ring),
             batch=None if fresh else self._costs,
+            x0=None if start is None else self._starting_point(start),
             stochastic=fresh,
             describe=self._sections,
         )
 
-    def weights(self, x: ArrayLike) -> np.ndarray:
-        """All weights, with the fixed ones filled in, for x of shape (d,) or (n, d)."""
+    def weights(self, x: Any) -> np.ndarray:
+        """All weights, with the fixed ones filled in, for x by name or of shape (d,) or (n, d)."""
+        x = self.points(x) if isinstance(x, Mapping) else x
         x, size = finite_numbers("weights", x), len(self._free)
         if x.ndim not in (1, 2) or x.shape[-1] != size:
             raise ValueError(f"This problem has {size} weights; got shape {x.shape}.")
@@ -45,8 +54,22 @@ class RingProblem(Problem):
         weights[..., self._free] = x
         return weights
 
-    def policy(self, x: ArrayLike) -> Perceptron:
+    def policy(self, x: Any) -> Perceptron:
         return network(self.weights(x), self.hidden)
+
+    def _starting_point(self, policy: Policy) -> np.ndarray:
+        count = len(self._template)
+        if isinstance(policy, Network) and policy.hidden == self.hidden:
+            weights = policy.weights_for(self.ring.sites)
+            if not self.hidden:  # Scaling changes nothing, and nor do at_site weights of 0.
+                weights = np.pad(weights, (0, max(count - len(weights), 0)))
+                weights = weights / max(np.abs(weights).max(), 1)
+            if len(weights) == count == len(self._free):
+                return weights
+        raise ValueError(
+            'start must be a network of the kind that is tuned, such as "balance" for a '
+            "perceptron, and cannot be combined with fixed weights."
+        )
 
     def _cost(self, x: np.ndarray) -> float:
         return float(self._costs(x[None])[0])

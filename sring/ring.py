@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .checks import bits, finite_numbers, whole_number
+from ctrlopt.checks import whole_number
+
+from .checks import bits, finite_numbers
 from .policies import NAMED, Perceptron, Policy, PolicyLike, Rule, named_network, weight_names
 from .states import state_space
 from .traffic import MAX_SITES, Day, RandomDay, probabilities, site_labels, sites_of
@@ -63,8 +65,10 @@ class Ring:
         *,
         importance: ArrayLike | None = None,
     ) -> None:
-        self._sites = sites = whole_number("sites", sites, 2, MAX_SITES)
-        self._cars = whole_number(f"cars, on a ring of {sites} sites,", cars, 1, sites - 1)
+        self._sites = sites = whole_number("sites", sites, least=2, most=MAX_SITES)
+        self._cars = whole_number(
+            f"cars, on a ring of {sites} sites,", cars, least=1, most=sites - 1
+        )
         self._p: np.ndarray | None = probabilities(p, sites)
         self._importance = finite_numbers(
             "importance", np.ones(sites) if importance is None else importance
@@ -79,7 +83,7 @@ class Ring:
             self._seed = np.random.SeedSequence(seed)
         except (TypeError, ValueError):
             raise ValueError(f"seed must be a whole number, 0 or more; got {seed!r}.") from None
-        steps = whole_number("steps", steps, 1, MAX_STEPS)
+        steps = whole_number("steps", steps, least=1, most=MAX_STEPS)
         self._day: Day = RandomDay(self._p, steps, self._seed)
 
     @classmethod
@@ -209,7 +213,7 @@ class Ring:
         if weights.shape == (2 * self._sites,):
             return self.simulator.perceptron_cost(weights)
         if threads is not None:
-            threads = whole_number("threads", threads, 1, 1024)
+            threads = whole_number("threads", threads, least=1, most=1024)
         costs = self.simulator.network_costs(np.atleast_2d(weights), threads=threads)
         return costs if weights.ndim == 2 else float(costs[0])
 
@@ -240,7 +244,7 @@ class Ring:
         if isinstance(day, np.random.Generator):
             seed = np.random.SeedSequence(day.integers(2**63, size=2))
         else:
-            number = whole_number("day", day, 0, 2**53)
+            number = whole_number("day", day, least=0, most=2**53)
             seed = np.random.SeedSequence(self._seed.entropy, spawn_key=(_OTHER_DAYS, number))
         ring = copy.copy(self)  # Without the simulator; see __getstate__.
         ring._day = RandomDay(self.known_traffic("Other days"), self.steps, seed)
@@ -272,6 +276,7 @@ class Ring:
         own_site: bool | None = None,
         fresh: bool = False,
         fixed: Mapping[str, float] | None = None,
+        start: PolicyLike | None = None,
     ) -> RingProblem:
         """Tuning a perceptron's weights, each in [-1, 1], as a problem for `ctrlopt.minimize`.
 
@@ -281,11 +286,15 @@ class Ring:
                 only if the sites differ.
             fresh: Draw a new day for each evaluation, which makes the problem noisy.
             fixed: Weights, by name, that keep the given value.
+            start: A policy to evaluate first and improve on, such as "balance".
         """
         from .problems import RingProblem
 
         own_site = self.sites_differ if own_site is None else own_site
-        return RingProblem(self, hidden=hidden, own_site=own_site, fresh=fresh, fixed=fixed or {})
+        first = None if start is None else self.policy(start)
+        return RingProblem(
+            self, hidden=hidden, own_site=own_site, fresh=fresh, fixed=fixed or {}, start=first
+        )
 
     def known_traffic(self, purpose: str) -> np.ndarray:
         """The arrival probabilities, shape (periods, sites), or an error that names `purpose`."""

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .checks import whole_number
+from ctrlopt.checks import whole_number
+
 from .direct import MOVED, TOOK, WAITS
 from .policies import Policy
 
@@ -86,9 +87,9 @@ class Run:
     def trace(self, steps: int | None = None, *, start: int = 0) -> Trace:
         """The states over `steps` steps from `start`, or until the day's end if that is sooner."""
         ring, sites = self.ring, self.ring.sites
-        start = whole_number("start", start, 0, ring.steps - 1)
+        start = whole_number("start", start, least=0, most=ring.steps - 1)
         steps = ring.steps - start if steps is None else min(steps, ring.steps - start)
-        steps = whole_number("steps of a trace", steps, 1, _MAX_TRACE_CELLS // sites)
+        steps = whole_number("steps of a trace", steps, least=1, most=_MAX_TRACE_CELLS // sites)
         cars = (np.arange(sites) < ring.cars).astype(np.int64)
         customers = ring.customers
         kept, elapsed = [], 0

@@ -6,7 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .checks import finite_numbers, whole_number
+from ctrlopt.checks import whole_number
+
+from .checks import finite_numbers
 
 MAX_SITES = 1000
 # A day is handed out in pieces of about this many steps: memory stays constant, and Python
@@ -17,7 +19,7 @@ _LONGEST_KEPT = 2**24
 
 def sites_of(floors: int) -> int:
     """Each floor has a site for going up and one for going down, except the two ends."""
-    return 2 * whole_number("floors", floors, 2, MAX_SITES // 2 + 1) - 2
+    return 2 * whole_number("floors", floors, least=2, most=MAX_SITES // 2 + 1) - 2
 
 
 def site_labels(sites: int) -> list[str]:

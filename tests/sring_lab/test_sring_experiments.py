@@ -27,6 +27,9 @@ def test_comparison_is_paired_by_day():
 def test_assessment_says_what_it_cannot_give():
     full = sring.Ring().assess("balance")
     assert full.gap == pytest.approx(2.43119209 - 2.39830441)
+    compared = sring.Ring().compare(["greedy", "balance"]).cost
+    assert full.baselines == pytest.approx(compared.to_dict())
+    assert "better than this policy" in str(sring.Ring().assess("greedy", days=5))
     assert full.interval[0] < full.exact < full.interval[1]
     for ring, reason in [
         (sring.Ring(30, 4), "states"),
@@ -43,6 +46,15 @@ def test_the_papers_problem_fixes_two_weights():
     expected = sring.Ring().cost(np.insert(x, [6, 6], [1, -1], axis=1))
     np.testing.assert_array_equal(problem.cost(x), expected)
     assert problem(x[3]) == expected[3]
+    by_name = dict(zip(problem.space.names[::-1], x[3, ::-1], strict=True))
+    assert sring.Ring().cost(problem.policy(by_name)) == expected[3]
+
+
+@pytest.mark.parametrize("ring", [sring.Ring(30, 4), sring.hotel()], ids=repr)
+def test_tuning_can_start_from_a_policy(ring):
+    assert co.minimize(ring.problem(start="balance"), budget=1).fun == ring.cost("balance")
+    with pytest.raises(ValueError, match="start"):
+        ring.problem(start="balance", hidden=2)
 
 
 def test_a_tuned_policy_is_described():
@@ -97,6 +109,15 @@ def test_simulate(command, tmp_path):
     assert found["exact_cost"] == pytest.approx(2.43119209)
 
 
+def test_a_policy_from_another_ring_is_pointed_out(command, monkeypatch, capsys):
+    command("tune --cars 3 --start greedy --budget 2 --days 2 --steps 100 --save three.json")
+    for cars, noted in [(2, True), (3, False)]:
+        monkeypatch.setattr(sys, "argv", ["sring", "simulate", "three.json", f"--cars={cars}"])
+        with pytest.raises(SystemExit):
+            main()
+        assert ("other settings for cars" in capsys.readouterr().err) == noted
+
+
 def test_tune_then_compare(command):
     ring = "--p 0.5,0.1,0.1,0.1 --sites 4 --days 5"
     tuned = command(f"tune {ring} --hidden 2 --method random --budget 9 --save mlp.json --json")
@@ -125,10 +146,12 @@ def test_recorded_arrivals(command, tmp_path, text):
         ("simulate 1,2,3", "12 weights"),
         ("simulate gredy", "no policy or file"),
         ("simulate --arrivals two.csv", "line 3"),
+        ("simulate --arrivals one.csv", "line 4"),
         ("compare --floors 6 --sites 6", "6 floors are 10 sites"),
         ("tune --save missing/policy.json", "folder"),
     ],
 )
 def test_bad_input_ends_with_a_message(command, tmp_path, line, message):
     (tmp_path / "two.csv").write_text("step,arrival\n0,1\n1,\n2,0\n")
+    (tmp_path / "one.csv").write_text("arrival\n1\n0\n\n1\n")
     assert message in command(line, status=2)
