@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from .analysis import plots as plots
     from .analysis.compare import compare as compare
     from .analysis.table import importance as importance
+    from .methods.base import StudyFinished as StudyFinished
     from .methods.bo import BO as BO
     from .methods.careful import Careful as Careful
     from .methods.nnsgo import NNSGO as NNSGO
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from .run import minimize as minimize
     from .store.database import StoreError as StoreError
     from .study import Study as Study
-    from .study import StudyFinished as StudyFinished
     from .study import Trial as Trial
 
 # Names load on first use, so that importing the package costs next to nothing.
@@ -44,7 +44,7 @@ _HOMES = {
     "Section": "problem",
     "StoreError": "store.database",
     "Study": "study",
-    "StudyFinished": "study",
+    "StudyFinished": "methods.base",
     "Trial": "study",
     "compare": "analysis.compare",
     "fit_plant": "rig.fit",

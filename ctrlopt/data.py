@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,9 +30,22 @@ class Data:
     costs: np.ndarray
     constraints: dict[str, np.ndarray] = field(default_factory=dict)
 
+    def rows_beyond(self, codes: np.ndarray, costs: np.ndarray) -> np.ndarray:
+        """The rows that are not among these. A row given twice and held once is new once."""
+        if not len(costs):
+            return np.arange(len(self.costs))
+        held, rows = Counter(_keys(codes, costs)), []
+        for row, key in enumerate(_keys(self.codes, self.costs)):
+            held[key] -= 1
+            if held[key] < 0:
+                rows.append(row)
+        return np.array(rows, dtype=int)
+
 
 def read_data(data: Any, space: Space) -> Data:
     """Check `data`, given as `(X, y)`, a DataFrame or a CSV path. A missing cost is a failure."""
+    if isinstance(data, Data):
+        return data
     if isinstance(data, str | os.PathLike) or hasattr(data, "items"):
         return table_data(read_table(data, [*space.names, *COST_NAMES], "data"), space)[0]
     if not isinstance(data, tuple | list) or len(data) != 2:
@@ -95,6 +109,11 @@ def table_data(table: Table, space: Space) -> tuple[Data, np.ndarray]:
         rows = np.flatnonzero(~np.isin(states, _UNFINISHED) | np.isfinite(values[:, 0]))
     constraints = dict(zip(limits, values[rows, 1:].T, strict=True))
     return Data(read_codes(table, space, rows), values[rows, 0], constraints), rows
+
+
+def _keys(codes: np.ndarray, costs: np.ndarray) -> list[bytes]:
+    table = np.column_stack([codes, np.where(np.isfinite(costs), costs, np.inf)]) + 0.0
+    return [row.tobytes() for row in table]
 
 
 def _table_of_points(points: Any, count: int, space: Space) -> Table:

@@ -88,7 +88,9 @@ class Result:
         trials = Trials(**copies, constraint_names=names, reasons=dict(ledger.reasons))
         number, codes, cost, limits = None, None, np.nan, np.full(len(names), np.nan)
         if estimate is not None:
-            codes = space.from_unit(estimate.point[None])[0]
+            # A point that was run keeps its values, even if they lie off the resolution.
+            run = history.numbers[history.inside & (history.points == estimate.point).all(axis=1)]
+            codes = trials.codes[run[0]] if len(run) else space.from_unit(estimate.point[None])[0]
             cost, limits = estimate.cost, estimate.constraints
         elif history.best is not None:
             number = int(history.numbers[history.best])

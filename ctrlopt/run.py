@@ -12,9 +12,9 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from .checks import whole_number
 from .history import violation
-from .methods import Method
-from .methods.options import whole_number
+from .methods.base import Method, StudyFinished
 from .objective import Errors, Objective
 from .options import real_number
 from .parallel import Done, Pool, PoolBroken
@@ -23,7 +23,7 @@ from .progress import progress_bar
 from .result import Result
 from .space import Space, SpaceLike
 from .store.database import StoreError
-from .study import NotPending, Study, StudyFinished, Trial
+from .study import NotPending, Study, Trial
 
 logger = logging.getLogger("ctrlopt")
 
@@ -137,7 +137,7 @@ class _Run:
         self.study, self.pool, self.stop = study, pool, stop
         self.errors = Errors(proven=study.successes > 0)
         self._stopped = ""
-        self._warned = False
+        self._started = self._warned = False
 
     def to_the_end(self, show_progress: Callable[[], None]) -> str:
         """Run, and say why the run ended."""
@@ -155,7 +155,7 @@ class _Run:
             self.keep_finished()
             if not self.study.successes:
                 raise
-            why_not = f"{broken} With timeout=, or workers= alone, a crash costs only one trial."
+            why_not = str(broken)
             logger.warning("%s", why_not)
         except Exception as error:
             if not isinstance(error, StoreError):
@@ -182,6 +182,13 @@ class _Run:
             trial = self.study.ask()
         except StudyFinished as finished:
             return str(finished)
+        except Exception as error:
+            if isinstance(error, StoreError) or not self._started:  # Nothing is lost by raising.
+                raise
+            self._stopped = f"{self.study.method.name} could not choose a trial: {error!r}."
+            logger.exception("%s The run ends, and keeps its results.", self._stopped)
+            return self._stopped
+        self._started = True
         stochastic = self.study.problem is not None and self.study.problem.stochastic
         rng = self.study.rng(trial) if stochastic else None
         self.pool.submit(trial, (trial.x, trial.params, rng))
@@ -219,7 +226,7 @@ class _Run:
 
 
 def _attach_result(error: Exception, study: Study) -> None:
-    """An error in a callback, a method or the disk must not take costly results with it."""
+    """An error in a callback or the disk must not take costly results with it."""
     with suppress(Exception):
         if study.successes and not hasattr(error, "result"):
             error.result = study.result(f"Ended by {type(error).__name__}.")  # type: ignore[attr-defined]

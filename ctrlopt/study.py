@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 import numbers
 import os
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -13,13 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from .data import Data, read_data
+from .data import read_data
 from .history import History
 from .ledger import Ledger, State
 from .log import copied
-from .methods import Method
+from .methods.base import Method, StudyFinished
 from .methods.design import unvisited_point
-from .methods.options import whole_number as whole_number
 from .options import Options, real_number, start_codes
 from .outcome import Outcome
 from .problem import Problem
@@ -34,10 +33,6 @@ _REASON_LENGTH = 2_000
 
 Answer = float | Outcome | Exception
 Note = Mapping[str, Any] | None
-
-
-class StudyFinished(RuntimeError):
-    """There is nothing left to ask for: the budget is spent, or every point has been tried."""
 
 
 class NotPending(ValueError):
@@ -86,7 +81,7 @@ class Study:
             x0 = problem.x0 if x0 is None else x0
         space = Space.of(space)
         given = Options.checked(budget, method, start_codes(x0, space), noisy, seed)
-        earlier = None if data is None else _earlier(data, space)
+        earlier = None if data is None else read_data(data, space)
         if store is None:
             ledger, options = Ledger(space), given.complete()
             ledger.log.save("user", copied(document))
@@ -205,9 +200,11 @@ class Study:
         A row with the point and cost of a result that the study holds is skipped, so importing a
         file again adds only what was appended to it. The budget does not count these rows.
         """
-        earlier = _earlier(data, self.space)
+        earlier = read_data(data, self.space)
         with self._ledger.transaction(write=True):
-            if len(rows := _new_rows(earlier, self._ledger)):
+            told = self._ledger["told"] > 0
+            rows = earlier.rows_beyond(self._ledger["codes"][told], self._ledger["cost"][told])
+            if len(rows):
                 self._ledger.write(
                     "data",
                     self._ledger.count,
@@ -311,7 +308,12 @@ class Study:
             history, estimate = self._history(), None
             if self.noisy and history.best is not None:
                 rng = self._stream(history.number, _RECOMMENDATION)
-                estimate = self.method.recommend(history, rng)
+                try:
+                    estimate = self.method.recommend(history, rng)
+                except Exception:  # The results must stay within reach.
+                    fault = f"{self.method.name} gave no estimate, so this is the luckiest sample."
+                    logging.getLogger("ctrlopt").exception(fault)
+                    message = f"{message} {fault}"
             return Result.of(self._ledger, history, estimate, self.method, self.problem, message)
 
     def history(self) -> History:
@@ -409,24 +411,3 @@ def _note(note: Note) -> dict[str, Any] | None:
     if note is not None and not isinstance(note, Mapping):
         raise TypeError(f"note must be a dict, such as {{'log': 'run7.csv'}}; got {note!r}.")
     return copied(dict(note)) if note else None
-
-
-def _earlier(data: Any, space: Space) -> Data:
-    return data if isinstance(data, Data) else read_data(data, space)
-
-
-def _new_rows(data: Data, ledger: Ledger) -> np.ndarray:
-    """The rows that the ledger lacks. A row given twice and held once is new once."""
-
-    def keys(codes: np.ndarray, costs: np.ndarray) -> list[bytes]:
-        table = np.column_stack([codes, np.where(np.isfinite(costs), costs, np.inf)]) + 0.0
-        return [row.tobytes() for row in table]
-
-    if not (told := ledger["told"] > 0).any():
-        return np.arange(len(data.costs))
-    held, rows = Counter(keys(ledger["codes"][told], ledger["cost"][told])), []
-    for row, key in enumerate(keys(data.codes, data.costs)):
-        held[key] -= 1
-        if held[key] < 0:
-            rows.append(row)
-    return np.array(rows, dtype=int)

@@ -66,8 +66,8 @@ def ask(
     as_json: JsonFlag = False,
 ) -> None:
     """Print the settings to run next. Exit status 1 means that all runs are done."""
+    from ..methods.base import StudyFinished
     from ..rig.runs import settings_text
-    from ..study import StudyFinished
 
     rig = _open(study)
     try:
@@ -99,7 +99,7 @@ def tell(
     ] = None,
     measured: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=VALUE", help="With a cost: a value with a limit. Repeatable."),
+        typer.Option(metavar="NAME=VALUE", help="A value that has a limit. Repeatable."),
     ] = None,
     skip: Annotated[
         bool, typer.Option("--skip", help="Withdraw the run; it counts for nothing.")
@@ -126,7 +126,7 @@ def tell(
     if as_json:
         return print_json(_plain(run))
     print(run)
-    if run.state == "failed":
+    if run.state == "failed" and not run.broken:
         print("It counts as bad. If the settings were not the cause: undo, then tell --skip.")
 
 
@@ -149,7 +149,9 @@ def undo(study: StudyFile, as_json: JsonFlag = False) -> None:
     """Take back the latest result or import."""
     from ..rig.runs import settings_text
 
-    runs = _open(study).undo()
+    rig = _open(study)
+    waiting = {trial.number for trial in rig.study.pending}
+    runs = rig.undo()
     if as_json:
         print_json([_plain(run) for run in runs])
     elif len(runs) > 1:
@@ -157,6 +159,9 @@ def undo(study: StudyFile, as_json: JsonFlag = False) -> None:
     else:
         again = " It is pending again." if runs[0].state == "pending" else ""
         print(f"Took back run {runs[0].number} ({settings_text(runs[0].params)}).{again}")
+    if not as_json:
+        for number in sorted(waiting - {trial.number for trial in rig.study.pending}):
+            print(f"Run {number} is withdrawn. If it was run, tell it later with --applied.")
 
 
 @commands.command("import", rich_help_panel=_PANEL)

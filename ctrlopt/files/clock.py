@@ -79,13 +79,13 @@ def _time_of_day(layout: re.Match[str], digits: np.ndarray) -> np.ndarray:
 
 
 def _days(texts: list[str], dates: np.ndarray) -> np.ndarray:
-    """Each date's day number, in the reading of day and month that spans the fewest days."""
+    """Each date's day number, in the order of day, month and year that spans the fewest days."""
     import pandas as pd
 
     texts = [re.sub(r"^\w+#", "", text) for text in texts]  # PLCs write DT#2026-03-04-10:00:00.
     readings = [
-        pd.to_datetime(texts, format="mixed", dayfirst=first, errors="coerce")
-        for first in (False, True)
+        pd.to_datetime(texts, format="mixed", dayfirst=day, yearfirst=year, errors="coerce")
+        for day, year in ((False, False), (True, False), (False, True))
     ]
     if not (whole := [reading for reading in readings if not reading.hasnans]):
         raise BadStamp(int(np.argmax(dates == readings[0].isna().argmax())))

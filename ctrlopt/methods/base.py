@@ -14,6 +14,10 @@ from ..history import History
 Memo = dict[str, Any]
 
 
+class StudyFinished(RuntimeError):
+    """There is nothing left to ask for: the budget is spent, or every point has been tried."""
+
+
 @dataclass(frozen=True)
 class Estimate:
     """A model's best point in the unit cube, with the cost and constraints it expects there."""

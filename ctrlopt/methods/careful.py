@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_ndtr
 
+from ..checks import check_number
 from ..history import SAME_POINT, History
 from ..parameters import Real
 from .acquisitions import LogExpectedImprovement
-from .base import Estimate, Memo, Method
+from .base import Estimate, Memo, Method, StudyFinished
 from .nearby import Nearby
-from .options import check_number
 
 _CANDIDATES = 600
 _ANCHORS = 2
@@ -81,8 +81,6 @@ class Careful(Method):
             risk[distance < 1e3 * SAME_POINT] = np.inf
         chosen = np.lexsort([-worth, risk])[0]
         if np.isinf(risk[chosen]):  # The study would swap a repeat for a point far away.
-            from ..study import StudyFinished
-
             raise StudyFinished("Every point within a step of the best ones has been tried.")
         return points[chosen]
 
@@ -131,7 +129,9 @@ class Careful(Method):
         if not len(tried):
             raise ValueError("The careful method starts from settings that work. Give them as x0.")
         points = self._around(history, history.space.snap(tried[:1])[0], 0.3, rng)
-        return next((point for point in points if history.is_new(point)), points[0])
+        if not (new := [point for point in points if history.is_new(point)]) and not history.noisy:
+            raise StudyFinished("Every point within a step of the start has been tried.")
+        return (new or points)[0]
 
     def _around(
         self, history: History, anchor: np.ndarray, share: float, rng: np.random.Generator

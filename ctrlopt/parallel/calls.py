@@ -15,6 +15,10 @@ from typing import Any
 import cloudpickle
 
 
+class WorkerCrashed(RuntimeError):
+    """The process that ran an evaluation died."""
+
+
 @dataclass(frozen=True)
 class Done:
     """What a call returned or raised, and its wall time."""

@@ -11,15 +11,16 @@ from concurrent.futures import (
     CancelledError,
     Executor,
     Future,
+    ProcessPoolExecutor,
     ThreadPoolExecutor,
     wait,
 )
 from queue import LifoQueue
 from typing import TYPE_CHECKING, Any
 
-from ..methods.options import whole_number
+from ..checks import whole_number
 from ..options import real_number
-from .calls import Done, Parcel, attempt, call
+from .calls import Done, Parcel, WorkerCrashed, attempt, call
 
 if TYPE_CHECKING:
     from .worker import Worker
@@ -61,6 +62,7 @@ class Pool:
         self._timeout = None if timeout == math.inf else timeout
         self._function, self._executor = Parcel(function), executor
         self._futures: dict[Hashable, Future[Done]] = {}
+        self._shared: dict[Hashable, Parcel] = {}  # The items that are with the user's executor.
         self._workers: list[Worker] = []
         self._idle: LifoQueue[Worker] = LifoQueue()
         self._threads: ThreadPoolExecutor | None = None
@@ -75,7 +77,7 @@ class Pool:
     def submit(self, key: Hashable, item: Any) -> None:
         future: Future[Done]
         if self._executor is not None:
-            future = self._submit_remotely(self._executor, Parcel(item))
+            future = self._submit_remotely(self._executor, key, Parcel(item))
         elif self._threads is not None:
             future = self._threads.submit(self._run_locally, Parcel(item))
         else:
@@ -99,12 +101,18 @@ class Pool:
             try:
                 done = future.result()
             except (BrokenExecutor, CancelledError) as error:
-                lost = error
-                continue
+                if not _is_dead_pool(self._executor, error):
+                    lost = error
+                    continue
+                if key in self._shared:  # Any call in the pool may have been the cause.
+                    self._futures[key] = self._submit_alone(self._shared.pop(key))
+                    continue
+                done = Done(error=WorkerCrashed("the worker's process died"))
             except Exception as error:  # The executor's own, such as Dask's KilledWorker.
                 done = Done(error=error)
             yield key, done
             del self._futures[key]
+            self._shared.pop(key, None)
         if lost is not None:
             raise _broken(lost) from lost
 
@@ -145,15 +153,30 @@ class Pool:
         finally:
             self._idle.put(worker)
 
-    def _submit_remotely(self, executor: Executor, item: Parcel) -> Future[Done]:
+    def _submit_remotely(self, executor: Executor, key: Hashable, item: Parcel) -> Future[Done]:
         try:
-            if self._timeout is None:
-                return executor.submit(call, self._function, item)
-            from .worker import call_with_limit
-
-            return executor.submit(call_with_limit, self._function, item, self._timeout)
+            future = self._submit_to(executor, item)
         except RuntimeError as error:
+            if _is_dead_pool(executor, error):
+                return self._submit_alone(item)
             raise _broken(error) from error
+        self._shared[key] = item
+        return future
+
+    def _submit_alone(self, item: Parcel) -> Future[Done]:
+        """In a process of its own, set up as those of the user's dead pool were."""
+        dead: Any = self._executor
+        own = ProcessPoolExecutor(1, dead._mp_context, dead._initializer, dead._initargs)
+        future = self._submit_to(own, item)
+        own.shutdown(wait=False)
+        return future
+
+    def _submit_to(self, executor: Executor, item: Parcel) -> Future[Done]:
+        if self._timeout is None:
+            return executor.submit(call, self._function, item)
+        from .worker import call_with_limit
+
+        return executor.submit(call_with_limit, self._function, item, self._timeout)
 
 
 def spread(
@@ -200,6 +223,11 @@ def _cores() -> int:
     from joblib import cpu_count
 
     return cpu_count()
+
+
+def _is_dead_pool(executor: Executor | None, error: Exception) -> bool:
+    """Python's process pool ends for good when any one of its processes dies."""
+    return isinstance(executor, ProcessPoolExecutor) and isinstance(error, BrokenExecutor)
 
 
 def _broken(error: Exception) -> PoolBroken:

@@ -17,14 +17,10 @@ from typing import Any
 import psutil
 from joblib.externals.loky import ProcessPoolExecutor
 
-from .calls import Done, Parcel, attempt, call
+from .calls import Done, Parcel, WorkerCrashed, attempt, call
 
 _WATCH_SECONDS = 0.5
 _function: Parcel  # Set in a worker's process.
-
-
-class WorkerCrashed(RuntimeError):
-    """The process that ran an evaluation died."""
 
 
 class Worker:

@@ -1,29 +1,25 @@
-"""Earlier runs in and out: tables with a row for each run, and logs that state their gains."""
+"""Earlier runs: tables with a row for each run, and logs that state their gains."""
 
 from __future__ import annotations
 
-import math
 import os
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..data import CONSTRAINT_PREFIX, COST_NAMES, Data, parameter_columns, read_codes, table_data
-from ..files import Table, read_table, write_csv
-from ..files.numbers import is_value
-from ..parameters import Real
+from ..data import COST_NAMES, Data, parameter_columns, read_codes, table_data
+from ..files import Table, read_table
 from ..space import Space
-from .judge import Judge, Tripped, Verdict, measure_name, typed_excess
+from .export import SCORED_AS
+from .judge import Judge, Verdict, measure_name, typed_excess
 from .log import expected_names
-from .runs import Run
+from .stated import stated_gains
 
 _LOG_SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".dat")
 _LOG_COLUMNS = ("log", "file", "log_file", "filename", "path")
-_NUMBER = r"-?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?"
 
 
 @dataclass(frozen=True)
@@ -88,12 +84,11 @@ class Earlier:
         elif not scores_logs or table.find("cost", besides=taken) is not None:
             self.typed.append(self._with_limits(table))
         else:
-            name = Path(source).stem if isinstance(source, str | os.PathLike) else ""
-            gains = _gains_in(name, self.space) | stated_gains(table, self.space)
+            gains = stated_gains(source, table, self.space)
             if lacking := [name for name in self.space.names if name not in gains]:
                 raise ValueError(
                     f"{table.label} has no column 'cost' or 'log', so it is taken for a log, but "
-                    f"it does not state {', '.join(lacking)}. Put them in its name, as in "
+                    f"it does not state {', '.join(lacking)}. Put all gains in its name, as in "
                     f"{'_'.join(f'{n}=1.5' for n in self.space.names)}.csv."
                 )
             self._score(source, self.space.params(self.space.codes(gains, table.label)))
@@ -123,6 +118,17 @@ class Earlier:
                     self._score(path, params, failed=failed)
             except (ValueError, OSError) as error:
                 self.skipped.append(f"{table.place(row)}: {error}")
+        if (column := table.find(SCORED_AS, besides=taken)) is not None:
+            kinds, same = table.cells(column), ("", "nan", self.judge.scored_as)
+            other = [
+                row for row in typed if str(kinds[row]) not in same and states[row] != "failed"
+            ]
+            self.skipped += [
+                f"{table.place(row)}: its log is gone, and its cost is {kinds[row]}, not "
+                f"{self.judge.scored_as}."
+                for row in other
+            ]
+            typed = sorted({*typed} - {*other})
         if typed:
             self.typed.append(self._with_limits(table, typed))
 
@@ -142,7 +148,7 @@ class Earlier:
 
     def _score(self, source: Any, params: dict[str, Any], *, failed: bool = False) -> None:
         log = self.judge.read(source)
-        verdict = self.judge.of_log(log, self.notes)
+        verdict = self.judge.of_log(log, self.notes, "failed" if failed else "")
         if any(note.get("checksum") == verdict.note["checksum"] for note in self.notes):
             # A folder's log is met twice if a table in that folder names it too.
             if not any((p, v.note["log"]) == (params, located(source)) for p, v in self.scored):
@@ -150,73 +156,9 @@ class Earlier:
             return
         verdict.note["log"] = located(source)
         self.notes.append(verdict.note)
-        self.scored.append(
-            (params, Verdict(Tripped("failed"), verdict.note) if failed else verdict)
-        )
+        self.scored.append((params, verdict))
 
 
 def located(source: Any) -> str:
     """A file's full path, or "" for a table in memory."""
     return os.path.abspath(source) if isinstance(source, str | os.PathLike) else ""
-
-
-def stated_gains(table: Table, space: Space) -> dict[str, float]:
-    """The gains that a log gives above its header, or in columns that stay constant."""
-    gains = _gains_in(table.preamble, space)
-    for name, kind in space.parameters.items():
-        column = table.find(name) if isinstance(kind, Real) else None
-        if column is not None and any(is_value(str(cell)) for cell in table.cells(column)[:50]):
-            values = table.numbers([column])[:, 0]
-            # The gains may have been typed in after the logger was started.
-            later = values[len(values) // 4 :]
-            if len(known := np.unique(later[np.isfinite(later)])) == 1:
-                gains[name] = float(known[0])
-    return gains
-
-
-def _gains_in(text: str, space: Space) -> dict[str, float]:
-    """From text such as "Kc = 3,5; Ti = 200 s" or "run7_kc3.5_ti200"."""
-    gains = {}
-    for name, kind in space.parameters.items():
-        gap = r"\s*(?:\[[^\]]*\]|\([^)]*\))?[\s\"=:;,_]*"
-        pattern = rf"(?<![a-z]){re.escape(name)}{gap}({_NUMBER})(?![\d:]|p\d|[.,]\d)"
-        if isinstance(kind, Real) and len(found := re.findall(pattern, text, re.IGNORECASE)) == 1:
-            value = float(found[0].replace(",", "."))
-            # In "kc-3.5" the dash is a separator, unless the gain may be negative.
-            gains[name] = abs(value) if kind.low >= 0 else value
-    return gains
-
-
-def export(path: Path, runs: list[Run], space: Space, judge: Judge, *, overwrite: bool) -> None:
-    limits = list(dict.fromkeys(name for run in runs for name in run.constraints))
-    others = [
-        "cost",
-        *judge.measures,
-        "state",
-        "verdict",
-        "purpose",
-        "time",
-        "log",
-        "checksum",
-        "comment",
-    ]
-    others += [CONSTRAINT_PREFIX + name for name in limits]
-    header = [*space.names, *(f"{name}_" if name in space.names else name for name in others)]
-    if path.exists() and not overwrite:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            if not re.match(r"run,.*,state_?,verdict_?,purpose", file.readline(100_000)):
-                raise FileExistsError(
-                    f"{path} exists, and is no earlier export. Name another file."
-                )
-
-    def rows() -> Iterator[list[Any]]:
-        for run in runs:
-            time = run.time and run.time.isoformat(timespec="seconds")
-            yield [
-                *(run.number, *run.params.values(), run.cost),
-                *(run.measured.get(name, math.nan) for name in judge.measures),
-                *(run.state, run.verdict, run.purpose, time, run.log, run.checksum, run.comment),
-                *(run.constraints.get(name, math.nan) for name in limits),
-            ]
-
-    write_csv(path, ["run_" if "run" in space.names else "run", *header], rows())

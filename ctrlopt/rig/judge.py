@@ -16,7 +16,7 @@ from ..tuning.goal import Check, Goal
 from ..tuning.metrics import Metric, Spec, finite_number
 from ..tuning.parse import METRICS
 from ..tuning.response import Logged, Response
-from ..tuning.time_metrics import Custom, SettlingTime
+from ..tuning.time_metrics import Custom, Overshoot, PeakControl, PeakError, SettlingTime
 from .log import Log, LogFormat, read_log
 from .ringing import ringing
 from .settings import RigSettings
@@ -24,6 +24,8 @@ from .steps import cut_response
 
 _LIMIT = re.compile(r"\s*([^<>]*[^<>\s])\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*")
 _PLOTTED_SAMPLES = 600
+# The rest of a run could not have lowered these, so a part of it can show that they broke a limit.
+_PEAKS = (Overshoot, PeakControl, PeakError)
 
 
 class Tripped(Exception):
@@ -102,14 +104,27 @@ class Judge:
     def cost_name(self) -> str:
         return "cost" if self.settings.horizon is None else short_name(self.goal.cost)
 
+    @property
+    def scored_as(self) -> str:
+        """What must be the same for two costs to be compared; "" for typed costs."""
+        if (horizon := self.settings.horizon) is None:
+            return ""
+        step = f" after a step of {self.settings.step:g}" if self.settings.step else ""
+        return f"{self.cost_name} over {horizon:g} s{step}"
+
     def read(self, source: Any) -> Log:
         if self.settings.horizon is None:
             raise ValueError("This study takes typed costs. Only one with a horizon scores logs.")
         layout = LogFormat(**self.settings.log.model_dump())
         return read_log(source, layout, ("setpoint", "control", "load"))
 
-    def of_log(self, log: Log, notes: Iterable[Mapping[str, Any]]) -> Verdict:
-        """`notes` are those of the earlier runs, whose first log has set the size of the step."""
+    def of_log(self, log: Log, notes: Iterable[Mapping[str, Any]], failed: str = "") -> Verdict:
+        """A log's cost and limits, or its failure if it is cut short.
+
+        Args:
+            notes: Those of the earlier runs, whose first log has set the size of the step.
+            failed: Why the run counts as bad, whatever the log shows.
+        """
         steps: dict[str, float] = next((note["steps"] for note in notes if "steps" in note), {})
         settings, horizon = self.settings, self.settings.horizon
         assert horizon is not None
@@ -134,22 +149,19 @@ class Judge:
             "remarks": remarks + [remark for cut in cuts.values() for remark in cut.remarks],
         }
         if short := [cut.response.t[-1] for cut in cuts.values() if not cut.complete]:
-            reason = f"the step response ends after {short[0]:.4g} s of {horizon:g} s"
-            return Verdict(Tripped(reason), note)
+            failed = failed or f"the step response ends after {short[0]:.4g} s of {horizon:g} s"
         case = [Logged(*(cut.response for cut in cuts.values()))]
+        if failed:
+            peaks = [s for s in self.aborts if isinstance(s.metric, _PEAKS) and s.sign > 0]
+            seen = {measure_name(spec): Check.of(spec, case).value for spec in peaks}
+            return Verdict(Tripped(failed), note | self.of_failure(failed, seen).note)
         note["steps"] = {name: cut.response.step for name, cut in cuts.items()}
         note["measured"] = {measure_name(s): Check.of(s, case).value for s in self.limits}
         return Verdict(self.goal.outcome(case), note)
 
     def of_cost(self, cost: float, measured: Mapping[str, float]) -> Verdict:
         """A typed cost, with typed values of what has a limit."""
-        values = {}
-        for name, value in measured.items():
-            if len(found := matches(self.measures, name)) != 1:
-                raise ValueError(f"No limit is set on {name!r}. Those with one: {self.measures}.")
-            values[self.measures[found[0]]] = (
-                value if value == np.inf else finite_number(value, name)
-            )
+        values = self._by_name(measured)
         constraints = {
             str(spec): typed_excess(spec, values[name])
             for spec in self.limits
@@ -159,6 +171,23 @@ class Judge:
         remarks = [f"No value was given for {', '.join(unknown)}, so no check was made."]
         note = {"measured": values, "remarks": remarks if unknown else []}
         return Verdict(Outcome(cost, constraints=constraints), note)
+
+    def of_failure(self, reason: str, measured: Mapping[str, float]) -> Verdict:
+        """A failed run, with the abort limits that it is known to have broken."""
+        values = self._by_name(measured)
+        known = [spec for spec in self.aborts if measure_name(spec) in values]
+        broken = [short_name(spec) for spec in known if not spec.holds(values[measure_name(spec)])]
+        return Verdict(Tripped(reason), {"measured": values, "broken": broken})
+
+    def _by_name(self, measured: Mapping[str, float]) -> dict[str, float]:
+        values = {}
+        for name, value in measured.items():
+            if len(found := matches(self.measures, name)) != 1:
+                raise ValueError(f"No limit is set on {name!r}. Those with one: {self.measures}.")
+            values[self.measures[found[0]]] = (
+                value if value == np.inf else finite_number(value, name)
+            )
+        return values
 
 
 def measure_name(spec: Spec) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import math
-import numbers
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -13,19 +12,21 @@ from typing import Any
 
 import numpy as np
 
+from ..checks import whole_number
 from ..files.names import matches
 from ..files.settings import read_toml, validated
 from ..ledger import State
-from ..methods import Method
+from ..methods.base import Method, StudyFinished
 from ..methods.careful import Careful
-from ..methods.options import whole_number
 from ..problem import Problem
 from ..result import Result, Trials
-from ..study import Study, StudyFinished
-from .earlier import Earlier, Imported, export, located, stated_gains
-from .judge import Judge, Tripped, Verdict, short_name
-from .runs import Gain, Run, Status, settings_text
+from ..study import Study
+from .earlier import Earlier, Imported
+from .export import export
+from .judge import Judge, Tripped, short_name
+from .runs import Gain, Run, Status
 from .settings import RigSettings
+from .told import Told
 
 PathLike = str | os.PathLike[str]
 _SHOWN = ("measured", "remarks", "comment", "log", "checksum")
@@ -69,7 +70,7 @@ class Rig:
 
         Args:
             store: The study's file; by default the TOML file's name with .db. If it exists with
-                the same settings, it is opened.
+                the same settings, it is opened, and a larger budget extends it.
         """
         if store is None and file is None:
             raise TypeError('Give the file that keeps the study, as in store="oven.db".')
@@ -89,6 +90,8 @@ class Rig:
                     f"{path} holds a study with another {changed[0]}. Choose a new file; the old "
                     "runs can be exported and imported into it."
                 )
+            if checked.budget > rig.settings.budget:
+                rig._set_budget(checked.budget)
             return rig
         document = {"rig": checked.model_dump(exclude_none=True), "imports": []}
         study = Study(
@@ -120,10 +123,7 @@ class Rig:
         """
         study = self.study
         if budget is not None:
-            study.budget = whole_number("budget", budget, least=1)
-            if _holds_rig(study):
-                document = study.document
-                study.document = document | {"rig": document["rig"] | {"budget": study.budget}}
+            self._set_budget(whole_number("budget", budget, least=1))
         if pending := study.pending:
             return self._run(pending[0].number)
         history, limit = study.history(), study.budget
@@ -155,7 +155,7 @@ class Rig:
             result: The log, as a CSV path or DataFrame, or the cost as a number.
             failed: Why the run tripped or was stopped. It then counts as bad, whatever its log.
             applied: The settings really used, where they differ from those asked for.
-            measured: With a typed cost, the values that have a limit.
+            measured: With a typed cost or a failure, the values that have a limit.
         """
         study, pending = self.study, self.study.pending
         given = self._by_name(applied or {})
@@ -166,7 +166,11 @@ class Rig:
             )
         params = (pending[0].params if pending else {}) | given
         params = study.space.params(study.space.codes(params, "The applied settings"))
-        verdict = self._verdict(result, failed, measured or {}, params, given)
+        told = Told(self.judge, study, self._notes())
+        if failed is not None and failed is not False:
+            verdict = told.failure(failed, result, measured or {})
+        else:
+            verdict = told.result(result, measured or {}, params, given)
         note = verdict.note | {"comment": comment}
         if not pending:
             trial = study.add(params, verdict.answer, note=note | {"purpose": "manual"})
@@ -186,8 +190,9 @@ class Rig:
         """Take back the latest result or import. A run that was asked for is pending again."""
         study, later = self.study, self.study.pending
         undone = [trial.number for trial in study.undo()]
+        given = self._trials().given  # An import that was cut short has fewer runs than it noted.
         for first, count, _ in self._imports():
-            while first < min(undone) < first + count:
+            while first < min(undone) < first + count and given[first : min(undone) + 1].all():
                 undone += [trial.number for trial in study.undo()]
         if len(study.pending) > len(later):  # Those were chosen from a result that is now gone.
             for trial in later:
@@ -227,7 +232,7 @@ class Rig:
 
     def status(self) -> Status:
         """The best settings, the gain over the present ones, and the count of violations."""
-        study, runs, result = self.study, self.runs(), self._result()
+        study, runs, result = self.study, self.runs(), self.study.result()
         own = [run for run in runs if run.purpose != "imported" and run.state != "abandoned"]
         best = result.params
         done = [run for run in runs if run.state == "done"]
@@ -273,8 +278,14 @@ class Rig:
             name=self.settings.name,
             describe=lambda x: sections(status, notes, self.judge),
         )
-        result = self._result()
+        result = self.study.result()
         return replace(result, problem=problem) if _holds_rig(self.study) else result
+
+    def _set_budget(self, budget: int) -> None:
+        self.study.budget = budget
+        if _holds_rig(self.study):
+            document = self.study.document
+            self.study.document = document | {"rig": document["rig"] | {"budget": budget}}
 
     def _without_a_model(self) -> tuple[dict[str, Any] | None, str]:
         """The present settings, for as long as no run shows where it is safe to step from."""
@@ -294,7 +305,7 @@ class Rig:
 
     def _repeat(self, *, insist: bool) -> tuple[dict[str, Any] | None, str]:
         """The best and the present settings in turn, so that a drift affects both alike."""
-        runs, result = self.runs(), self._result()
+        runs, result = self.runs(), self.study.result()
         best, done = result.params, [run for run in runs if run.state == "done"]
         if not best or (not insist and (best == self.present or not result.success)):
             return None, "search"
@@ -305,20 +316,6 @@ class Rig:
         if best == self.present or (usable and repeated < fresh):
             return self.present, "baseline"
         return best, "confirm"
-
-    def _result(self) -> Result:
-        """With the settings as they were typed, if the best run lies off the resolution."""
-        result, space = self.study.result(), self.study.space
-        trials = result.trials
-        rows = np.flatnonzero((trials.state == State.DONE) & trials.inside)
-        if result.trial is not None or not result.params:
-            return result
-        points, best = space.to_unit(trials.codes[rows]), space.codes(result.params)
-        rounded = rows[np.isclose(space.from_unit(points), best, rtol=1e-9, atol=0).all(axis=1)]
-        if not len(rounded):
-            return result
-        codes = min(trials.codes[rounded], key=lambda codes: np.abs(codes - best).sum())
-        return replace(result, x=space.x(codes), params=space.params(codes))
 
     def _imports(self) -> list[list[int]]:
         """For each import with logs: its first run, its size, and how many lead without a log."""
@@ -354,43 +351,11 @@ class Rig:
             cost=float(trials.cost[number]),
             constraints=constraints,
             missed=[short_name(name) for name in unmet if name not in aborts],
-            broken=[short_name(name) for name in unmet if name in aborts],
+            broken=note.get("broken") or [short_name(name) for name in unmet if name in aborts],
             reason=trials.reasons.get(number, "").removeprefix(f"{Tripped.__name__}: "),
             time=self.study.timing(number)[0] if note else None,
             **{key: note[key] for key in _SHOWN if key in note},
         )
-
-    def _verdict(
-        self,
-        result: Any,
-        failed: str | bool | None,
-        measured: Mapping[str, float],
-        params: dict[str, Any],
-        given: dict[str, Any],
-    ) -> Verdict:
-        if failed is not None and failed is not False:
-            reason = failed if isinstance(failed, str) and failed else "stopped"
-            return Verdict(Tripped(reason), {"log": located(result)})
-        if result is None:
-            raise ValueError("Give the run's log, its cost, or the reason why it failed.")
-        if isinstance(result, numbers.Real):
-            return self.judge.of_cost(float(result), measured)
-        if measured:
-            raise ValueError("Measured values go with a typed cost. A log gives its own.")
-        log, notes = self.judge.read(result), self._notes()
-        stated = stated_gains(log.table, self.study.space)
-        if other := {n: v for n, v in stated.items() if n not in given and not _near(v, params[n])}:
-            raise ValueError(
-                f"{log.label} says {settings_text(other)}, but the run was to have "
-                f"{settings_text(params)}. Say which settings were applied."
-            )
-        verdict = self.judge.of_log(log, notes.values())
-        for number, note in notes.items():
-            if note.get("checksum") == verdict.note["checksum"]:
-                if self.study.trial(number).params != params:
-                    raise ValueError(f"{log.label} is the log of run {number}. Export the new one.")
-                verdict.note["remarks"].append(f"The samples are those of run {number}.")
-        return Verdict(verdict.answer, verdict.note | {"log": located(result)})
 
     def _by_name(self, given: Mapping[str, Any]) -> dict[str, Any]:
         names, found = self.study.space.names, {}
@@ -399,8 +364,3 @@ class Rig:
                 raise ValueError(f"There is no parameter {name!r}. They are {list(names)}.")
             found[names[hits[0]]] = value
         return found
-
-
-def _near(stated: float, asked: float) -> bool:
-    """A display may round what was typed in."""
-    return math.isclose(stated, asked, rel_tol=0.005)

@@ -59,10 +59,12 @@ class Run:
 
     @property
     def verdict(self) -> str:
+        broke = f"BROKE {', '.join(self.broken)}" if self.broken else ""
         if self.state != "done":
-            return f"{self.state}: {self.reason}" if self.reason else self.state
-        if self.broken:
-            return f"BROKE {', '.join(self.broken)}"
+            state = f"{self.state}: {self.reason}" if self.reason else self.state
+            return f"{state}; {broke}" if broke else state
+        if broke:
+            return broke
         return f"misses {', '.join(self.missed)}" if self.missed else "ok"
 
     def __repr__(self) -> str:
@@ -163,7 +165,8 @@ class Status:
             values = [run.cost, *(run.measured.get(name, math.nan) for name in measures)]
             shown = ["" if math.isnan(value) else _short(value) for value in values]
             verdict = "BROKE A LIMIT" if run.broken else "off spec" if run.missed else "ok"
-            verdict = verdict if run.state == "done" else run.state
+            if run.state != "done":
+                verdict = f"{run.state}, {verdict}" if run.broken else run.state
             if run.state == "done" and run.params == self.best and self.success:
                 verdict = "best" if verdict == "ok" else f"best, {verdict}"
             purpose = [] if run.purpose == "search" else [run.purpose]
@@ -189,6 +192,6 @@ class Status:
         else:
             lines.append(f"Best: {settings_text(self.best)}")
         if self.gain is not None:
-            lines.append(f"Its cost against the present settings' is {self.gain}")
+            lines.append(f"Cost, best against present: {self.gain}")
         lines += [f"Run {run.number} is pending: {settings_text(run.params)}" for run in pending]
         return "\n".join(lines)

@@ -113,6 +113,22 @@ def test_ctrl_c_without_a_store(run):
     assert "Interrupted" in result.message
 
 
+@pytest.mark.parametrize("noisy", [False, True])
+def test_an_error_in_the_method_loses_no_evaluation(run, noisy, caplog):
+    class Fragile(co.Random):
+        def propose(self, history, memo, rng):
+            return rng.random(1) * (1 // (history.number < 6))
+
+        def recommend(self, history, rng):
+            raise ArithmeticError
+
+    objective = counted(sum)
+    result = run(objective, method=Fragile(), noisy=noisy)
+    assert (result.nfev, result.fun) == (6, min(objective.calls))
+    assert "ZeroDivisionError" in result.message and "Traceback" in caplog.text
+    assert ("luckiest sample" in result.message) == noisy
+
+
 def test_an_error_in_the_callback_carries_the_result(run):
     with pytest.raises(ZeroDivisionError) as raised:
         run(sum, callback=lambda study, _: 1 / (study.successes - 5) > 1)

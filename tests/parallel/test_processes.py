@@ -116,18 +116,20 @@ print(result.interrupted, result.nfev)
     assert list(history.state) == ["done"] * 3
 
 
-def test_a_standard_pool_takes_closures_and_its_collapse_loses_no_result():
-    fatal = co.minimize(sum, BOX, budget=4, **QUICK).history.x0[3]
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor:
-        result = co.minimize(
-            lambda x: os._exit(1) if x[0] == fatal else x[0],
-            BOX,
-            budget=9,
-            executor=executor,
-            **QUICK,
-        )
-    assert list(result.history.state) == ["done", "done", "done", "pending"]
-    assert "stopped taking work" in result.message
+def test_a_crash_in_a_standard_pool_costs_one_trial(tmp_path):
+    fatal = co.minimize(sum, BOX, budget=2, **QUICK).history.x0[1]
+
+    def objective(x):
+        if x[0] == fatal:
+            os._exit(1)
+        time.sleep(0.3)
+        return float(os.path.samefile(".", tmp_path))
+
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(2, spawn, os.chdir, (tmp_path,)) as executor:
+        history = co.minimize(objective, BOX, budget=4, executor=executor, **QUICK).history
+    assert list(history.state) == ["done", "failed", "done", "done"]
+    assert history.cost.sum() == 3
 
 
 def test_spread_keeps_the_order_and_raises_errors():

@@ -87,6 +87,50 @@ def test_violations_are_counted_and_never_best(rig, log):
     assert (rig.status().violations, rig.status().best) == (2, {"kc": 3, "ti": 200})
 
 
+@pytest.mark.parametrize("failed", [None, "alarm"])
+def test_a_run_that_tripped_past_a_limit_is_a_violation(rig, log, failed):
+    run = rig.tell(log(1, 20, trip=400), applied={"kc": 1, "ti": 20}, failed=failed)
+    assert (run.state, run.broken) == ("failed", ["Overshoot < 15"])
+    rig.tell(failed="alarm", applied={"kc": 1, "ti": 21}, measured={"overshoot": 30})
+    rig.tell(log(3, 200, trip=400), applied={"kc": 3, "ti": 200}, failed=failed)
+    assert (rig.status().violations, rig.status().failures) == (2, 3)
+
+
+def test_an_old_file_is_no_repeat(rig, log):
+    present = rig.ask().params
+    rig.tell(log(3, 200))
+    with pytest.raises(ValueError, match="is the log of run 0"):
+        rig.tell("run.csv", applied=present)
+
+
+def test_a_tag_is_not_taken_for_a_gain_and_a_name_is_checked(rig, log, folder):
+    path = folder / log(4, 150, "kc4_ti150.csv")
+    path.write_text("Trend of TI-204\n" + path.read_text("utf-8-sig"))
+    rig.ask()
+    with pytest.raises(ValueError, match="says kc = 4, ti = 150"):
+        rig.tell(path)
+    rig.import_runs(path)
+    assert rig.runs()[1].params == {"kc": 4, "ti": 150}
+    assert rig.tell(log(3, 200, "TI-204.csv")).state == "done"
+    path.write_text("Ti = 90\n" + path.read_text())
+    with pytest.raises(ValueError, match="against its name"):
+        rig.import_runs(path)
+
+
+def test_costs_of_another_metric_are_not_imported(rig, log, folder):
+    for name in ("a.csv", "b.csv"):
+        rig.tell(log(*rig.ask().params.values(), name))
+    rig.export("runs.csv")
+    (folder / "b.csv").unlink()
+    imported = co.Rig.create("oven.toml", "other.db", minimize="ISE").import_runs("runs.csv")
+    assert imported.added == 1 and "its cost is IAE over 600 s" in imported.skipped[0]
+
+
+def test_a_larger_budget_in_the_settings_extends_the_study(rig):
+    co.Rig.create("oven.toml", budget=30)
+    assert co.Rig.create("oven.toml").status().budget == 30
+
+
 def test_present_gains_that_break_a_limit_are_no_start(log):
     rig = co.Rig.create("oven.toml", present={"kc": 1, "ti": 20})
     rig.ask()
