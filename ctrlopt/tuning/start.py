@@ -135,7 +135,7 @@ def _shape(
     # Undamped and unstable plants may need an unusual shape, even gains of mixed sign.
     rng = np.random.default_rng(0)
     bounds = np.log10([[30 * low, top], [0.1, 2], [0.03, 300], [0.1, 30], [0.005, 0.1]]).T
-    shapes = 10 ** rng.uniform(*bounds, (_SCAN[1], 5))
+    shapes = 10 ** rng.uniform(bounds[0], bounds[1], (_SCAN[1], 5))
     if {"kp", "ki"} <= {name for name, box in block.free.items() if box is None}:
         shapes[:, 2:4] *= rng.choice([1, 1, -1], (_SCAN[1], 2))
     shapes[:, 3] *= terms == "pid"
