@@ -16,4 +16,5 @@ design = tune(
     subject_to=[Ms() <= 1.4, Mt() <= 1.4, NoiseGain() <= 0.738],
 )
 print(design, end="\n\n")
-print(design.result.importance())
+print("Per cent worse if one gain is 10 % off:")
+print(design.sensitivity(0.1).round(1))

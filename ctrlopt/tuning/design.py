@@ -280,6 +280,15 @@ class Design:
         text = "\n".join([*self.heading(), *self.remarks()])
         return [Section("Design", text, self._text_table()), Section("Responses", draw=self.plot)]
 
+    def sensitivity(self, change: float = 0.1) -> DataFrame:
+        """By how many per cent the cost and each spec worsen if one gain is off by this share.
+
+        The worse direction counts. A metric that is 0 gives its absolute change.
+        """
+        from .sensitivity import sensitivity_table
+
+        return sensitivity_table(self, change)
+
     def gains(self, form: str = "standard", *, span: float = 1.0) -> dict[str, float]:
         """The PID gains in "parallel", "standard", "series" or "band" form. See `Gains`."""
         return {

@@ -200,6 +200,12 @@ def test_lead_lag_with_a_users_metric():
     assert design.table.loc["Reverse", "value"] == -design.response().u.min()
 
 
+def test_sensitivity_against_a_closed_form():
+    table = evaluate(LAG, PI(3, 0.5), IE("load")).sensitivity(0.1)  # The cost is 1 / ki.
+    assert table["cost"].to_dict() == pytest.approx({"ki": 100 / 9, "kp": 0}, abs=0.01)
+    assert table.index[0] == "ki"
+
+
 def test_every_export_reads_back():
     options = {"b": 0.7, "c": 0, "limits": (-1, 3), "dt": 0.1, "method": "tustin"}
     design = evaluate(LAG, PID(4, 0.6, 1, 0.05, **options), IAE() + IAE("load"))
