@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -74,13 +74,16 @@ class Problem:
         return self.objective(point)
 
     def points(self, x: Any) -> np.ndarray:
-        """A point by name, or an array of shape (d,) or (n, d), as the objective takes it."""
-        if isinstance(x, Mapping):
-            return self.space.x(self.space.codes(x, "x"))
-        points, size = np.asarray(x, dtype=self.space.dtype), len(self.space.names)
+        """Shape (d,) or (n, d): from an array, or by name from a dict, Series or DataFrame."""
+        names = self.space.names
+        if hasattr(x, "keys") and any(name in x for name in names):
+            if missing := [name for name in names if name not in x]:
+                raise ValueError(f"x lacks {missing}. The parameters are {list(names)}.")
+            x = np.array([x[name] for name in names], dtype=self.space.dtype).T
+        points, size = np.asarray(x, dtype=self.space.dtype, order="C"), len(names)
         if points.ndim not in (1, 2) or points.shape[-1] != size:
             raise ValueError(
-                f"x must have shape ({size},) or (n, {size}), for {', '.join(self.space.names)}; "
+                f"x must have shape ({size},) or (n, {size}), for {', '.join(names)}; "
                 f"got {points.shape}."
             )
         return points

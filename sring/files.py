@@ -13,7 +13,7 @@ from .checks import bits
 from .policies import Perceptron, named_network
 
 _NAMES = ("arrival", "arrivals")
-_GAP = re.compile(r'^"?[01].*\n(?=[\s"]*\n[\s"]*[01])', re.MULTILINE)
+_BIT = re.compile(r'[\s"]*\+?[01]')
 
 
 def read_arrivals(path: Path) -> np.ndarray:
@@ -27,18 +27,19 @@ def read_arrivals(path: Path) -> np.ndarray:
     arrivals = table.numbers([column])[:, 0]
     if not len(arrivals):
         raise ValueError(f"{path} has no rows below its header.")
+    fault = "each row is a step, and its arrival must be 0 or 1. Correct or delete the row."
     if len(wrong := np.flatnonzero(~np.isin(arrivals, (0, 1)))):
-        place = table.place(int(wrong[0]))
-    elif sum(map(bool, table.names)) == 1 and (gap := _GAP.search(text)):
-        # In a single column an empty row may be a missing value, and skipping it would move
-        # every later arrival to another site.
-        line = text.count("\n", 0, gap.end()) + 1
-        place = f"{path}, line {line}"
-    else:
-        return bits("arrivals", arrivals)
-    raise ValueError(
-        f"{place}: each row is a step, and its arrival must be 0 or 1. Correct or delete the row."
-    )
+        raise ValueError(f"{table.place(int(wrong[0]))}: {fault}")
+    if sum(map(bool, table.names)) == 1:
+        # The reader skips empty rows and a row of units. In a single column those may be missing
+        # values, and to skip one would move every later arrival to another site.
+        lines = text.split("\n")
+        above = len(table.preamble.splitlines())
+        header = next(k for k in range(above, len(lines)) if lines[k].strip())
+        for k in range(header + 1, header + 1 + len(arrivals)):
+            if not _BIT.match(lines[k]):
+                raise ValueError(f"{path}, line {k + 1}: {fault}")
+    return bits("arrivals", arrivals)
 
 
 def read_policy(path: Path, sites: int) -> tuple[Perceptron, dict[str, Any]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import TypeAlias
 
 import numpy as np
@@ -151,15 +151,24 @@ def network(weights: ArrayLike, hidden: int = 0) -> Perceptron:
 
 def named_network(weights: Mapping[str, float], sites: int) -> Perceptron:
     """The network whose weights have these names, as in `Result.params`."""
-    hidden = sum(str(name).endswith("_output") for name in weights)
-    own_site = any("at_site_" in str(name) for name in weights)
-    names = weight_names(sites, hidden=hidden, own_site=own_site)
-    if odd := sorted(set(names) ^ set(weights), key=str):
+    names = fitting_names(weights, sites)
+    return network([weights[name] for name in names], _hidden_units(names))
+
+
+def fitting_names(given: Collection[str], sites: int) -> list[str]:
+    """These names of weights in the network's order, or an error if they do not fit the ring."""
+    own_site = any("at_site_" in str(name) for name in given)
+    names = weight_names(sites, hidden=_hidden_units(given), own_site=own_site)
+    if odd := sorted(set(names) ^ set(given), key=str):
         raise ValueError(
             f"These weights do not fit a ring of {sites} sites: {odd[0]!r} is "
             f"{'missing' if odd[0] in names else 'unknown'}."
         )
-    return network([weights[name] for name in names], hidden)
+    return names
+
+
+def _hidden_units(names: Collection[str]) -> int:
+    return sum(str(name).endswith("_output") for name in names)
 
 
 class Greedy(Network):

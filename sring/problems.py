@@ -36,7 +36,8 @@ class RingProblem(Problem):
         super().__init__(
             {names[k]: (-1.0, 1.0) for k in self._free},
             self._cost_on_fresh_day if fresh else self._cost,
-            name=repr(ring),
+            # A store goes by the name, and must not take one day's costs for another's.
+            name=f"{ring!r} (case {ring.checksum(self._template):08x})",
             batch=None if fresh else self._costs,
             x0=None if start is None else self._starting_point(start),
             stochastic=fresh,
@@ -45,7 +46,7 @@ class RingProblem(Problem):
 
     def weights(self, x: Any) -> np.ndarray:
         """All weights, with the fixed ones filled in, for x by name or of shape (d,) or (n, d)."""
-        x = self.points(x) if isinstance(x, Mapping) else x
+        x = self.points(x) if hasattr(x, "keys") else x
         x, size = finite_numbers("weights", x), len(self._free)
         if x.ndim not in (1, 2) or x.shape[-1] != size:
             raise ValueError(f"This problem has {size} weights; got shape {x.shape}.")

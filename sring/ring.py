@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+import zlib
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,16 @@ from numpy.typing import ArrayLike
 from ctrlopt.checks import whole_number
 
 from .checks import bits, finite_numbers
-from .policies import NAMED, Perceptron, Policy, PolicyLike, Rule, named_network, weight_names
+from .policies import (
+    NAMED,
+    Perceptron,
+    Policy,
+    PolicyLike,
+    Rule,
+    fitting_names,
+    named_network,
+    weight_names,
+)
 from .states import state_space
 from .traffic import MAX_SITES, Day, RandomDay, probabilities, site_labels, sites_of
 
@@ -305,6 +315,11 @@ class Ring:
             )
         return self._p
 
+    def checksum(self, *more: np.ndarray) -> int:
+        """Tells apart days, traffic and importance that `repr` describes in the same words."""
+        parts = (self.importance, *self._day.origin(), *more)
+        return zlib.crc32(b"".join(part.tobytes() for part in parts))
+
     @cached_property
     def simulator(self) -> Simulator:
         from .simulator import Simulator
@@ -317,7 +332,9 @@ class Ring:
 
         return solve(self)
 
-    def _checked(self, values: ArrayLike) -> np.ndarray:
+    def _checked(self, values: Any) -> np.ndarray:
+        if hasattr(values, "keys") and "car_here" in values:  # A pandas row or table.
+            values = values[fitting_names(list(values.keys()), self.sites)]
         weights = finite_numbers("weights", values)
         # 3n bare weights on a plain ring are more likely a mistake than a wish to see the site.
         count = 2 * self.sites

@@ -37,7 +37,7 @@ def probabilities(p: ArrayLike, sites: int) -> np.ndarray:
     if not (shape in ((), (sites,)) or (len(shape) == 2 and shape[0] and shape[1] in (1, sites))):
         raise ValueError(
             f"p must be one number, one for each of the {sites} sites, or of shape "
-            f"(periods, {sites}); got shape {shape}."
+            f"(periods, {sites}); got shape {shape}. A building of f floors has 2f - 2 sites."
         )
     outside = table[(table < 0) | (table > 1)]
     if outside.size:
@@ -76,6 +76,10 @@ class Day:
     def piece_length(self) -> int:
         return PIECE - PIECE % len(self.customers)
 
+    def origin(self) -> tuple[np.ndarray, ...]:
+        """What the day follows from."""
+        return self.customers, self.arrivals
+
     def pieces(self) -> Iterator[np.ndarray]:
         """The arrivals, in pieces that each begin with the pointer on site 0."""
         for start in range(0, self.steps, self.piece_length):
@@ -94,6 +98,9 @@ class RandomDay(Day):
     @cached_property
     def arrivals(self) -> np.ndarray:  # type: ignore[override]
         return np.concatenate(list(self._draw()))
+
+    def origin(self) -> tuple[np.ndarray, ...]:
+        return self.p, self.seed.generate_state(2)
 
     def pieces(self) -> Iterator[np.ndarray]:
         return super().pieces() if self.steps <= _LONGEST_KEPT else self._draw()

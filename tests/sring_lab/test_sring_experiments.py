@@ -68,6 +68,33 @@ def test_a_tuned_policy_is_described():
     assert figure.axes[0].lines
 
 
+def test_weights_in_pandas_are_taken_by_name():
+    ring = sring.Ring()
+    history = co.minimize(ring.problem(), budget=4, method="random", seed=0).history
+    shuffled = history[sorted(ring.weight_names())]
+    for cost in (ring.cost, ring.problem().cost):
+        np.testing.assert_array_equal(cost(shuffled), history.cost)
+        assert cost(shuffled.iloc[2]) == history.cost[2]
+    assert ring.exact_cost(shuffled.iloc[2]) == ring.exact_cost(history.iloc[2, :12].tolist())
+
+
+@pytest.mark.parametrize(
+    "other",
+    [{"seed": 1}, {"importance": [1, 3, 1, 1, 1, 1]}, {"p": [0.1, 0.5, 0.1, 0.1, 0.1, 0.1]}],
+    ids=str,
+)
+def test_a_stored_study_belongs_to_one_ring_and_day(tmp_path, other):
+    def tune(budget, **changes):
+        settings = {"p": [0.5, 0.1, 0.1, 0.1, 0.1, 0.1], "importance": [3, 1, 1, 1, 1, 1]}
+        problem = sring.Ring(**settings | changes).problem()
+        return co.minimize(problem, budget=budget, method="random", store=tmp_path / "ring.db")
+
+    tune(2)
+    assert tune(3).nfev == 3
+    with pytest.raises(ValueError, match="S-Ring"):
+        tune(4, **other)
+
+
 def test_fresh_traffic_follows_the_generator():
     problem, x = sring.Ring().problem(fresh=True), np.ones(12)
     first, again, other = (problem(x, np.random.default_rng(seed)) for seed in (1, 1, 2))
@@ -147,11 +174,13 @@ def test_recorded_arrivals(command, tmp_path, text):
         ("simulate gredy", "no policy or file"),
         ("simulate --arrivals two.csv", "line 3"),
         ("simulate --arrivals one.csv", "line 4"),
+        ("simulate --arrivals first.csv", "line 3"),
         ("compare --floors 6 --sites 6", "6 floors are 10 sites"),
         ("tune --save missing/policy.json", "folder"),
     ],
 )
 def test_bad_input_ends_with_a_message(command, tmp_path, line, message):
     (tmp_path / "two.csv").write_text("step,arrival\n0,1\n1,\n2,0\n")
+    (tmp_path / "first.csv").write_text("Monday\narrival\n\n0\n1\n")
     (tmp_path / "one.csv").write_text("arrival\n1\n0\n\n1\n")
     assert message in command(line, status=2)
