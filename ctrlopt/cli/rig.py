@@ -178,8 +178,10 @@ def import_runs(
         print_json(asdict(imported))
     else:
         print(*(f"Left out: {text}\n" for text in imported.skipped), sep="", end="")
-        print(f"Imported {imported.added} {'run' if imported.added == 1 else 'runs'}.")
-    raise typer.Exit(1 if imported.skipped and not imported.added else 0)
+        print(*(f"Counts as bad: {text}.\n" for text in imported.failed), sep="", end="")
+        known = f" Logs that the study held already: {imported.known}." if imported.known else ""
+        print(f"Imported {imported.added} {'run' if imported.added == 1 else 'runs'}.{known}")
+    raise typer.Exit(1 if imported.skipped and not imported.added + imported.known else 0)
 
 
 @commands.command(rich_help_panel=_PANEL)

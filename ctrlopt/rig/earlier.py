@@ -24,10 +24,18 @@ _LOG_COLUMNS = ("log", "file", "log_file", "filename", "path")
 
 @dataclass(frozen=True)
 class Imported:
-    """How many runs an import added, and why it left out each of the others."""
+    """What an import did.
+
+    Attributes:
+        added, known: How many runs were new, and how many logs the study held already.
+        skipped: Why each of the others was left out.
+        failed: Why each of the added logs that count as bad does so.
+    """
 
     added: int
+    known: int
     skipped: list[str]
+    failed: list[str]
 
 
 @dataclass
@@ -44,6 +52,7 @@ class Earlier:
     scored: list[tuple[dict[str, Any], Verdict]] = field(default_factory=list)
     typed: list[Data] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
+    known: int = 0
 
     def read(self, source: Any) -> None:
         if not (isinstance(source, str | os.PathLike) and Path(source).is_dir()):
@@ -151,8 +160,10 @@ class Earlier:
         verdict = self.judge.of_log(log, self.notes, "failed" if failed else "")
         if any(note.get("checksum") == verdict.note["checksum"] for note in self.notes):
             # A folder's log is met twice if a table in that folder names it too.
-            if not any((p, v.note["log"]) == (params, located(source)) for p, v in self.scored):
-                self.skipped.append(f"{log.label} is in the study already.")
+            earlier = [p for p, v in self.scored if v.note["checksum"] == log.checksum]
+            if earlier and earlier[0] != params:
+                self.skipped.append(f"{log.label} has the samples of a run with other gains.")
+            self.known += not earlier
             return
         verdict.note["log"] = located(source)
         self.notes.append(verdict.note)

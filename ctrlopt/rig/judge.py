@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -112,6 +112,12 @@ class Judge:
         step = f" after a step of {self.settings.step:g}" if self.settings.step else ""
         return f"{self.cost_name} over {horizon:g} s{step}"
 
+    def unchecked(self, constraints: Collection[str]) -> list[str]:
+        """The names of the values with a limit that is not among these constraints."""
+        lacking = [s for s in self.limits if not any(c.startswith(str(s)) for c in constraints)]
+        # Nobody can read Ringing off a display.
+        return [name for name in dict.fromkeys(map(measure_name, lacking)) if name != "Ringing"]
+
     def read(self, source: Any) -> Log:
         if self.settings.horizon is None:
             raise ValueError("This study takes typed costs. Only one with a horizon scores logs.")
@@ -167,7 +173,7 @@ class Judge:
             for spec in self.limits
             if (name := measure_name(spec)) in values
         }
-        unknown = [name for name in self.measures if name not in values and name != "Ringing"]
+        unknown = self.unchecked(constraints)
         remarks = [f"No value was given for {', '.join(unknown)}, so no check was made."]
         note = {"measured": values, "remarks": remarks if unknown else []}
         return Verdict(Outcome(cost, constraints=constraints), note)

@@ -219,7 +219,10 @@ class Rig:
             study.document = study.document | {"imports": imports}
         for params, verdict in scored:
             study.add(params, verdict.answer, note=verdict.note, as_data=True)
-        return Imported(typed + len(scored), earlier.skipped)
+        failed = [
+            f"{v.note['log']}: {v.answer}" for _, v in scored if isinstance(v.answer, Tripped)
+        ]
+        return Imported(typed + len(scored), earlier.known, earlier.skipped, failed)
 
     def export(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the runs as CSV, in a form that `import_runs` and `data=` take back."""
@@ -258,6 +261,7 @@ class Rig:
             missed=[
                 short_name(name) for name, value in result.constraints.items() if not value <= 0
             ],
+            unchecked=self.judge.unchecked({n for run in at_best for n in run.constraints}),
             gain=gain,
             violations=sum(bool(run.broken) for run in own),
             failures=sum(run.state == "failed" for run in own),

@@ -142,6 +142,7 @@ class Status:
         left: Runs of the budget that have not been asked for.
         best: The recommended settings; empty if no run has succeeded.
         success: Whether they meet every limit.
+        unchecked: What has a limit, but was never measured at them.
         violations, failures: How many of the study's own runs broke an abort limit, and failed.
     """
 
@@ -152,6 +153,7 @@ class Status:
     best: dict[str, Any]
     success: bool
     missed: list[str]
+    unchecked: list[str]
     gain: Gain | None
     violations: int
     failures: int
@@ -191,6 +193,8 @@ class Status:
             lines.append(f"Nothing has beaten the present settings, {settings_text(self.best)}.")
         else:
             lines.append(f"Best: {settings_text(self.best)}")
+        if self.best and self.unchecked:
+            lines.append(f"Not checked there, for lack of a value: {', '.join(self.unchecked)}.")
         if self.gain is not None:
             lines.append(f"Cost, best against present: {self.gain}")
         lines += [f"Run {run.number} is pending: {settings_text(run.params)}" for run in pending]

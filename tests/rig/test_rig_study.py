@@ -12,6 +12,7 @@ import ctrlopt as co
 from benchmarks.rig_oven import study, write_log
 from ctrlopt.cli.app import app
 from ctrlopt.rig import example
+from ctrlopt.rig.earlier import Imported
 from ctrlopt.rig.runs import Gain
 from ctrlopt.tuning import IAE, Overshoot
 
@@ -126,6 +127,14 @@ def test_costs_of_another_metric_are_not_imported(rig, log, folder):
     assert imported.added == 1 and "its cost is IAE over 600 s" in imported.skipped[0]
 
 
+def test_the_status_names_the_limits_that_were_never_checked(rig, log):
+    rig.ask()
+    rig.tell(4000, measured={"Overshoot": 1})
+    assert "for lack of a value: SettlingTime." in repr(rig.status())
+    rig.tell(log(3, 200), applied=rig.present)
+    assert rig.status().unchecked == []
+
+
 def test_a_larger_budget_in_the_settings_extends_the_study(rig):
     co.Rig.create("oven.toml", budget=30)
     assert co.Rig.create("oven.toml").status().budget == 30
@@ -160,8 +169,11 @@ def test_a_folder_of_logs_is_imported_once_and_undone_at_once(rig, log, folder):
     imported = rig.import_runs("old")
     assert imported.added == 2 and ["unknown.csv" in text for text in imported.skipped] == [True]
     assert rig.import_runs("old").added == 0
+    assert rig.import_runs("old/Kc4_Ti150.csv") == Imported(0, known=1, skipped=[], failed=[])
     assert (rig.status().best, rig.status().left) == ({"kc": 5.5, "ti": 160}, 24)
     assert len(rig.undo()) == 2 and rig.status().best == {}
+    short = log(7, 140, "kc7_ti140.csv", trip=100)
+    assert "Counts as bad" in cli("import", "oven.db", short).stdout
 
 
 def test_an_export_is_safe_and_comes_back(rig, log, folder):
