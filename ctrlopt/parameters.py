@@ -202,7 +202,7 @@ class Choice:
 
     def from_unit(self, points: np.ndarray) -> np.ndarray:
         if self.width > 1:
-            return points.argmax(axis=1).astype(float)
+            return points.clip(0.0, 1.0).argmax(axis=1).astype(float)
         return (points.sum(axis=1) > 0.5).astype(float)
 
     def holds(self, codes: np.ndarray) -> np.ndarray:
