@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from .checks import check_call
 from .outcome import Outcome
 from .problem import Problem
 from .space import Space
@@ -38,7 +38,13 @@ class Objective:
         if not callable(function):
             raise TypeError(f"The objective must be a function or a Problem; got {function!r}.")
         if not isinstance(function, Problem):
-            _check_signature(function, space)
+            names = space.names if space.keywords else ()
+            call = ", ".join(f"{name}=..." for name in names) or "x"
+            rule = (
+                "A dict as the space gives keyword arguments, and a list gives one array. "
+                f"The objective cannot be called as f({call})"
+            )
+            check_call(function, rule, [] if names else [None], names)
         return cls(function, space.keywords)
 
     def __call__(self, point: Point) -> Outcome:
@@ -80,18 +86,3 @@ class Errors:
             return True
         slips = all(isinstance(error, _SLIPS) for error in errors)
         return len(errors) >= (_PATIENCE_WITH_SLIPS if slips else _PATIENCE)
-
-
-def _check_signature(function: Callable[..., Any], space: Space) -> None:
-    try:
-        signature = inspect.signature(function, follow_wrapped=False)
-    except ValueError:  # Some compiled functions have none.
-        return
-    try:
-        signature.bind(**dict.fromkeys(space.names)) if space.keywords else signature.bind(None)
-    except TypeError as error:
-        call = ", ".join(f"{name}=..." for name in space.names) if space.keywords else "x"
-        raise TypeError(
-            f"The objective cannot be called as f({call}): {error}. With a dict as the space it "
-            "gets keyword arguments, and with a list it gets one array."
-        ) from None

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from .checks import whole_number
 from .methods import Method, method_named
-from .methods.options import whole_number
 from .space import Space
 
 

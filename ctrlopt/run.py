@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import logging
 import os
 import time
@@ -12,7 +11,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .checks import whole_number
+from .checks import check_call, whole_number
 from .history import violation
 from .methods.base import Method, StudyFinished
 from .objective import Errors, Objective
@@ -80,10 +79,12 @@ def minimize(
     if (problem is None) == (space is None):
         raise TypeError("Give a function and its space, or a Problem, which has its own space.")
     space = Space.of(space) if problem is None else problem.space
+    if callback is not None:
+        check_call(callback, "callback is called as callback(study, trial)", [None, None])
     stop = _Stop(
         real_number("target", target),
         real_number("max_time", max_time, least=0),
-        _checked_callback(callback),
+        callback,
         time.monotonic(),
     )
     with closing(Pool(Objective.checked(objective, space), workers, executor, timeout)) as pool:
@@ -231,17 +232,6 @@ def _attach_result(error: Exception, study: Study) -> None:
         if study.successes and not hasattr(error, "result"):
             error.result = study.result(f"Ended by {type(error).__name__}.")  # type: ignore[attr-defined]
             error.add_note("The trials so far are in this exception's `result` attribute.")
-
-
-def _checked_callback(callback: Callback | None) -> Callback | None:
-    try:
-        if callback is not None:
-            inspect.signature(callback, follow_wrapped=False).bind(None, None)
-    except ValueError:  # Some compiled functions have no signature.
-        pass
-    except TypeError as error:
-        raise TypeError(f"callback is called as callback(study, trial): {error}.") from None
-    return callback
 
 
 def _reached(study: Study, target: float) -> bool:

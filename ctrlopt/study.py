@@ -324,7 +324,9 @@ class Study:
     def _history(self) -> History:
         ledger = self._ledger
         state, points = ledger["state"], ledger["points"]
-        done = np.flatnonzero(state == State.DONE.value)
+        # Earlier data with another value of a constant has no place in the cube.
+        placed = ledger["inside"] | self.space.shares_constants(ledger["codes"])
+        done = np.flatnonzero(placed & (state == State.DONE.value))
         rows = slice(None) if len(done) == len(state) else done  # A slice copies nothing.
         return History(
             space=self.space,
@@ -333,7 +335,7 @@ class Study:
             constraints=ledger["constraints"][rows],
             inside=ledger["inside"][rows],
             numbers=done,
-            failed=points[state == State.FAILED.value],
+            failed=points[placed & (state == State.FAILED.value)],
             pending=points[state == State.PENDING.value],
             constraint_names=tuple(ledger.constraint_names),
             signal=ledger.signal,

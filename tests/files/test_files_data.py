@@ -62,3 +62,9 @@ def test_bad_data_names_the_cell(tmp_path, text, message):
 def test_arrays_of_the_wrong_shape_are_refused():
     with pytest.raises(ValueError, match=r"shape \(3, 2\); got \(2, 3\)"):
         read_data((np.zeros((2, 3)), np.zeros(3)), Space.of([(0, 1), (0, 1)]))
+
+
+def test_data_with_another_value_of_a_constant_visits_no_point():
+    space = {"a": (1, 1), "b": co.Choice([0, 1])}
+    result = co.minimize(lambda a, b: a + b, space, budget=4, data=([[0, 0], [0, 1]], [0, 1]))
+    assert (result.nfev, result.params) == (2, {"a": 1, "b": 0})
