@@ -74,3 +74,13 @@ for (name, method), style in zip(methods.items(), ("r:", "b:", "r-", "b-"), stri
 ax.set(xlabel="time (s)", ylabel="output", title=f"Step responses after {budget} evaluations")
 ax.legend()
 figure.savefig("repro_controller.png", dpi=100)
+
+# The paper's β = 1 is meant to give both terms the same size, so its costs cannot have been huge.
+narrow = co.Problem([(0.1, 2), (0.1, 12), (0.1, 3)], problem.objective)
+print("\nIn a narrower box, with k up to 2, p1 up to 12 and p2 up to 3:")
+for name in list(methods)[:2]:
+    found = [
+        co.minimize(narrow, budget=budget, method=methods[name], seed=seed).fun
+        for seed in range(seeds)
+    ]
+    print(f"{name:24} V = {np.median(found):<9.2g} ({min(found):.2g} to {max(found):.2g})")
