@@ -41,7 +41,7 @@ def rational(log_gains, *, den, ms, mt=None):
     return cost, [peak_s - ms] + ([] if mt is None else [peak_t - mt])
 
 
-@njit(cache=True)
+@njit
 def _delayed_iae(kp, ki, lag, setpoint, load):
     dt, delay = 0.005, 200
     u, y, integral, total = np.zeros(12_000 + delay), 0.0, 0.0, 0.0

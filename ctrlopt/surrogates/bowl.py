@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 from .kernels import Kernel, Prior, Pullback
 
 # The weights w₁, w₂ and w₃, and the power in g. Fitting them as well gains nothing.
-LINEAR, QUADRATIC, ROUND, GROWTH = 1.5, 0.4, 0.25, 0.8
+LINEAR, QUADRATIC, ROUND, GROWTH = 2.0, 0.4, 0.5, 0.8
 
 
 class _Shape(NamedTuple):

@@ -98,6 +98,12 @@ class GP:
             np.multiply.outer(rise, self.scale),
         )
 
+    def level_spread(self, points: np.ndarray) -> np.ndarray:
+        """The standard deviation at points (q, d) that comes from having estimated `level`."""
+        of_ones, _ = lapack.dpotrs(self.factor, np.ones(len(self.points)), lower=True)
+        left = 1 - self.kernel.cross(self.params, points, self.points) @ of_ones
+        return np.multiply.outer(np.abs(left) / np.sqrt(of_ones.sum()), self.scale)
+
     def leave_one_out(self) -> np.ndarray:
         """Each value less its prediction from all the others."""
         inverse, _ = lapack.dtrtri(self.factor, lower=True)

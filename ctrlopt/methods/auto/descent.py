@@ -15,11 +15,14 @@ from .trust import TrustStep, stretch
 
 _FIRST_RADIUS, _LARGEST_RADIUS, _SMALLEST_RADIUS = 0.22, 0.5, 1e-8
 # After a gain the radius is this many steps long, but keeps at least this share of itself.
-_GROW, _KEEP = 2.5, 0.8
+_GROW, _KEEP = 2.5, 0.9
 # What it is multiplied by after a loss, a step that only missed a constraint, and a probe.
-_SHRINK, _SHRINK_INFEASIBLE, _SHRINK_PROBE = 0.65, 0.85, 0.5
+_SHRINK, _SHRINK_INFEASIBLE, _SHRINK_PROBE = 0.62, 0.85, 0.45
 # After this many losses in a row, a model of the signal gives way to one of the cost.
 _SIGNAL_LOSSES = 2
+# Outside the best basin, a few steps must make up this share of the deficit.
+_GIVE_UP = 0.1
+_TOLERANCE = 2e-5
 
 
 @dataclass
@@ -36,7 +39,7 @@ class Descent:
 
     centre: int
     radius: float
-    tolerance: float = 3e-5
+    tolerance: float
     losses: int = 0
     steps: list[dict[str, Any]] = field(default_factory=list)
     trail: list[list[float]] = field(default_factory=list)
@@ -44,7 +47,7 @@ class Descent:
 
     @classmethod
     def begin(cls, history: History, number: int) -> Descent:
-        return cls(number, _FIRST_RADIUS * stretch(history))
+        return cls(number, _FIRST_RADIUS * stretch(history), _TOLERANCE)
 
     def propose(self, history: History, rng: np.random.Generator) -> np.ndarray | None:
         """The next point, or None if the region holds no new one."""
@@ -83,7 +86,7 @@ class Descent:
         (old_cost, old_miss), (cost, miss) = self.trail[0], self.trail[-1]
         if old_miss > 0:
             return miss >= 0.99 * old_miss and self.radius < 0.01
-        if deficit > 0 and old_cost - cost <= 0.1 * deficit:
+        if deficit > 0 and old_cost - cost <= _GIVE_UP * deficit:
             return True
         return old_cost - cost <= self.tolerance * gap and self.radius < 0.02
 
@@ -99,7 +102,7 @@ class Descent:
         gain = float(costs[0]) - float(costs[-1])
         better = best_index(costs, constraints, history.inside[pair]) == 1
         # Steps that were chosen together, from the same model, share the blame.
-        share = 1 / (1 + step["company"])
+        share = (1 + step["company"]) ** -0.5
         if better and (not step["probe"] or step["company"]):
             trusted = gain > 0.3 * step["gain"]
             self.radius = max(

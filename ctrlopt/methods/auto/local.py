@@ -19,21 +19,22 @@ from ..base import Memo
 from ..feasibility import compressed
 
 # The model sees this many neighbours for each term of a quadratic, up to a limit.
-_PER_TERM, _MOST_POINTS = 1.6, 150
-_SIGNALS_PER_AXIS = 5
+_PER_TERM, _MOST_POINTS = 1.3, 150
+_SIGNALS_PER_AXIS = 6
 # A run has blown up if its cost is this many times the median above the best.
 _BLOWN_UP = 30
 _MOST_CONSTRAINTS = 30
 _POOL = 1_000
-_LIKELIHOOD_STEPS = 2
+# Evaluations of the likelihood at each ask. A signal is worth more: it says more of the metric.
+_EFFORT = {"cost": 2, "limits": 2, "signal": 5}
 
-_EXACT = Prior.of(1, -15.0, 3.0, -25.0, 0.0)
-_NOISY = Prior.of(1, -4.0, 2.0, -18.0, 4.0)
+_EXACT = Prior.of(1, -16.0, 3.0, -25.0, 0.0)
+_NOISY = Prior.of(1, -1.8, 2.0, -18.0, 4.0)
 _KNEE = Prior.of(1, 0.5, 0.8, -9.0, 6.0)
 # The warp must be straight across the noise, or it would magnify the lucky samples.
 _NOISY_KNEE = Prior.of(1, 1.5, 0.7, -9.0, 6.0)
 # Noise keeps the neighbourhood wide, and so the cost bends more within it.
-_LENGTH, _NOISY_LENGTH = 1.2, -0.2
+_LENGTH, _NOISY_LENGTH = 1.0, -0.2
 _SIGNAL_FREEDOM = 1.6
 
 
@@ -119,10 +120,10 @@ class LocalModel:
     def _fit(
         self, name: str, kernel: Bowl, points: np.ndarray, values: np.ndarray, **options: Any
     ) -> Fit:
-        """A few steps of likelihood from the last ask's hyperparameters. More would overfit."""
+        """A few steps of likelihood from the last ask's hyperparameters."""
         start, nugget = self._memo.get(name), _NOISY if self.history.noisy else _EXACT
         evidence = Evidence(kernel, points, values, nugget=nugget, **options)
-        fit = evidence.fit(start, evaluations=8 if start is None else _LIKELIHOOD_STEPS)
+        fit = evidence.fit(start, evaluations=8 if start is None else _EFFORT[name])
         self._memo[name] = fit.hyper
         return fit
 

@@ -1,7 +1,7 @@
 """Steps and the recommendation when repeats differ.
 
-The centre is the model's best, not the luckiest sample. The region keeps its size: in a smaller
-one the noise would hide the cost's shape, so a bad result is no reason to shrink it.
+The centre is the model's best, not the luckiest sample. The region stays wide: in a small one
+the noise would hide the cost's shape, so a bad result is no reason to shrink it.
 """
 
 from __future__ import annotations
@@ -16,10 +16,11 @@ from .subproblem import PENALTY
 from .trust import TrustStep, stretch
 from .wide import scouting_step
 
-_RADIUS = 0.2
+# The radius starts at the sum of these, and the second part halves every 3 d results.
+_RADIUS, _EARLY_RADIUS = 0.12, 0.2
 # In standard deviations: optimism of a step, and pessimism and margin of a recommendation.
-_DARING, _DOUBT, _MARGIN = 2.2, 0.7, 1.0
-_SCOUT_EVERY = 8
+_DARING, _DOUBT, _MARGIN = 3.0, 0.7, 1.0
+_SCOUT_EVERY = 16
 
 
 def noisy_step(history: History, memo: Memo, rng: np.random.Generator) -> np.ndarray:
@@ -27,7 +28,8 @@ def noisy_step(history: History, memo: Memo, rng: np.random.Generator) -> np.nda
         return scouting_step(history, memo, rng)
     # A model of the signal only exploits, so it takes turns with one of the cost.
     model = _recentred(history, memo, use_signal=history.number % 2 == 1)
-    return TrustStep(model, _RADIUS * stretch(history), rng, daring=_DARING).move().point
+    radius = _RADIUS + _EARLY_RADIUS * 0.5 ** (len(history.costs) / (3 * history.dimension))
+    return TrustStep(model, radius * stretch(history), rng, daring=_DARING).move().point
 
 
 def estimate_best(history: History, rng: np.random.Generator) -> Estimate:
@@ -46,7 +48,8 @@ def estimate_best(history: History, rng: np.random.Generator) -> Estimate:
     enough = len(costs) > history.dimension + 1
     offset = step.best_offset() if enough else np.zeros(history.dimension)
     (mean,), (spread,) = model.gp.predict(offset[None])
-    stderr = float(model.warp.steepness(mean) * spread) if enough else np.inf
+    spread = np.hypot(spread, model.gp.level_spread(offset[None])[0])
+    stderr = float(model.warp.steepness(mean) * spread) * _surprise(model) if enough else np.inf
     cost = float(model.warp.inverse(mean))
     return Estimate(model.frame.cube(offset), cost, stderr, _constraints_at(model, offset))
 
@@ -59,6 +62,16 @@ def _recentred(history: History, memo: Memo, *, use_signal: bool) -> LocalModel:
     index = best_index(scores, np.empty((len(scores), 0)), history.inside[model.rows])
     memo["centre"] = int(history.numbers[model.rows[index]])
     return model
+
+
+def _surprise(model: LocalModel) -> float:
+    """How much more the nearer results scatter than the model says. The warp hides far noise."""
+    gp, count = model.gp, len(model.rows)
+    squares = (gp.leave_one_out() * gp.weights)[: count // 2 + 1] / gp.scale**2
+    # The second factor is Student's, as the variance is itself an estimate.
+    return float(
+        np.sqrt(max(squares.mean(), 1.0) * count / max(count - model.history.dimension - 3, 1))
+    )
 
 
 def _constraints_at(model: LocalModel, offset: np.ndarray) -> np.ndarray:

@@ -14,14 +14,12 @@ from .local import LocalModel
 from .subproblem import PENALTY, Subproblem
 
 # Standard deviations of optimism about the cost, and of margin on the limits.
-_DARING, _CAUTION = 0.15, 0.3
+_DARING, _CAUTION = 0.3, 0.3
 # Shares of the radius: a step this near to a result teaches nothing, and a probe goes this far.
-_CROWDED, _PROBE = 0.05, 0.3
-# Errors of a predicted signal add to its norm, so its minimum lies too close to the data.
-_OVERSHOOT = 1.2
+_CROWDED, _PROBE = 0.04, 0.3
 _STARTS = 30
 # Shares of a step's length: how near it may come to a pending point, and where it goes instead.
-_BUSY, _ASIDE = 0.3, 0.5
+_BUSY, _ASIDE = 0.15, 0.6
 
 
 def stretch(history: History) -> float:
@@ -83,8 +81,6 @@ class TrustStep:
         space, centre = self.space, np.zeros(self.space.dimension)
         starts = self._around(centre, self.rng.random(_STARTS))
         step = self._descend(self._ranked(starts)[0], space.unordered)
-        if self.model.signal and not self.model.limits:
-            step *= min(_OVERSHOOT, 1 / max(self._lengths(step), 1e-9))
         step = self._valid(step[None])[0]
         if not space.discrete.any():
             return step

@@ -18,11 +18,11 @@ from ..feasibility import Feasibility
 from ..step import acquisition_score, context_of
 from ..subset import merit, modelled_rows
 
-_CANDIDATES = 150
-_SCOUT_DARING, _PLATEAU_DARING = 2.0, 3.0
-_PLATEAU_RADIUS = 0.16
+_CANDIDATES = 100
+_SCOUT_DARING, _PLATEAU_DARING = 5.0, 2.8
+_PLATEAU_RADIUS = 0.14
 # Each repeat of a cost moves its value this share of the way to the worst.
-_BOREDOM = 0.3
+_BOREDOM = 0.2
 _PULL = 2.0
 _KNEE = 0.25
 _SCALE = 0.25

@@ -1,0 +1,55 @@
+"""The race's score: evaluations needed to close 90 %, 99 % and 99.9 % of a problem's gap.
+
+The gap lies between the typical best of ten random points and the best known cost. A run has 100
+evaluations, and a miss counts as 200. The score is the geometric mean over targets, seeds and
+problems.
+"""
+
+import contextlib
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from .more_problems import HELD_OUT, PRACTICE
+from .problems import PROBLEMS, Problem
+
+BUDGET, MISS = 100, 200
+SETS = {"race": PROBLEMS, "practice": PRACTICE, "held-out": HELD_OUT}
+PEER_RUNS = Path(__file__).with_name("peers.csv")
+TARGETS = pd.read_csv(Path(__file__).with_name("targets.csv"), index_col="problem")
+NEEDED = ["to_target_1", "to_target_2", "to_target_3"]
+
+
+class Spent(BaseException):
+    """Stops an optimiser from inside its objective."""
+
+
+def targets(name: str) -> np.ndarray:
+    best, typical = TARGETS.loc[name]
+    return best + (typical - best) * np.array([1e-1, 1e-2, 1e-3])
+
+
+def evaluations_needed(costs: list[float], name: str) -> list[int]:
+    reached = np.asarray(costs[:BUDGET])[:, None] <= targets(name)
+    return [int(column.argmax()) + 1 if column.any() else MISS for column in reached.T]
+
+
+def run_peer(peer: Callable, problem: Problem, seed: int, *, signal: bool = False) -> list[float]:
+    """The costs that a peer sees in one run."""
+    costs = []
+
+    def objective(x):
+        if len(costs) == BUDGET:
+            raise Spent
+        costs.append(min(np.nan_to_num(problem.cost(x), nan=1e100), 1e100))
+        if not signal:
+            return costs[-1]
+        errors = np.nan_to_num(problem.signal(np.asarray(x, float)), nan=1e50).clip(-1e50, 1e50)
+        return np.sign(errors) * np.abs(errors) ** (problem.power / 2)
+
+    with contextlib.suppress(Spent), warnings.catch_warnings(action="ignore"):
+        peer(objective, np.array(problem.bounds, float), seed)
+    return costs
