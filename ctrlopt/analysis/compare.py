@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ..checks import whole_number
 from ..methods import Method, method_named
-from ..methods.options import whole_number
 from ..objective import Objective
 from ..parallel import spread
 from ..problem import Problem
