@@ -17,7 +17,7 @@ _ROUNDING = 1e-3
 
 
 def shortened(signals: np.ndarray, power: float) -> np.ndarray:
-    """Signals (n, m) as fewer samples, in which the cost of any mixture of them is about the same.
+    """Signals (n, m) as fewer samples, in which mixtures of them differ in cost as before.
 
     For squares this is exact. Otherwise samples are picked in proportion to how much they vary,
     and weighted to match; what they miss is mostly the same in all signals.

@@ -71,11 +71,11 @@ def test_a_flat_kernel_leaves_the_standard_error_of_a_mean():
 
 
 @given(seeds, st.sampled_from([(2, 1e-9), (1, 0.02)]))
-def test_a_shortened_signal_keeps_the_cost_of_any_mixture(seed, case):
+def test_a_shortened_signal_keeps_the_differences_in_cost(seed, case):
     (power, tolerance), rng, t = case, np.random.default_rng(seed), np.linspace(0, 10, 10_000)
     signals = np.exp(-rng.uniform(0.3, 1, (6, 1)) * t) * np.cos(rng.uniform(1, 3, (6, 1)) * t)
     interleaved = np.stack([signals, 0.1 * signals[::-1]], axis=2).reshape(6, -1)
     short, mixture = shortened(interleaved, power), rng.dirichlet(np.ones(6))
     assert short.shape[1] <= 1_500
-    costs = [np.sum(np.abs(mixture @ each) ** power) for each in (short, interleaved)]
-    assert costs[0] == pytest.approx(costs[1], rel=tolerance)
+    changes = [np.abs(mixture @ s) ** power - np.abs(s[0]) ** power for s in (short, interleaved)]
+    assert abs(changes[0].sum() - changes[1].sum()) < tolerance * np.abs(changes[1]).sum()

@@ -1,4 +1,4 @@
-"""What the default method does beyond the contract that all methods keep. Optima are closed forms."""
+"""What the default method does beyond the contract of all methods. Optima are closed forms."""
 
 import numpy as np
 import pytest

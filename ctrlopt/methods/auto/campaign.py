@@ -13,8 +13,6 @@ from .wide import scouting_step
 
 # Distances from a known minimum: a descent is falling into it, and a start is clear of it.
 _SAME_BASIN, _OTHER_BASIN = 0.06, 0.3
-_SCOUTS_PER_AXIS = 2
-_SCOUTS = 2
 _REMEMBERED = 100
 
 
@@ -80,7 +78,7 @@ class Campaign:
     def _end(self, descent: Descent) -> None:
         self.bottoms.append(descent.centre)
         self.bottoms[:] = sorted({*self.bottoms[-_REMEMBERED:], self.leader})
-        scouting = int(_SCOUTS_PER_AXIS * self.history.dimension) + _SCOUTS
+        scouting = 2 * self.history.dimension + 2
         self.memo.update(converged=True, scouting=scouting)
         if descent.centre == self.leader:
             refined = descent.refined()

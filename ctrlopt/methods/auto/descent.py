@@ -17,7 +17,7 @@ _FIRST_RADIUS, _LARGEST_RADIUS, _SMALLEST_RADIUS = 0.22, 0.5, 1e-8
 # After a gain the radius is this many steps long, but keeps at least this share of itself.
 _GROW, _KEEP = 2.5, 0.9
 # What it is multiplied by after a loss, a step that only missed a constraint, and a probe.
-_SHRINK, _SHRINK_INFEASIBLE, _SHRINK_PROBE = 0.62, 0.85, 0.45
+_SHRINK, _SHRINK_INFEASIBLE, _SHRINK_PROBE = 0.62, 0.92, 0.45
 # After this many losses in a row, a model of the signal gives way to one of the cost.
 _SIGNAL_LOSSES = 2
 # Outside the best basin, a few steps must make up this share of the deficit.

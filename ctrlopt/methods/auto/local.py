@@ -25,8 +25,10 @@ _SIGNALS_PER_AXIS = 6
 _BLOWN_UP = 30
 _MOST_CONSTRAINTS = 30
 _POOL = 1_000
-# Evaluations of the likelihood at each ask. A signal is worth more: it says more of the metric.
+# Evaluations of the likelihood in a refit, and the asks between refits. A signal says more about
+# the metric, so its model is refitted harder, and at every ask.
 _EFFORT = {"cost": 2, "limits": 2, "signal": 5}
+_REFIT = 3
 
 _EXACT = Prior.of(1, -16.0, 3.0, -25.0, 0.0)
 _NOISY = Prior.of(1, -1.8, 2.0, -18.0, 4.0)
@@ -58,6 +60,7 @@ class LocalModel:
     Attributes:
         rows, points: The results that are modelled, nearest first.
         gp: The warped cost, or the main components of the signal.
+        warp, noise: Of a model of the cost: its warp, and the noise's size after it.
         metric: Shape (d, d). In offsets times this, the cost bends alike in all directions.
         constraints, constrained: A GP of those that may bind, and which rows have values.
         limits: GPs of outputs that must be <= 0: the constraints, and a label for failure.
@@ -120,10 +123,11 @@ class LocalModel:
     def _fit(
         self, name: str, kernel: Bowl, points: np.ndarray, values: np.ndarray, **options: Any
     ) -> Fit:
-        """A few steps of likelihood from the last ask's hyperparameters."""
+        """A few steps of likelihood from the last hyperparameters."""
         start, nugget = self._memo.get(name), _NOISY if self.history.noisy else _EXACT
         evidence = Evidence(kernel, points, values, nugget=nugget, **options)
-        fit = evidence.fit(start, evaluations=8 if start is None else _EFFORT[name])
+        due = name == "signal" or self.history.noisy or self.history.number % _REFIT == 0
+        fit = evidence.fit(start, evaluations=8 if start is None else _EFFORT[name] * due)
         self._memo[name] = fit.hyper
         return fit
 
@@ -133,6 +137,7 @@ class LocalModel:
         fit = self._fit("cost", self._kernel, self.points, costs, knee=knee)
         assert fit.warp is not None
         self.gp, self.warp = fit.gp, fit.warp
+        self.noise = float(fit.gp.scale * np.sqrt(fit.nugget))
         return fit.gp.values
 
     def _keep_rows_with_signals(self) -> np.ndarray | None:

@@ -6,6 +6,8 @@ the noise would hide the cost's shape, so a bad result is no reason to shrink it
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...history import History, best_index
@@ -19,17 +21,30 @@ from .wide import scouting_step
 # The radius starts at the sum of these, and the second part halves every 3 d results.
 _RADIUS, _EARLY_RADIUS = 0.12, 0.2
 # In standard deviations: optimism of a step, and pessimism and margin of a recommendation.
-_DARING, _DOUBT, _MARGIN = 3.0, 0.7, 1.0
+_DARING, _DOUBT, _MARGIN = 3.0, 0.7, 1.5
 _SCOUT_EVERY = 16
+# The region is flat if the latest results vary by less than this many times the noise.
+_RECENT, _FLAT = 8, 1.0
 
 
 def noisy_step(history: History, memo: Memo, rng: np.random.Generator) -> np.ndarray:
+    budget = history.budget or 0
+    if budget >= 20 and budget - history.spent <= max(3, budget // 20):
+        # Repeats at the end measure the recommendation, free of the luck that selected it.
+        if memo.get("confirming") != budget:
+            memo.update(confirming=budget, confirmed=estimate_best(history, rng).point)
+        return memo["confirmed"]
     if history.number % _SCOUT_EVERY == 0:
         return scouting_step(history, memo, rng)
     # A model of the signal only exploits, so it takes turns with one of the cost.
     model = _recentred(history, memo, use_signal=history.number % 2 == 1)
     radius = _RADIUS + _EARLY_RADIUS * 0.5 ** (len(history.costs) / (3 * history.dimension))
-    return TrustStep(model, radius * stretch(history), rng, daring=_DARING).move().point
+    if not model.signal:  # Widen the region until the cost varies more than the noise in it.
+        recent = np.argsort(model.rows)[-_RECENT:]
+        flat = model.gp.values[recent].std() < _FLAT * model.noise
+        memo["widening"] = float(np.clip(memo.get("widening", 1) * (1.2 if flat else 0.85), 1, 4))
+    radius *= memo.get("widening", 1) * stretch(history)
+    return TrustStep(model, radius, rng, daring=_DARING).move().point
 
 
 def estimate_best(history: History, rng: np.random.Generator) -> Estimate:
@@ -41,22 +56,46 @@ def estimate_best(history: History, rng: np.random.Generator) -> Estimate:
         spread = np.std(costs / unit, ddof=1) * unit if len(costs) > 1 else np.inf
         limits = history.constraints.mean(axis=0)
         return Estimate(point, float(costs.mean()), float(spread / np.sqrt(len(costs))), limits)
-    memo: Memo = {}
+    confirmed = (
+        history.inside[-1] and len(costs) > 3 and np.ptp(history.points[-3:], axis=0).max() == 0
+    )
+    memo: Memo = {"centre": int(history.numbers[-1])} if confirmed else {}
     for _ in range(4):  # The centre and the hyperparameters settle together.
         model = _recentred(history, memo, use_signal=False)
+    offset = np.zeros(history.dimension)
+    if len(costs) <= history.dimension + 1:
+        return replace(_estimate_at(model, offset), stderr=np.inf)
     step = TrustStep(model, _RADIUS * stretch(history), rng, daring=-_DOUBT, caution=_MARGIN)
-    enough = len(costs) > history.dimension + 1
-    offset = step.best_offset() if enough else np.zeros(history.dimension)
-    (mean,), (spread,) = model.gp.predict(offset[None])
-    spread = np.hypot(spread, model.gp.level_spread(offset[None])[0])
-    stderr = float(model.warp.steepness(mean) * spread) * _surprise(model) if enough else np.inf
-    cost = float(model.warp.inverse(mean))
-    return Estimate(model.frame.cube(offset), cost, stderr, _constraints_at(model, offset))
+    best = _estimate_at(model, step.best_offset())
+    if not confirmed:
+        return best
+    last = _estimate_at(model, model.frame.local(history.points[-1]))
+    holds = not (last.constraints > 0).any() and last.cost - best.cost < 3 * np.hypot(
+        last.stderr, best.stderr
+    )
+    return last if holds else best
+
+
+def _estimate_at(model: LocalModel, offset: np.ndarray) -> Estimate:
+    gp = model.gp
+    (mean,), (spread,) = gp.predict(offset[None])
+    variance = (spread**2 + gp.level_spread(offset[None])[0] ** 2) * _surprise(model)
+    repeats = gp.values[np.abs(model.points - offset).max(axis=1) < 1e-9]
+    if (count := len(repeats)) > 1:
+        # A smooth model can be wrong by more than it knows. Where repeats show that, they count.
+        theirs = (count * repeats.var() + 2 * model.noise**2) / (count + 1) / count
+        misfit = max((repeats.mean() - mean) ** 2 - theirs / 2, 0.0)
+        weight = misfit / (misfit + theirs + 1e-300)
+        mean += weight * (repeats.mean() - mean)
+        variance += weight * max(theirs - variance, 0.0)
+    cost, stderr = model.warp.inverse(mean), model.warp.steepness(mean) * np.sqrt(variance)
+    limits = _constraints_at(model, offset)
+    return Estimate(model.frame.cube(offset), float(cost), float(stderr), limits)
 
 
 def _recentred(history: History, memo: Memo, *, use_signal: bool) -> LocalModel:
     """The model around the remembered centre, which then moves to the model's best result."""
-    centre = history.rows([memo["centre"]])[0] if "centre" in memo else history.best
+    centre = history.rows([memo.get("centre", history.numbers[history.best])])[0]
     model = LocalModel(history, centre, memo.setdefault("model", {}), use_signal=use_signal)
     scores = model.promise(model.points, -_DOUBT) + PENALTY * model.misses(model.points, 0.0)
     index = best_index(scores, np.empty((len(scores), 0)), history.inside[model.rows])
@@ -65,13 +104,11 @@ def _recentred(history: History, memo: Memo, *, use_signal: bool) -> LocalModel:
 
 
 def _surprise(model: LocalModel) -> float:
-    """How much more the nearer results scatter than the model says. The warp hides far noise."""
+    """By what factor the nearer results vary more than the model says. The warp hides far noise."""
     gp, count = model.gp, len(model.rows)
     squares = (gp.leave_one_out() * gp.weights)[: count // 2 + 1] / gp.scale**2
     # The second factor is Student's, as the variance is itself an estimate.
-    return float(
-        np.sqrt(max(squares.mean(), 1.0) * count / max(count - model.history.dimension - 3, 1))
-    )
+    return max(squares.mean(), 1.0) * count / max(count - model.history.dimension - 3, 1)
 
 
 def _constraints_at(model: LocalModel, offset: np.ndarray) -> np.ndarray:

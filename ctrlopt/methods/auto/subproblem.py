@@ -54,7 +54,7 @@ class Subproblem:
             method="SLSQP",
             bounds=Bounds(low, high),
             constraints={"type": "ineq", **room},
-            options={"maxiter": 20 + self.size, "ftol": 1e-4},
+            options={"maxiter": 20 + self.size, "ftol": 1e-4 if self.model.limits else 3e-3},
         ).x[: self.size]
         if not np.isfinite(found).all():
             return self.start

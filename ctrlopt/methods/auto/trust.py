@@ -14,10 +14,10 @@ from .local import LocalModel
 from .subproblem import PENALTY, Subproblem
 
 # Standard deviations of optimism about the cost, and of margin on the limits.
-_DARING, _CAUTION = 0.3, 0.3
+_DARING, _CAUTION = 0.3, 0.5
 # Shares of the radius: a step this near to a result teaches nothing, and a probe goes this far.
 _CROWDED, _PROBE = 0.04, 0.3
-_STARTS = 30
+_STARTS, _PROBES = 16, 40
 # Shares of a step's length: how near it may come to a pending point, and where it goes instead.
 _BUSY, _ASIDE = 0.15, 0.6
 
@@ -69,7 +69,7 @@ class TrustStep:
             probe = distances.min() < self._closest(step) or not self._is_new(step)
         if len(history.pending):
             waiting = self.frame.local(history.pending) @ self.to_ball
-            room = _BUSY * max(self._lengths(step), _PROBE)
+            room = _BUSY * max(float(self._lengths(step)), _PROBE)
             probe = probe or clearance((step @ self.to_ball)[None], waiting)[0] < room
         if probe:
             step = self._probe(step)
@@ -102,8 +102,8 @@ class TrustStep:
         """A new point near `step`, where the model is least sure."""
         history, model = self.history, self.model
         parallel = len(history.pending) > 0
-        length = _ASIDE * max(self._lengths(step), _PROBE) if parallel else _PROBE
-        options = self._around(step, np.full(_STARTS + 10, length))
+        length = _ASIDE * max(float(self._lengths(step)), _PROBE) if parallel else _PROBE
+        options = self._around(step, np.full(_PROBES, length))
         if self.space.discrete.all():
             options = np.vstack([options, self._neighbours(step)])
         options = self._ranked(options)

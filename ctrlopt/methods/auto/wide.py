@@ -19,20 +19,19 @@ from ..step import acquisition_score, context_of
 from ..subset import merit, modelled_rows
 
 _CANDIDATES = 100
+# Standard deviations of optimism.
 _SCOUT_DARING, _PLATEAU_DARING = 5.0, 2.8
 _PLATEAU_RADIUS = 0.14
 # Each repeat of a cost moves its value this share of the way to the worst.
 _BOREDOM = 0.2
 _PULL = 2.0
-_KNEE = 0.25
-_SCALE = 0.25
 
 
 class _Stiff(Matern):
     """With narrow priors: on a rugged cost, free length scales fit chance."""
 
     def prior(self, dimension: int) -> Prior:
-        return Prior.of(dimension, math.log(_SCALE * math.sqrt(dimension)), 0.3, -6.0, 5.0)
+        return Prior.of(dimension, math.log(0.25 * math.sqrt(dimension)), 0.3, -6.0, 5.0)
 
 
 _SURROGATE = GaussianProcess(_Stiff(), Prior.of(1, -6.0, 1.5, -20.0, 1.0))
@@ -75,7 +74,7 @@ def plateau_step(history: History, memo: Memo, rng: np.random.Generator) -> np.n
     costs, best = history.costs[rows], history.points[history.best]
     # A plateau that has been hit often has nothing more to give, however low it lies.
     repeats = np.tril(costs[:, None] == costs, -1).sum(axis=1)
-    values = 1 - (1 - _squashed(costs, _KNEE)) * (1 - _BOREDOM) ** repeats
+    values = 1 - (1 - _squashed(costs, 0.25)) * (1 - _BOREDOM) ** repeats
     ranked = _ranking(history, memo, rng, rows, values, _PLATEAU_DARING)
     leaders = history.points[rows[np.argsort(ranks[rows], kind="stable")[: 2 * dimension + 4]]]
     radius = min(_PLATEAU_RADIUS, 1.5 * np.sqrt(np.mean((leaders - best) ** 2)))
