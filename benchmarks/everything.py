@@ -134,7 +134,10 @@ def cold_and_warm(case: Case, scratch: Path, options: argparse.Namespace) -> lis
     inputs, cache = scratch / "inputs", scratch / "cache"
     inputs.mkdir()
     if case.prepare:
-        measure(case.prepare.format(n=size), inputs, scratch / "other cache", options)
+        try:
+            measure(case.prepare.format(n=size), inputs, scratch / "other cache", options)
+        except ChildProcessError as error:
+            raise ChildProcessError(f"making the input: {error}") from error
 
     def run() -> Usage:
         folder = shutil.copytree(inputs, tempfile.mkdtemp(dir=scratch), dirs_exist_ok=True)
