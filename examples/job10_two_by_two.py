@@ -16,5 +16,6 @@ design = tune(
     subject_to=[Ms() <= 1.4, Mt() <= 1.4, NoiseGain() <= 0.738],
 )
 print(design, end="\n\n")
+print(design.importance().verdict, end="\n\n")
 print("Per cent worse if one gain is 10 % off:")
 print(design.sensitivity(0.1).round(1))

@@ -47,8 +47,9 @@ def tune(
 
     file = read_spec(spec)
     _check_outputs(form, span, plot, report)
-    exact = api.tune(**file.arguments(), x0=file.current_gains(), budget=budget, seed=seed)
-    if file.current is not None:
+    current = _with_span(file.current_gains() or {}, span) or None
+    exact = api.tune(**file.arguments(), x0=current, budget=budget, seed=seed)
+    if current:
         exact.baseline_name = "current"
     for count in range(4, 9) if digits is None else [digits]:
         try:
@@ -92,19 +93,17 @@ def check(
     if design is not None:
         arguments["controller"] = design.read_text(encoding="utf-8-sig")
     elif values := dict(map(_gain, gains)) if gains else file.current_gains():
-        for prefix in arguments["controller"].blocks:
-            if prefix + "pb" in values:
-                values.setdefault(prefix + "span", span)
-        arguments["controller"] = arguments["controller"].given(values)
+        arguments["controller"] = arguments["controller"].given(_with_span(values, span))
     _show(api.evaluate(**arguments), json, plot, form, span, code)
 
 
 @commands.command()
 def example(name: Annotated[str, typer.Argument(help="Leave it out for the list.")] = "") -> None:
     """Print a spec file to start from, as in `ctrlopt example oven > loop.toml`."""
+    from .. import rig
     from ..tuning.specfile import examples
 
-    texts = examples()
+    texts = examples() | {"rig": rig.example()}
     if not name:
         rows = [(key, text.partition("\n")[0].removeprefix("# ")) for key, text in texts.items()]
         print_table(["example", "what it shows"], rows)
@@ -122,12 +121,15 @@ def _gain(text: str) -> tuple[str, Any]:
         raise ValueError(f"Write gains as in kc=2.5, with a decimal point; got {text!r}.") from None
 
 
+def _with_span(gains: dict[str, Any], span: float) -> dict[str, Any]:
+    """The gains, with a span for each proportional band that has none."""
+    return {name[:-2] + "span": span for name in gains if name.endswith("pb")} | gains
+
+
 def _check_outputs(form: str | None, span: float, *paths: Path | None) -> None:
     from ..tuning.forms import check_form
 
-    check_form(form or "parallel")
-    if not span > 0:
-        raise ValueError(f"--span must be above 0; got {span}.")
+    check_form(form or "parallel", span)
     for path in filter(None, paths):
         if not path.parent.is_dir():
             raise ValueError(f"Cannot write {path}: the folder {path.parent} does not exist.")

@@ -14,24 +14,27 @@ from numpy.typing import ArrayLike
 
 from ..parameters import Real
 from ..run import minimize as run_minimize
-from .controllers import Block, Controller
+from .controllers import Controller
+from .defaults import (
+    DEFAULT_MS,
+    default_cost,
+    default_limits,
+    refuse_improper,
+    relaxed_design,
+    settle_filters,
+    upper_limit,
+)
 from .design import Design
 from .goal import Goal, SpecsLike
 from .loop import Bench
-from .metrics import Metric, Spec
-from .multiloop import Network
+from .metrics import Metric
 from .pid import PID
 from .prepare import as_controller, set_up
 from .response import SCENARIOS
-from .robustness import GainMargin, Ms, Mt, NoiseGain, PhaseMargin
-from .rules import noise_cap
+from .robustness import Ms, NoiseGain
 from .search import Search
 from .start import find_start
-from .structures import Structure
-from .time_metrics import IAE, Custom, PeakControl, TotalVariation
-
-DEFAULT_MS = 1.6
-_HEADROOM = 1.15  # A relaxed limit lies this far above the least that can be reached.
+from .time_metrics import IAE
 
 
 def tune(
@@ -77,10 +80,10 @@ def tune(
     if not structure.free:
         raise ValueError("Every parameter is fixed, so there is nothing to tune. Use evaluate().")
     bench = Bench(setup)
-    defaults = _default_limits(bench, structure, wanted)
-    structure, notes = _settle_filters(bench, structure, Goal(wanted.cost, wanted.specs + defaults))
+    defaults = default_limits(bench, structure, wanted)
+    structure, notes = settle_filters(bench, structure, Goal(wanted.cost, wanted.specs + defaults))
 
-    aims = [_limit(kind, wanted.specs + defaults) for kind in (Ms, NoiseGain)]
+    aims = [upper_limit(kind, wanted.specs + defaults) for kind in (Ms, NoiseGain)]
     values, source = find_start(bench, structure, aims[0] or DEFAULT_MS, aims[1] or math.inf)
     ruled = baseline = structure.fixed_at(values)
     if (x0 := getattr(structure, "x0", None) if x0 is None else x0) is not None:
@@ -100,7 +103,7 @@ def tune(
     bench = _windowed(bench.made_for(start, scenarios), start, goal, notes)
     if goal.cost is None:
         reference = ruled if _stable(bench, ruled) else start
-        goal.cost = _default_cost(
+        goal.cost = default_cost(
             bench if reference is start else bench.made_for(reference, scenarios), reference
         )
     if fault := goal.outcome(bench.loops(start)).fault:
@@ -115,8 +118,11 @@ def tune(
     search = Search(structure, design_of, {"seed": seed, **options})
     design = search.best(goal, bench, values)
     if defaults and not design.success and not search.stopped:
-        design = _relaxed(search, design, wanted.specs, defaults)
+        design = relaxed_design(search, design, wanted.specs, defaults)
     design.evaluations = search.evaluations
+    stored = options.get("store") is not None
+    if stored and design.result is not None and design.result.nfev < search.evaluations:
+        design.notes.append("The search took several rounds, and the store holds only the first.")
     return design
 
 
@@ -144,7 +150,7 @@ def evaluate(
     if missing := [name for name in fixed.free if name not in filters]:
         raise ValueError(f"Checking needs a value for every gain. Give {', '.join(missing)}.")
     fixed, bench = fixed.fixed_at(dict.fromkeys(filters, 0.0)), Bench(setup)
-    _refuse_improper(bench, fixed.ideal)
+    refuse_improper(bench, fixed.ideal)
     if goal.scenarios and _stable(bench, fixed):
         bench = _windowed(bench.made_for(fixed, goal.scenarios), fixed, goal, notes)
     return Design(goal, fixed, bench, notes=notes)
@@ -161,64 +167,6 @@ def _check_options(options: Mapping[str, Any]) -> None:
 
 def _stable(bench: Bench, controller: Controller) -> bool:
     return all(loop.stable for loop in bench.loops(controller))
-
-
-def _limit(kind: type[Metric], specs: list[Spec]) -> float | None:
-    return min((s.limit for s in specs if isinstance(s.metric, kind) and s.sign > 0), default=None)
-
-
-def _names(goal: Goal, *kinds: type[Metric]) -> bool:
-    return any(isinstance(metric, kinds) for metric in goal.metrics)
-
-
-def _unfiltered(block: Block) -> bool:
-    if not isinstance(block, PID) or block.dt or block.terms != "pid":
-        return False
-    settings = block.settings
-    no_filter = settings.get("tf") == 0 or settings.get("n") == math.inf
-    return no_filter and 0 not in (settings.get("kd"), settings.get("td"))
-
-
-def _default_limits(bench: Bench, controller: Controller, goal: Goal) -> list[Spec]:
-    blocks = controller.blocks.values()
-    custom = any(isinstance(block, Structure) for block in blocks)
-    if _names(goal, Ms, Mt, GainMargin, PhaseMargin) or (custom and goal.cost is not None):
-        return []
-    limits = [Spec(Ms(), "<=", DEFAULT_MS, "default")]
-    if not (custom or _names(goal, NoiseGain) or any(map(_unfiltered, blocks))):
-        plants = list(bench.setup.plants)
-        if isinstance(controller, Network):
-            plants = [plant.channel(*path) for plant in plants for path in controller.paths()]
-        limits.append(Spec(NoiseGain(), "<=", max(map(noise_cap, plants)), "default"))
-    return limits
-
-
-def _refuse_improper(bench: Bench, ideal: bool) -> None:
-    if ideal and any(plant.model.D.any() for plant in bench.setup.plants):
-        raise ValueError(
-            "The loop is improper: the plant passes its input straight through, and the "
-            "controller's derivative has no filter. Give it one, with tf."
-        )
-
-
-def _settle_filters(
-    bench: Bench, controller: Controller, goal: Goal
-) -> tuple[Controller, list[str]]:
-    """Drop each derivative filter that nothing asks for: the search would only shrink it."""
-    _refuse_improper(bench, any(map(_unfiltered, controller.blocks.values())))
-    filters = [
-        prefix + "tf"
-        for prefix, block in controller.blocks.items()
-        if isinstance(block, PID) and block.settings.get("tf", 0) is None and block.limits is None
-    ]
-    direct = any(plant.model.D.any() for plant in bench.setup.plants)
-    wanted = direct or _names(goal, NoiseGain, PeakControl, TotalVariation, Custom)
-    if wanted or not filters or len(filters) == len(controller.free) or len(controller.blocks) > 1:
-        return controller, []
-    return controller.fixed_at(dict.fromkeys(filters, 0.0)), [
-        "Nothing limits the noise gain, so the derivative has no filter (tf = 0). For a real "
-        "sensor, add a spec such as NoiseGain() <= 10, or fix the filter, as in PID(n=10)."
-    ]
 
 
 def _given(structure: Controller, x0: Any) -> Controller:
@@ -269,40 +217,3 @@ def _windowed(bench: Bench, controller: Controller, goal: Goal, notes: list[str]
         "Set that with horizon=."
     )
     return replace(bench, setup=replace(bench.setup, window=window), horizon=1.05 * bench.horizon)
-
-
-def _default_cost(bench: Bench, reference: Controller) -> Metric:
-    loops = bench.loops(reference)
-    first, second = (
-        IAE(name) / float(f"{2 * max(IAE(name).value(loop) for loop in loops):.3g}")
-        for name in SCENARIOS
-    )
-    return first + second
-
-
-def _relaxed(search: Search, missed: Design, specs: list[Spec], defaults: list[Spec]) -> Design:
-    """Find how nearly the default limits can be met beside the user's specs, and tune for that."""
-
-    def best(goal: Goal, design: Design) -> Design:
-        bench = design.bench.made_for(design.tuned, goal.scenarios)
-        return search.best(goal, bench, design.values)
-
-    # Noise gain gives way four times as readily as Ms.
-    strains = [(s.metric / s.limit) ** (8 if isinstance(s.metric, Ms) else 2) for s in defaults]
-    nearest = best(Goal(sum(strains[1:], strains[0]) ** (1 / 8), specs), missed)
-    if not nearest.success or search.stopped:
-        return missed
-    limits = []
-    for spec in defaults:
-        reached = max(spec.metric.value(loop) for loop in nearest.loops)
-        relaxed = replace(spec, limit=float(f"{_HEADROOM * reached:.3g}"), origin="relaxed")
-        limits.append(spec if spec.holds(reached) else relaxed)
-    design = best(Goal(missed.goal.cost, specs + limits), nearest)
-    for old, new in zip(defaults, limits, strict=True):
-        if new is not old:
-            beside = " beside your specs" if specs else ""
-            design.notes.append(
-                f"No controller of this kind was found that meets the default {old}{beside}, so "
-                f"that limit was relaxed to {new.limit:g}."
-            )
-    return design

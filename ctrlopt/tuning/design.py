@@ -14,9 +14,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..problem import Section
-from .controllers import Block, Controller
+from .controllers import Controller
 from .difference import DifferenceEquation
-from .forms import check_form
 from .goal import Check, Goal
 from .loop import Bench, Loop
 from .metrics import Metric, Spec
@@ -24,12 +23,14 @@ from .nonlinear import OperatingPoint
 from .pid import PID
 from .response import Response, check_scenario
 from .robustness import GainMargin, Ms, NoiseGain, PhaseMargin
+from .rounding import roundings
 from .time_metrics import IAE, Overshoot, PeakControl, SettlingTime
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
+    from ..analysis.importance import Importance
     from ..result import Result
 
 _ALWAYS_SHOWN = (
@@ -43,7 +44,6 @@ _ALWAYS_SHOWN = (
     GainMargin(),
     PhaseMargin(),
 )
-_ROUNDINGS_TRIED = 16
 
 
 @dataclass(eq=False, repr=False)
@@ -101,11 +101,21 @@ class Design:
     @property
     def success(self) -> bool:
         """Whether the loop is stable, comes to rest after each step, and meets every spec."""
-        met = self.stable and all(check.passed for check in self.checks)
-        return met and not any(loop.runs_away for loop in self.loops)
+        met = self.stable and not self.unjudged and all(check.passed for check in self.checks)
+        return met and not any(loop.runs_away or loop.sticks for loop in self.loops)
+
+    @property
+    def unjudged(self) -> bool:
+        """Whether the cost or a spec needs a response that is too slow to follow to its end."""
+        return bool(self.goal.scenarios) and self._cut_short
+
+    @property
+    def _cut_short(self) -> bool:
+        return self.stable and any(loop.cut_short for loop in self.loops)
 
     def _check(self, item: Metric | Spec) -> Check:
-        if self.stable:
+        leaves = (item.metric if isinstance(item, Spec) else item).leaves()
+        if self.stable and not (any(leaf.scenario for leaf in leaves) and self._cut_short):
             with np.errstate(all="ignore"):
                 return Check.of(item, self.loops)
         # An unstable loop can have a fine Ms and margins, which would only mislead.
@@ -158,11 +168,19 @@ class Design:
         family = len(self.loops) > 1
         if not self.stable:
             return f"The loop is UNSTABLE{f' with {self.limiting_plant}' if family else ''}."
+        if self.unjudged:
+            return "FAIL: the loop is stable, but its responses could not be judged."
         if restless := [loop.name for loop in self.loops if loop.runs_away]:
             where = f" ({', '.join(restless)})" if family else ""
             return (
                 f"FAIL: stable for small signals only. After a step of this size the loop does not "
                 f"come to rest{where}."
+            )
+        if stuck := [loop.name for loop in self.loops if loop.sticks]:
+            where = f" ({', '.join(stuck)})" if family else ""
+            return (
+                f"FAIL: after a step of this size the actuator stays on a limit, and the output "
+                f"away from its set-point{where}. Give another step= or load=, or wider limits."
             )
         verdict = "Locally stable at each operating point" if self._local else "Stable"
         if missed := ", ".join(str(check.spec) for check in self.checks if not check.passed):
@@ -249,9 +267,10 @@ class Design:
         fragile = not limited and self.value(Ms()) > 2
         warning = "Ms is above 2: a small change in the plant may make this loop oscillate."
         end = self.loops[0].bench.horizon
-        cut = f"The responses are too slow to follow to their end, and stop at t = {end:.3g}."
-        too_slow = self.stable and end >= 2 * self.bench.setup.longest_horizon
-        return [self.message, *self.notes, *[warning] * fragile, *[cut] * bool(too_slow)]
+        cut = f"The responses are too slow to follow: they have not ended at t = {end:.3g}."
+        if self.tuned.dt and not self.loops[0].plant.dt:
+            cut += " Sampling this fast has no effect on them, so leave dt out."
+        return [self.message, *self.notes, *[warning] * fragile, *[cut] * self._cut_short]
 
     def __repr__(self) -> str:
         header, rows = self.cells()
@@ -278,7 +297,12 @@ class Design:
     def sections(self) -> list[Section]:
         """The design's part of `result.report()`."""
         text = "\n".join([*self.heading(), *self.remarks()])
-        return [Section("Design", text, self._text_table()), Section("Responses", draw=self.plot)]
+        found = [Section("Design", text, self._text_table()), Section("Responses", draw=self.plot)]
+        if self.stable and (self.goal.cost is not None or self.goal.specs):
+            lead = "By how many per cent the cost and each spec worsen if one gain is 10 % off."
+            table = self.sensitivity().map("{:.1f}".format)
+            found.append(Section("Which gains matter near the design", lead, table))
+        return found
 
     def sensitivity(self, change: float = 0.1) -> DataFrame:
         """By how many per cent the cost and each spec worsen if one gain is off by this share.
@@ -289,12 +313,21 @@ class Design:
 
         return sensitivity_table(self, change)
 
+    def importance(self, factor: float = 2.0, *, seed: int = 0) -> Importance:
+        """Rank the gains over a range of this factor each way, from trials spread over it.
+
+        The search's own trials crowd around the design, so `result.importance()` has little to use.
+        """
+        from .sensitivity import importance_near
+
+        return importance_near(self, factor, seed)
+
     def gains(self, form: str = "standard", *, span: float = 1.0) -> dict[str, float]:
         """The PID gains in "parallel", "standard", "series" or "band" form. See `Gains`."""
         return {
             prefix + name: float(f"{value:.13g}")
             for prefix, block in self.tuned.blocks.items()
-            for name, value in _in_form(block, form, span).items()
+            for name, value in block.gains.in_use(form, span=span).items()
         }
 
     def difference_equation(self) -> DifferenceEquation:
@@ -308,29 +341,13 @@ class Design:
 
         If the nearest values miss a spec, others that are rounded up or down are tried.
         """
-        check_form(form)
-        if not (isinstance(digits, int) and 1 <= digits <= 12):
-            raise ValueError(f"digits must be a whole number from 1 to 12; got {digits!r}.")
-        choices, extra = dict[str, list[tuple[float, Any]]](), dict[str, Any]()
-        for prefix, block in self.tuned.blocks.items():
-            exact = _in_form(block, form, span) if isinstance(block, PID) else block.params
-            if isinstance(block, PID):
-                exact |= {k: v for k, v in block.params.items() if k in ("b", "c", "tt")}
-                extra |= {prefix + "form": form} | (
-                    {prefix + "span": span} if form == "band" else {}
-                )
-            choices |= {prefix + name: _neighbours(v, digits) for name, v in exact.items()}
-        combinations = itertools.islice(itertools.product(*choices.values()), 4096)
-        nearest_first = sorted(combinations, key=lambda picks: sum(gap for gap, _ in picks))
         tried = []
-        for picks in nearest_first[: _ROUNDINGS_TRIED if self.success else 1]:
-            values = {name: value for name, (_, value) in zip(choices, picks, strict=True)}
-            fixed = self.tuned.given(values | extra).suited_to(self.loops[0].plant)
-            tried.append(replace(self, tuned=fixed, result=None, notes=[*self.notes]))
-            if tried[-1].success:
+        for fixed in roundings(self.tuned, digits, form, span):
+            fixed = fixed.suited_to(self.loops[0].plant)
+            tried.append(replace(self, tuned=fixed, result=None, values={}, notes=[*self.notes]))
+            if tried[-1].success or not self.success:
                 return tried[-1]
-        if self.success:
-            tried[0].notes.append("Rounding breaks a spec. Keep more digits, or tighten its limit.")
+        tried[0].notes.append("Rounding breaks a spec. Keep more digits, or tighten its limit.")
         return tried[0]
 
     def to_dict(self) -> dict[str, Any]:
@@ -369,13 +386,6 @@ def _label(metric: Metric) -> str:
     return repr(metric).replace("()", "").replace('"', "")
 
 
-def _in_form(block: Block, form: str, span: float) -> dict[str, float]:
-    """The form's values, without the terms that the controller lacks."""
-    gains = block.gains
-    used = True, bool(gains.ki), bool(gains.kd), bool(gains.kd)
-    return dict(itertools.compress(gains.to_form(form, span=span).items(), used))
-
-
 def _describe(controller: Controller, title: str, *, standard: bool = True) -> list[str]:
     def listed(values: dict[str, Any]) -> str:
         shown = (f"{v:.4g}" if isinstance(v, float) else v for v in values.values())
@@ -388,19 +398,7 @@ def _describe(controller: Controller, title: str, *, standard: bool = True) -> l
         if standard and isinstance(block, PID):
             gains = block.gains
             if gains.kp * gains.ki > 0 and gains.kp * gains.kd >= 0:
-                times = {
-                    k: v for k, v in _in_form(block, "standard", 1).items() if k in ("ti", "td")
-                }
+                times = {k: v for k, v in gains.in_use("standard").items() if k in ("ti", "td")}
                 line += f" ({listed(times)})"
         lines.append(line)
     return lines
-
-
-def _neighbours(value: Any, digits: int) -> list[tuple[float, Any]]:
-    """The rounded values on both sides, each with its relative distance."""
-    if not isinstance(value, float) or value == 0 or math.isinf(value):
-        return [(0.0, value)]
-    unit = 10.0 ** (math.floor(math.log10(abs(value))) + 1 - digits)
-    units = round(value / unit, 6)
-    sides = {float(f"{side(units) * unit:.{digits}g}") for side in (math.floor, math.ceil)}
-    return sorted((abs(side / value - 1), side) for side in sides)

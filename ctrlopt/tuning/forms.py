@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -15,10 +16,12 @@ FORMS = {
 }
 
 
-def check_form(form: str) -> tuple[str, ...]:
+def check_form(form: str, span: float = 1.0) -> tuple[str, ...]:
     """The names of a form's gains."""
     if form not in FORMS:
         raise ValueError(f"The form must be one of {', '.join(FORMS)}; got {form!r}.")
+    if finite_number(span, "span") <= 0:
+        raise ValueError(f"span must be above 0; got {span}.")
     return FORMS[form]
 
 
@@ -43,7 +46,7 @@ class Gains:
     @classmethod
     def from_form(cls, form: str, *, span: float = 1.0, **values: float) -> Gains:
         """The gains with these values. Terms that are left out are off."""
-        names = check_form(form)
+        names = check_form(form, span)
         if set(values) - set(names) or names[0] not in values:
             raise ValueError(
                 f"The {form} form has {', '.join(names)}, and needs {names[0]}; "
@@ -69,7 +72,7 @@ class Gains:
 
     def to_form(self, form: str, *, span: float = 1.0) -> dict[str, float]:
         """The values of a form. Raises a ValueError if the form cannot describe these gains."""
-        names = check_form(form)
+        names = check_form(form, span)
         kp, ki, kd, tf = self.kp, self.ki, self.kd, self.tf if self.kd else 0.0
         if form == "parallel":
             return dict(zip(names, (kp, ki, kd, tf), strict=True))
@@ -88,3 +91,8 @@ class Gains:
             kc, ti, td = kc * share, ti * share, (td + tf) / share
         first = 100 / (kc * span) if form == "band" else kc
         return dict(zip(names, (first, ti, td, tf), strict=True))
+
+    def in_use(self, form: str, *, span: float = 1.0) -> dict[str, float]:
+        """The values of a form, without the terms that are off."""
+        used = True, self.ki, self.kd, self.kd
+        return dict(itertools.compress(self.to_form(form, span=span).items(), used))

@@ -24,6 +24,7 @@ _MOST_STEPS = 30_000  # When an unstable plant forbids longer steps, the horizon
 _NONLINEAR_STEPS = 200, 2_000
 _TAIL = 1e-3  # The share of the error's area that may lie beyond the horizon's last third.
 _BANDS = 8
+_AT_REST = 0.05  # As a share of the largest error.
 
 
 @dataclass(frozen=True)
@@ -203,16 +204,35 @@ class Loop:
     @cached_property
     def runs_away(self) -> bool:
         """Whether limits or a nonlinear plant keep a response from coming to rest."""
-        if not (
-            isinstance(self.plant, OperatingPoint) or np.isfinite(self.controller.bounds()).any()
-        ):
-            return False
-        errors = [each.errors for scenario in SCENARIOS for each in self.responses(scenario)]
         return not all(
             np.isfinite(e).all()
-            and np.ptp(e[-len(e) // 4 :], axis=0).max() <= 0.05 * np.abs(e).max()
-            for e in errors
+            and np.ptp(e[-len(e) // 4 :], axis=0).max() <= _AT_REST * np.abs(e).max()
+            for e in (each.errors for each in self._large_signals())
         )
+
+    @cached_property
+    def sticks(self) -> bool:
+        """Whether a response ends with the actuator on a limit, away from the set-point."""
+        bounds = self.controller.bounds()[:, : self.plant.inputs]
+        return any(
+            np.isclose(each.controls[-1], bounds, rtol=1e-9, atol=0).any()
+            and np.abs(each.errors[-1]).max() > _AT_REST * np.abs(each.errors).max()
+            for each in self._large_signals()
+        )
+
+    @cached_property
+    def cut_short(self) -> bool:
+        """Whether the longest horizon ends before the error has died away."""
+        if self.bench.horizon < 2 * self.bench.setup.longest_horizon:
+            return False
+        errors = [np.abs(each.errors) for name in SCENARIOS for each in self.responses(name)]
+        return any(error[-len(error) // 4 :].max() > 0.01 * error.max() for error in errors)
+
+    def _large_signals(self) -> list[Response]:
+        """The responses for which the linear loop's stability does not vouch."""
+        if isinstance(self.plant, OperatingPoint) or np.isfinite(self.controller.bounds()).any():
+            return [each for scenario in SCENARIOS for each in self.responses(scenario)]
+        return []
 
     def responses(self, scenario: str) -> list[Response]:
         if scenario not in self._responses:

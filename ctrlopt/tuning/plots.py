@@ -49,6 +49,7 @@ def plot_design(design: Design, figure: Figure | None) -> Figure:
     _nyquist(design, main, figure.add_subplot(grid[:, -1]))
     for axes in figure.axes:
         axes.grid(alpha=0.25)
+        axes.ticklabel_format(scilimits=(-3, 5))  # Longer labels run into each other.
     if not design.success:
         figure.suptitle("Fails its checks" if design.stable else "Unstable", color="C3")
     return figure

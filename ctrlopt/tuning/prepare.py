@@ -132,7 +132,14 @@ def _sizes(plant: Plant, controller: Controller, step: Any, load: Any) -> dict[s
                     "input at rest, as in Plant(G, u0=50)."
                 )
     if load is not None:
-        return {"setpoint": steps, "load": _vector(load, plant.inputs, "load")}
+        loads = _vector(load, plant.inputs, "load")
+        if np.any((needed := plant.u0 - loads) < low) or np.any(needed > high):
+            raise ValueError(
+                f"Cancelling a load of {_shown(loads)}{where} takes the input {_shown(needed)}, "
+                "outside the limits. Give another load=, or the plant's input at rest, as in "
+                "Plant(G, u0=50)."
+            )
+        return {"setpoint": steps, "load": loads}
 
     # A unit load, unless the actuator lacks the room to cancel it or it would throw a nonlinear
     # plant further than the set-point step does.

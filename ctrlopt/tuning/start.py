@@ -126,9 +126,11 @@ def _shape(
 
     crossovers = np.geomspace(low, top, min(math.ceil(8 * math.log10(top / low)), 64))
     levels = (1, 0.3) if terms in ("p", "leadlag") else (1,)
-    usual = ranked(
-        np.array([(w, x, *s) for w in crossovers for x in levels for s in _SHAPES[terms]])
-    )
+    rows: list[tuple[float, ...]]
+    rows = [(w, x, *s) for w in crossovers for x in levels for s in _SHAPES[terms]]
+    if terms == "pid":
+        rows += _notches(spectrum, crossovers)
+    usual = ranked(np.array(rows))
     if (found := next(filter(judge, usual), None)) is not None or terms not in ("pi", "pid"):
         return found or usual[0]
 
@@ -140,6 +142,32 @@ def _shape(
         shapes[:, 2:4] *= rng.choice([1, 1, -1], (_SCAN[1], 2))
     shapes[:, 3] *= terms == "pid"
     return next(filter(judge, ranked(shapes)), usual[0])
+
+
+def _notches(spectrum: Spectrum, crossovers: np.ndarray) -> list[tuple[float, ...]]:
+    """Shapes whose two zeros lie near the plant's first resonance.
+
+    A local search cannot reach them from the others, which must keep the resonance's gain low.
+    """
+    poles = spectrum.plant.model.continuous(spectrum.plant.model.poles)
+    resonant = poles[poles.imag > np.abs(poles.real)]
+    if not len(resonant):
+        return []
+    pole = resonant[np.argmin(np.abs(resonant))]
+    rows: list[tuple[float, ...]] = []
+    for natural, damping, share in itertools.product(
+        abs(pole) * np.array([0.5, 0.8, 1]),
+        (max(abs(pole.real / pole), 0.01), 0.1, 0.3),
+        (0.05, 0.3),
+    ):
+        # The zeros of C are the roots of s² / natural² + 2 damping s / natural + 1.
+        tf = share / natural
+        if (ti := 2 * damping / natural - tf) <= 0:
+            ti, tf = damping / natural, damping / natural
+        td = 1 / (natural**2 * ti) - tf
+        near = crossovers[(natural / 30 < crossovers) & (crossovers < 30 * natural)]
+        rows += [(w, 1, w * ti, w * td, w * tf) for w in near]
+    return rows
 
 
 def _ranked(

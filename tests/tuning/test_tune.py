@@ -8,6 +8,7 @@ import control as ct
 import numpy as np
 import pytest
 
+from ctrlopt import StoreError
 from ctrlopt.tuning import (
     IAE,
     IE,
@@ -139,8 +140,8 @@ def test_defaults_do_not_depend_on_units_or_sign(gain, unit):
     assert str(design).count("(default)") == 2
 
 
-def test_default_limits_give_way_on_an_unstable_plant():
-    design = tune(Plant(1 / (s - 1), 0.4), PI())
+def test_default_limits_give_way_on_an_unstable_plant(tmp_path):
+    design = tune(Plant(1 / (s - 1), 0.4), PI(), store=tmp_path / "loop.db")
     assert design.success and 2 < design.value(Ms()) < 4
     assert "relaxed" in str(design)
 
@@ -174,11 +175,50 @@ def test_a_short_horizon_cannot_fake_a_pass():
     assert design.cost == pytest.approx(1.87, abs=0.02)
 
 
+def test_a_response_that_is_cut_short_cannot_fake_a_pass(monkeypatch):
+    monkeypatch.setattr("ctrlopt.tuning.loop.MAX_SAMPLES", 3000)
+    plant, specs = 1 / (30 * s + 1) ** 2, [Overshoot() < 1]
+    assert evaluate(plant, PI(1, 0.08)).value(Overshoot()) > 10
+    design = evaluate(plant, PI(1, 0.08, dt=0.01), subject_to=specs)
+    assert design.stable and not design.success and "leave dt out" in str(design)
+    assert evaluate(plant, PI(1, 0.08, dt=0.01), subject_to=Ms() < 9).success
+
+
 def test_a_loop_that_saturation_loses_is_no_success():
     controller = PI(4, 2, limits=(-1, 1))
     assert evaluate(1 / (s - 1), controller, step=0.2, load=0.2).success
-    design = evaluate(1 / (s - 1), controller, step=0.2, load=1.5)
+    design = evaluate(1 / (s - 1), controller, step=0.2, load=0.95)
     assert design.stable and not design.success and "small signals" in design.message
+
+
+def test_a_loop_that_stays_on_a_limit_is_no_success():
+    tank = NonlinearPlant(lambda x, u: (5 * u - 2 * np.sqrt(x)) / 20, [4])  # u = 1 holds 6.25.
+    assert evaluate(tank, PI(4, 0.2, limits=(0, 1)), step=1).success
+    design = evaluate(tank, PI(4, 0.2, limits=(0, 1)), step=5)
+    assert not design.success and "stays on a limit" in design.message
+
+
+def test_a_pid_puts_its_zeros_on_a_resonance():
+    plant = Plant(50 / (s**2 + 0.3 * s + 25) / (0.1 * s + 1), 0.02)
+    design = tune(plant, PID())
+    assert design.success and design.value(IAE()) < 1  # The best PI has 7.4.
+
+
+def test_a_store_resumes_its_own_job_and_no_other(tmp_path):
+    job = {"plant": LAG, "controller": PI(kp=(1, 8), ki=(0.1, 2)), "store": tmp_path / "loop.db"}
+    job |= {"minimize": IAE(), "subject_to": Ms() <= 1.6}
+    first = tune(**job, budget=3)
+    again = tune(**job, budget=5)
+    assert again.result.nfev == 5 and again.result.fun <= first.result.fun
+    for change in (
+        {"plant": Plant(1 / (8 * s + 1), 1.01)},
+        {"minimize": IAE("load")},
+        {"subject_to": Ms() <= 1.5},
+        {"step": 2},
+        {"controller": PI(kp=(1, 8), ki=(0.1, 2), limits=(0, 50))},
+    ):
+        with pytest.raises(StoreError, match="new file"):
+            tune(**job | change, budget=6)
 
 
 def test_a_structure_matches_the_papers_model():
@@ -204,6 +244,12 @@ def test_sensitivity_against_a_closed_form():
     table = evaluate(LAG, PI(3, 0.5), IE("load")).sensitivity(0.1)  # The cost is 1 / ki.
     assert table["cost"].to_dict() == pytest.approx({"ki": 100 / 9, "kp": 0}, abs=0.01)
     assert table.index[0] == "ki"
+
+
+def test_importance_against_a_closed_form():
+    found = evaluate(LAG, PI(2, 0.2), IE("load")).importance(1.5)  # The cost is 1 / ki.
+    assert found.reliable
+    assert found.table["sobol"].to_dict() == pytest.approx({"kp": 0, "ki": 1}, abs=0.1)
 
 
 def test_every_export_reads_back():
@@ -262,6 +308,7 @@ def test_names_stay_text(tmp_path):
         (lambda: tune(ct.tf(0, [1, 1])), "gain is zero"),
         (lambda: tune(LAG, PI(limits=(4, 20))), "u0"),
         (lambda: tune(LAG, PI(limits=(0, 1)), step=2), "takes the input 2"),
+        (lambda: tune(LAG, PI(limits=(0, 9)), load=2), "takes the input -2"),
         (lambda: tune(LAG, PI(), subject_to=Ms("inner") <= 2), "no loop 'inner'"),
         (lambda: tune(Plant.cascade(LAG, LAG), PI()), "Cascade"),
         (lambda: NonlinearPlant(lambda x, u: np.tanh(u) - x, [2]), "No state of rest"),
