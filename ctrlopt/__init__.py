@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from .analysis import plots as plots
     from .analysis.compare import compare as compare
     from .analysis.table import importance as importance
+    from .methods.auto import Auto as Auto
     from .methods.base import StudyFinished as StudyFinished
     from .methods.bo import BO as BO
     from .methods.careful import Careful as Careful
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that importing the package costs next to nothing.
 _HOMES = {
+    "Auto": "methods.auto",
     "BO": "methods.bo",
     "Careful": "methods.careful",
     "Choice": "parameters",
