@@ -22,7 +22,8 @@ from ..parameters import Real
 from ..study import Study, Trial
 
 _CROWD = 0.012, 2e-3  # As a share of the box, and of the cost.
-_WIDTH = 3.6  # Of the usual box in natural logarithms, in which a cost's curvature is about 1.
+# SLSQP starts from a curvature of 1. In a box this wide, that is a flat cost, as along a limit.
+_WIDTH = 1.8
 _WORTHWHILE = 2e-3  # The share of the cost that a step must promise.
 _STRICTNESS = 100.0  # SLSQP has one tolerance, and the limits need a finer one than the cost.
 _MOST_STEPS = 8
@@ -134,5 +135,5 @@ def _polish(history: History, trial_at: Callable[[np.ndarray], Outcome | None]) 
             method="SLSQP",
             bounds=[(0, _WIDTH)] * len(start),
             constraints={"type": "ineq", "fun": room} if len(first) > 1 else (),
-            options={"eps": 3e-4, "ftol": _WORTHWHILE},
+            options={"eps": 1.5e-4, "ftol": _WORTHWHILE},
         )

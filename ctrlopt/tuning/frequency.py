@@ -21,6 +21,7 @@ _TAIL = np.logspace(0.25, 7, 28)  # The grid goes on this far past both ends of 
 _LARGEST_TURN = 0.35  # Radians between neighbours, above which the grid is refined.
 _MAX_REFINEMENTS = 14
 _MAX_ADDED = 4000
+_PEAKS_RESOLVED = 6
 
 
 def near_resonances(roots: np.ndarray, density: int) -> np.ndarray:
@@ -158,6 +159,8 @@ class FrequencyView:
                 near = near_resonances(resonances, spectrum.density)
                 self._add(np.setdiff1d(near[near < self.omega[-1]], self.omega))
             self.stable = self._judge()
+            if self.stable and spectrum.density > 1:
+                self._resolve_peaks()
 
     def _add(self, omega: np.ndarray) -> None:
         points = self.spectrum.points_at(omega)
@@ -201,9 +204,22 @@ class FrequencyView:
                 return bool(abs(total) < 1 and abs(start.imag) < 0.5 * abs(start))
             if len(self.omega) + 3 * unclear.sum() > allowed:
                 break
-            low, high = self.omega[:-1][unclear, None], self.omega[1:][unclear, None]
-            self._add((low * (high / low) ** np.array([0.25, 0.5, 0.75])).ravel())
+            self._subdivide(unclear, 4)
         return False
+
+    def _resolve_peaks(self) -> None:
+        """Add points where the loop passes nearest to -1, which may be far from any corner."""
+        loop = product(self.K, self.G)
+        distance = np.abs(_determinant(np.eye(loop.shape[1]) + loop))
+        followed = ~self._skips_turns()
+        dips = (distance[1:-1] < distance[:-2]) & (distance[1:-1] < distance[2:])
+        found = 1 + np.flatnonzero(dips & followed[1:] & followed[:-1])
+        if len(found := found[np.argsort(distance[found])[:_PEAKS_RESOLVED]]):
+            self._subdivide(np.append(found - 1, found), 8)
+
+    def _subdivide(self, intervals: np.ndarray, parts: int) -> None:
+        low, high = self.omega[:-1][intervals, None], self.omega[1:][intervals, None]
+        self._add((low * (high / low) ** (np.arange(1, parts) / parts)).ravel())
 
     def _skips_turns(self) -> np.ndarray:
         """Whether the dead time's phase turns too far to follow, from each point to the next."""

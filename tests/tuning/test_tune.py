@@ -135,9 +135,15 @@ def default_design(gain, unit):
 def test_defaults_do_not_depend_on_units_or_sign(gain, unit):
     design, plain = default_design(gain, unit), default_design(1, 1)
     assert design.success and design.value(Ms()) == pytest.approx(1.6, abs=0.01)
-    assert design.params["kp"] * gain == pytest.approx(plain.params["kp"], rel=0.03)
-    assert design.params["ki"] * gain * unit == pytest.approx(plain.params["ki"], rel=0.03)
+    rescaled = PI(design.params["kp"] * gain, design.params["ki"] * gain * unit)
+    same = evaluate(Plant(ct.tf(1, [5, 1]), 1), rescaled, plain.goal.cost)
+    assert same.cost == pytest.approx(plain.cost, rel=0.004)  # The optimum is flat.
     assert str(design).count("(default)") == 2
+
+
+def test_a_search_does_not_stop_part_way_along_a_limit():
+    design = tune(LAG, PI())  # The cost falls by only 0.6 % from ki = 0.53 to its minimum.
+    assert design.cost < 1.002 * evaluate(LAG, PI(3.86, 0.672), design.goal.cost).cost
 
 
 def test_default_limits_give_way_on_an_unstable_plant(tmp_path):
@@ -182,6 +188,13 @@ def test_a_response_that_is_cut_short_cannot_fake_a_pass(monkeypatch):
     design = evaluate(plant, PI(1, 0.08, dt=0.01), subject_to=specs)
     assert design.stable and not design.success and "leave dt out" in str(design)
     assert evaluate(plant, PI(1, 0.08, dt=0.01), subject_to=Ms() < 9).success
+
+
+def test_a_sharp_peak_cannot_fake_a_pass():
+    G, omega = 1 / (s**2 + 1.44) / (0.74 * s + 1), np.linspace(1.21, 1.4, 20_000)
+    design = evaluate(Plant(G, 0.28), PID(3e-5, 0.155, 0.213, 0.0254))
+    L = (G * design.controller)(1j * omega) * np.exp(-0.28j * omega)
+    assert design.value(Ms()) == pytest.approx(np.abs(1 / (1 + L)).max(), rel=5e-5)
 
 
 def test_a_loop_that_saturation_loses_is_no_success():
