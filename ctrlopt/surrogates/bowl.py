@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 from .kernels import Kernel, Prior, Pullback
 
 # The weights w₁, w₂ and w₃, and the power in g. Fitting them as well gains nothing.
-LINEAR, QUADRATIC, ROUND, GROWTH = 2.0, 0.4, 0.5, 0.8
+LINEAR, QUADRATIC, ROUND, GROWTH = 3.0, 0.4, 0.5, 0.8
 
 
 class _Shape(NamedTuple):
@@ -42,7 +42,7 @@ class Bowl(Kernel):
         self._params = self._points = np.empty(0)
 
     def prior(self, dimension: int) -> Prior:
-        return _prior(dimension, 0.35 * self.freedom, self.length)
+        return _prior(dimension, 0.3 * self.freedom, self.length)
 
     def metric(self, params: np.ndarray) -> np.ndarray:
         """exp(S), shape (d, d), with determinant 1."""

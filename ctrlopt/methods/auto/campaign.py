@@ -35,7 +35,9 @@ class Campaign:
     def propose(self) -> np.ndarray:
         history, memo = self.history, self.memo
         if descent := self._descent():
-            if (point := descent.propose(history, self.rng)) is not None:
+            # Most of the gain comes from the first descent, so later ones may save CPU time.
+            point = descent.propose(history, self.rng, thrifty="converged" in memo)
+            if point is not None:
                 memo["descent"] = vars(descent)
                 return point
             self._end(descent)

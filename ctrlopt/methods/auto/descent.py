@@ -49,10 +49,14 @@ class Descent:
     def begin(cls, history: History, number: int) -> Descent:
         return cls(number, _FIRST_RADIUS * stretch(history), _TOLERANCE)
 
-    def propose(self, history: History, rng: np.random.Generator) -> np.ndarray | None:
+    def propose(
+        self, history: History, rng: np.random.Generator, *, thrifty: bool
+    ) -> np.ndarray | None:
         """The next point, or None if the region holds no new one."""
         use_signal = self.losses % (_SIGNAL_LOSSES + 1) < _SIGNAL_LOSSES
-        model = LocalModel(history, self.row(history), self.model, use_signal=use_signal)
+        model = LocalModel(
+            history, self.row(history), self.model, use_signal=use_signal, thrifty=thrifty
+        )
         move = TrustStep(model, self.radius, rng).move()
         if not history.is_new(move.point):
             return None

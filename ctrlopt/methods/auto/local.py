@@ -25,19 +25,19 @@ _SIGNALS_PER_AXIS = 6
 _BLOWN_UP = 30
 _MOST_CONSTRAINTS = 30
 _POOL = 1_000
-# Evaluations of the likelihood in a refit, and the asks between refits. A signal says more about
-# the metric, so its model is refitted harder, and at every ask.
+# Evaluations of the likelihood in a refit. A signal says more about the metric, so it gets more.
 _EFFORT = {"cost": 2, "limits": 2, "signal": 5}
-_REFIT = 3
+# Asks between refits of the constraints' model, and of a thrifty one.
+_REFIT = 4
 
 _EXACT = Prior.of(1, -16.0, 3.0, -25.0, 0.0)
 _NOISY = Prior.of(1, -1.8, 2.0, -18.0, 4.0)
-_KNEE = Prior.of(1, 0.5, 0.8, -9.0, 6.0)
+_KNEE = Prior.of(1, 1.2, 1.2, -9.0, 6.0)
 # The warp must be straight across the noise, or it would magnify the lucky samples.
 _NOISY_KNEE = Prior.of(1, 1.5, 0.7, -9.0, 6.0)
 # Noise keeps the neighbourhood wide, and so the cost bends more within it.
 _LENGTH, _NOISY_LENGTH = 1.0, -0.2
-_SIGNAL_FREEDOM = 1.6
+_SIGNAL_FREEDOM = 1.8
 
 
 @dataclass(frozen=True)
@@ -66,10 +66,13 @@ class LocalModel:
         limits: GPs of outputs that must be <= 0: the constraints, and a label for failure.
     """
 
-    def __init__(self, history: History, centre: int, memo: Memo, *, use_signal: bool) -> None:
-        self.history, self._memo = history, memo
+    def __init__(
+        self, history: History, centre: int, memo: Memo, *, use_signal: bool, thrifty: bool = False
+    ) -> None:
+        self.history, self._memo, self._thrifty = history, memo, thrifty
         origin, dimension = history.points[centre], history.dimension
         wanted = int(_PER_TERM * (dimension + 1) * (dimension + 2) / 2) + 4
+        wanted += 2 * len(history.pending)  # Points chosen side by side say less each.
         wanted = _MOST_POINTS if history.noisy else min(wanted, max(_MOST_POINTS, 2 * dimension))
         rows = _nearest(history.points, origin, memo.get("metric", np.eye(dimension)), wanted)
         self.rows = np.concatenate([[centre], rows[rows != centre]])
@@ -126,7 +129,8 @@ class LocalModel:
         """A few steps of likelihood from the last hyperparameters."""
         start, nugget = self._memo.get(name), _NOISY if self.history.noisy else _EXACT
         evidence = Evidence(kernel, points, values, nugget=nugget, **options)
-        due = name == "signal" or self.history.noisy or self.history.number % _REFIT == 0
+        eager = not self._thrifty and (name != "limits" or self.history.noisy)
+        due = eager or self.history.number % _REFIT == 0
         fit = evidence.fit(start, evaluations=8 if start is None else _EFFORT[name] * due)
         self._memo[name] = fit.hyper
         return fit

@@ -15,7 +15,7 @@ from .noisy import noisy_step
 from .trust import stretch
 from .wide import has_plateaus, plateau_step
 
-_FIRST_STEP = 0.22
+_FIRST_STEP = 0.2
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,13 @@ def _first_point(history: History, steps: int, rng: np.random.Generator) -> np.n
         return rng.uniform(0.45, 0.55, dimension)
     if history.best is None and len(history.costs) == len(history.visited):
         return history.points[history.costs.argmin()].clip(0, 1)  # All data lie outside the box.
-    if not 0 < asked <= steps or (history.best is None and not len(history.pending)):
+    if not 0 < asked <= 2 * steps or (history.best is None and not len(history.pending)):
         return _anywhere(history, rng)
     origin = history.pending[0] if history.best is None else history.points[history.best]
     lines = np.linalg.qr(np.random.default_rng(history.seed).normal(size=(dimension,) * 2))[0]
-    step = _FIRST_STEP * math.sqrt(stretch(history)) * lines[asked - 1]
+    step = _FIRST_STEP * math.sqrt(stretch(history)) * lines[(asked - 1) % steps]
+    if asked > steps:  # Workers are idle until the first results come, so try the other way too.
+        step *= -0.8
     if failures := len(history.failed):  # Try the other way, and less far.
         step *= (-1) ** failures * rng.uniform(0.3, 1)
     step = np.where(np.abs(origin + step - 0.5) > 0.5, -step, step)
