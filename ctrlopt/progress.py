@@ -9,12 +9,17 @@ from contextlib import contextmanager
 from .study import Study
 
 
+def shows_bar(show: bool | None) -> bool:
+    """By default only a person gets a bar: in a terminal or a notebook."""
+    if show is None:
+        return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return show
+
+
 @contextmanager
 def progress_bar(study: Study, show: bool | None) -> Iterator[Callable[[], None]]:
-    """Give a function to call after each result. By default only a person gets a bar."""
-    if show is None:
-        show = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    if not show:
+    """Give a function to call after each result."""
+    if not shows_bar(show):
         yield lambda: None
         return
     from rich import progress as rich

@@ -236,12 +236,12 @@ class Result:
         rows = [
             (n, f"{v:.6g}" if isinstance(v, float) else repr(v)) for n, v in self.params.items()
         ]
-        rows += [
-            (f"constraint {name}", f"{value:.4g} ({'met' if value <= 0 else 'not met'})")
-            for name, value in self.constraints.items()
-        ]
         width = max((len(name) for name, _ in rows), default=0)
         lines = [f"  {name:<{width}} = {text}" for name, text in rows]
+        # "Overshoot < 5 = -0.9" would read as the overshoot.
+        for name, value in self.constraints.items():
+            state = "met with margin" if value <= 0 else "missed by"
+            lines.append(f"  constraint {name}: {state} {abs(value):.4g}")
         return "\n".join([self.headline(), *lines, self.message])
 
     def _repr_html_(self) -> str:

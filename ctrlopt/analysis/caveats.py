@@ -8,8 +8,7 @@ from scipy.stats import mannwhitneyu
 from ..parameters import Choice
 from .evaluations import Evaluations
 from .sample import Sample
-
-_LISTED = 5
+from .wording import LISTED, listed
 
 
 def caveats(data: Evaluations, sample: Sample) -> list[str]:
@@ -30,13 +29,6 @@ def partly_covered(data: Evaluations, sample: Sample) -> list[str]:
     """The parameters of whose range the trials span less than half, or that miss an option."""
     spans = np.ptp(data.points[sample.rows].clip(0, 1), axis=0)
     return [name for name, axes in data.space.axes.items() if spans[axes].min(initial=1) < 0.5]
-
-
-def listed(names: list[str]) -> str:
-    """ "a, b and c", cut short if it is long."""
-    if len(names) > _LISTED + 1:
-        names = [*names[:_LISTED], f"{len(names) - _LISTED} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _sampling(data: Evaluations, sample: Sample) -> str:
@@ -61,7 +53,7 @@ def _twins(data: Evaluations, points: np.ndarray) -> list[str]:
     together = np.triu(np.abs(np.corrcoef(points[:, list(axes.values())].T)), 1) > 0.95
     return [
         f"{names[i]} and {names[j]} moved together, so their effects cannot be told apart."
-        for i, j in np.argwhere(together)[:_LISTED]
+        for i, j in np.argwhere(together)[:LISTED]
     ]
 
 

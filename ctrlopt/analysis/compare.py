@@ -18,6 +18,7 @@ from ..methods import Method, method_named
 from ..objective import Objective
 from ..parallel import spread
 from ..problem import Problem
+from ..progress import shows_bar
 from ..space import Space, SpaceLike
 from .contest import Entry, run_entry
 from .metaheuristics import SEARCHES, check_installed
@@ -121,9 +122,7 @@ def _run_all(
     entries: list[Entry], workers: int | None, executor: Executor | None, progress: bool | None
 ) -> list[dict[str, Any]]:
     runs = spread(run_entry, entries, workers=workers, executor=executor)
-    if progress is None:
-        progress = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    if progress:
+    if shows_bar(progress):
         from rich.console import Console
         from rich.progress import track
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..history import best_index, violation
 from ..methods import Method
-from ..objective import Errors
+from ..objective import Errors, Objective
 from ..outcome import Outcome
 from ..problem import Problem
 from ..run import minimize
@@ -85,10 +85,9 @@ def _judge(problem: Problem, x: np.ndarray, seed: int) -> tuple[float, bool]:
 
 def _attempt(problem: Problem, x: np.ndarray, rng: np.random.Generator) -> Outcome | Exception:
     try:
-        answer = problem(x.copy(), rng)
+        return Objective(problem, keywords=False)((x, {}, rng))
     except Exception as error:
         return error
-    return Outcome.of(answer)
 
 
 def _limits(outcome: Outcome) -> np.ndarray:

@@ -39,11 +39,7 @@ class Evaluations:
         space, trials = result.space, result.trials
         points = space.to_unit(trials.codes)
         # A constant has no axis, so data taken at another value of it would pass for noise.
-        comparable = np.ones(len(points), dtype=bool)
-        for codes, kind in zip(trials.codes.T, space.parameters.values(), strict=True):
-            if not kind.width:
-                comparable &= kind.holds(codes)
-        done = comparable & (trials.state == State.DONE)
+        done = space.shares_constants(trials.codes) & (trials.state == State.DONE)
         return cls(
             space=space,
             points=points[done],

@@ -13,15 +13,16 @@ import pandas as pd
 
 from ..space import Space
 from ..threads import one_blas_thread
-from .caveats import caveats, listed, partly_covered, unexplored
+from .caveats import caveats, partly_covered, unexplored
 from .evaluations import Evaluations
 from .measures import Validated, jackknife_std
-from .models import fitters, theta
-from .ranges import no_ranges, ranges
+from .models import fitters, open_share, theta
+from .ranges import no_ranges, ranges, within_trials
 from .sample import even_sample
 from .second_order import SecondOrder
 from .transform import AS_IT_IS, TRANSFORMS, Transform, transform_for
-from .wording import box_of, importance_rows
+from .verdict import doubt, too_little, verdict
+from .wording import box_of, importance_rows, listed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,13 +33,8 @@ MEASURES = ("sobol", "permutation", "forest", "theta", "coefficient")
 _GLOBAL = [*(name + suffix for name in MEASURES for suffix in ("", "_std")), "p_value"]
 _LOCAL = ["lower", "lower_std", "upper", "upper_std"]
 _FEWEST_PLACES = 6
-# A ranking is trusted if R², less two standard errors, is at least this, and if no Sobol index
-# has a standard error above that.
-_LEAST_R2, _MOST_STD = 0.1, 0.3
 # Another model replaces Kriging if its error is under this share of Kriging's.
 _CLEAR_WIN = 0.8
-_NEGLIGIBLE, _NOTABLE = 0.01, 0.1
-_NEARLY_ALL = 0.98
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,6 +90,11 @@ class Importance:
         return list(self.table["sobol"].sort_values(ascending=False, kind="stable").index)
 
     @property
+    def varied(self) -> list[str]:
+        """The ranking without the constants."""
+        return [name for name in self.ranking if self.space.parameters[name].width]
+
+    @property
     def r2(self) -> float:
         """The share of the variance that the surrogate predicts at trials it has not seen."""
         return math.nan if self.fitted is None else self.fitted.r2
@@ -105,8 +106,7 @@ class Importance:
     @property
     def agreement(self) -> pd.DataFrame:
         """Spearman's rank correlation between each two measures."""
-        varied = [name for name, kind in self.space.parameters.items() if kind.width]
-        return self.table.loc[varied, list(MEASURES)].corr("spearman")
+        return self.table.loc[self.varied, list(MEASURES)].corr("spearman")
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """A bar for each parameter."""
@@ -166,31 +166,34 @@ def analyse(
         of=of if of == "cost" else f"constraint {of}",
     )
     if not space.dimension:
-        return replace(blank, verdict=_too_little("every parameter is a constant"))
+        return replace(blank, verdict=too_little("every parameter is a constant"))
     if not target.inside.any():
-        return replace(blank, verdict=_too_little("no trial in the box has a result"))
+        return replace(blank, verdict=too_little("no trial in the box has a result"))
     with one_blas_thread():
         sample = even_sample(space, target.points, target.inside, data.noisy, rng)
         points, costs = target.points[sample.rows], target.costs[sample.rows]
         if (places := sample.place_count) < _FEWEST_PLACES:
             reason = f"it takes trials at {_FEWEST_PLACES} or more separate places, not {places}"
-            return replace(blank, verdict=_too_little(reason))
+            return replace(blank, verdict=too_little(reason))
         if not np.ptp(costs[sample.places >= 0]):
             return replace(
-                blank, verdict=_too_little(f"the {blank.of} is the same all over the box")
+                blank, verdict=too_little(f"the {blank.of} is the same all over the box")
             )
         scale = transform_for(transform, space, points, costs, rng)
         values = scale.forward(costs)
         fits = {name: Validated.fit(fit, points, values, sample) for name, fit in models.items()}
+        second_order = fits["quadratic"].model
+        assert isinstance(second_order, SecondOrder)
+        if second_order.exact:  # Proven already, though a fold may have too few trials to find it.
+            fits["quadratic"] = Validated.fit(lambda *_: second_order, points, values, sample)
         chosen = chosen or _most_accurate(fits)
         table, local = _table(space, fits, chosen, rng), blank.ranges
+        left_open = open_share(space, fits["kriging"].model, rng)
         if data.best is not None:
             widths = [kind.width for kind in space.parameters.values()]
             local = ranges(data, result.fun, margin, np.repeat(table["sobol"].to_numpy(), widths))
     table[_LOCAL] = local[_LOCAL].astype(float)
     table.loc[unexplored(target, sample)] = np.nan
-    second_order = fits["quadratic"].model
-    assert isinstance(second_order, SecondOrder)
     found = replace(
         blank,
         table=table,
@@ -203,10 +206,15 @@ def analyse(
         scores=pd.DataFrame({n: {"r2": f.r2, "r2_std": f.r2_std} for n, f in fits.items()}).T,
         notes=(*caveats(target, sample), *_local_notes(data, of, result.fun, margin)),
     )
-    verdict = _too_little(doubt) if (doubt := _doubt(found)) else _verdict(found)
-    if thin := partly_covered(target, sample):
-        verdict += f" The trials cover only part of {listed(thin)}; the rest is extrapolated."
-    return replace(found, reliable=not doubt, verdict=verdict)
+    thin = partly_covered(target, sample)
+    gaps = f" The trials cover only part of {listed(thin)}" if thin else ""
+    if distrust := doubt(found, left_open):
+        # Where the models fail, seeing no rise is no sign that there is none.
+        local = within_trials(local, data, found.limit)
+        table[_LOCAL] = local[_LOCAL].astype(float).where(table[_LOCAL].notna())
+        return replace(found, ranges=local, verdict=distrust + (gaps and f"{gaps}."))
+    gaps = gaps and f"{gaps}; the rest is extrapolated."
+    return replace(found, reliable=True, verdict=verdict(found) + gaps)
 
 
 def _margin(best: float, worse: float, limit: float | None) -> float:
@@ -231,12 +239,15 @@ def _table(
 ) -> pd.DataFrame:
     kriging, second_order = fits["kriging"], fits["quadratic"].model
     assert isinstance(second_order, SecondOrder)
-    forest = fits["forest"].permutation(space, rng)
+    refit_std = {
+        name: fits[name].refit_std(space, rng) for name in dict.fromkeys([chosen, "forest"])
+    }
+    permuted = {name: fits[name].permutation(space, std, rng) for name, std in refit_std.items()}
     figures = np.column_stack(
         [
-            fits[chosen].sobol(space, rng),
-            forest if chosen == "forest" else fits[chosen].permutation(space, rng),
-            forest,
+            fits[chosen].sobol(space, refit_std[chosen], rng),
+            permuted[chosen],
+            permuted["forest"],
             theta(space, kriging.model),
             jackknife_std(np.array([theta(space, model) for model in kriging.partial])),
             second_order.by_parameter(space),
@@ -259,42 +270,3 @@ def _local_notes(data: Evaluations, of: str, best: float, margin: float) -> list
             "Set limit to the highest cost that you can accept."
         )
     return notes
-
-
-def _too_little(reason: str) -> str:
-    return f"There is too little information to rank the parameters: {reason}."
-
-
-def _doubt(found: Importance) -> str:
-    """Why the ranking cannot be trusted, or "" if it can."""
-    advice = "More trials, spread over the box, would help"
-    if not found.r2 - 2 * found.r2_std >= _LEAST_R2:
-        score = f"{found.r2:.2f} ± {found.r2_std:.2f}"
-        return f"the surrogate's cross-validated R² is only {score}. {advice}"
-    if found.table["sobol_std"].max() > _MOST_STD:
-        return f"the ranking changes when a few trials are left out. {advice}"
-    return ""
-
-
-def _verdict(found: Importance) -> str:
-    varied = [name for name in found.ranking if found.space.parameters[name].width]
-    table = found.table.loc[varied]
-    share, spread = table["sobol"], table["sobol_std"]
-    # Only a lead beyond the two standard errors singles a parameter out.
-    leading = share >= share.iloc[0] - np.maximum(np.hypot(spread, spread.iloc[0]), _NEGLIGIBLE)
-    idle = ~leading & (share + 2 * spread < _NEGLIGIBLE)
-    following = ~leading & (share > np.maximum(2 * spread, _NEGLIGIBLE))
-    first, then, last = (list(table.index[rows]) for rows in (leading, following, idle))
-    verdict = f"Over the whole box, the {found.of} depends most on {listed(first)}"
-    verdict += f", then on {listed(then)}." if then else "."
-    if unclear := list(table.index[~leading & ~following & (share + 2 * spread > _NOTABLE)]):
-        verdict += f" The effect of {listed(unclear)} is unclear."
-    if last and found.r2 >= _NEARLY_ALL:
-        each = "each of " * (len(last) > 1)
-        verdict += f" Under 1 % of its variance is due to {each}{listed(last)}."
-    elif last:  # Their effect may lie in what the surrogate misses.
-        verdict += (
-            f" The surrogate shows no effect of {listed(last)}, "
-            f"but it explains only {100 * found.r2:.0f} % of the variance."
-        )
-    return verdict

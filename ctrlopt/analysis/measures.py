@@ -54,7 +54,9 @@ class Validated:
         model = fit(points, values)
         return cls(points, values, sample, model, partial, held_out, 1 - error, error_std)
 
-    def permutation(self, space: Space, rng: np.random.Generator) -> np.ndarray:
+    def permutation(
+        self, space: Space, refit_std: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
         """Shape (parameters, 2): the rise in held-out squared error, and its standard error.
 
         A parameter's values are swapped for ones drawn evenly from its range. Shuffling the
@@ -82,18 +84,19 @@ class Validated:
         scatter = (self.values - anywhere.mean()) ** 2 + anywhere.var() + missed
         share, of_trials = np.array([_share(sample, row, scatter) for row in rise]).T
         # Other trials would also give another model. Only its explained part reaches the rise.
-        of_model = max(self.r2, 0) * self._sobol_refit_std(space, rng)
+        of_model = max(self.r2, 0) * refit_std
         return np.column_stack([share, np.hypot(of_trials, of_model)])
 
-    def sobol(self, space: Space, rng: np.random.Generator) -> np.ndarray:
+    def sobol(self, space: Space, refit_std: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Shape (parameters, 2): the total Sobol index over the box, and its standard error."""
         blocks = _jansen([self.model], space, _points_for(space), rng)[0]
         blocks = blocks.reshape(len(blocks), _BLOCKS, -1).mean(axis=2)
         of_sampling = blocks.std(axis=1, ddof=1) / np.sqrt(_BLOCKS)
-        spread = np.hypot(of_sampling, self._sobol_refit_std(space, rng))
+        spread = np.hypot(of_sampling, refit_std)
         return np.column_stack([np.minimum(blocks.mean(axis=1), 1), spread])
 
-    def _sobol_refit_std(self, space: Space, rng: np.random.Generator) -> np.ndarray:
+    def refit_std(self, space: Space, rng: np.random.Generator) -> np.ndarray:
+        """Shape (parameters,): how much the Sobol index depends on which trials there are."""
         count = _points_for(space) // _BLOCKS
         return jackknife_std(_jansen(self.partial, space, count, rng).mean(axis=2))
 

@@ -68,6 +68,13 @@ def theta(space: Space, model: Any) -> np.ndarray:
     return np.array([part.sum() if len(part) < 2 else 2 * part.mean() for part in parts])
 
 
+def open_share(space: Space, model: Any, rng: np.random.Generator) -> float:
+    """Of the variance that Kriging expects over the box, the share that the trials leave open."""
+    mean, spread = model.predict(space.snap(rng.random((512, space.dimension))))
+    unknown = float(np.mean(spread**2))
+    return unknown / (unknown + float(mean.var()))
+
+
 def fit_from_two_starts(evidence: Evidence, activity: np.ndarray) -> Fit:
     """Climb a little from the prior and from a guess at each axis's activity, then go on.
 

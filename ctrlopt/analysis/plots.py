@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import LogNorm
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from ..history import best_index, violation
 from ..ledger import State
@@ -269,7 +269,7 @@ def _legend(ax: Axes, columns: int) -> None:
 
 def _varied(found: Importance, given: list[str | None]) -> list[str]:
     """The names given, with the highest in rank standing in for None."""
-    varied = [name for name in found.ranking if found.space.parameters[name].width]
+    varied = found.varied
     named = [name for name in given if name is not None]
     if len(varied) < len(given) or len(set(named) & set(varied)) < len(named):
         raise ValueError(
@@ -302,6 +302,11 @@ def _parameter_axis(axis: Axis, name: str, kind: Parameter) -> None:
         axis.set_ticks(kind.grid(), [plain(option) for option in kind.options], **slant)
     elif kind.log:
         _set_scale(axis, "log")
+        if (span := kind.high / kind.low) < 1_000:  # The default's 2×10⁰, 3×10⁰, … run together.
+            steps = (1, 2, 5) if span < 50 else (1, 3)
+            axis.set_major_locator(LogLocator(subs=steps) if span > 5 else MaxNLocator(4))
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter(NullFormatter())
     elif kind.step == 1:
         axis.set_major_locator(MaxNLocator("auto", integer=True))
 

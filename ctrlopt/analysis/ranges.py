@@ -14,6 +14,7 @@ import pandas as pd
 from scipy.linalg import solve_triangular
 from scipy.spatial.distance import cdist
 
+from ..history import violation
 from ..parameters import Choice, Parameter
 from ..surrogates.evidence import EXACT, KNEE, NOISY, Evidence, Fit
 from ..surrogates.gp import GP
@@ -59,6 +60,19 @@ def ranges(
         rows.append(row)
     table = pd.DataFrame(rows, index=list(data.space.names), columns=[*COLUMNS, "options"])
     return table.assign(best=pd.Series([row["best"] for row in rows], table.index, dtype=object))
+
+
+def within_trials(table: pd.DataFrame, data: Evaluations, limit: float) -> pd.DataFrame:
+    """The ranges, with those that run to a bound cut off at the farthest acceptable trial."""
+    if data.best is None:
+        return table
+    fine = data.inside & (data.costs <= limit) & (violation(data.constraints) == 0)
+    tried = data.space.from_unit(np.vstack([data.best, data.points[fine]]))
+    table = table.copy()
+    for side, farthest in (("lower", tried.min(axis=0)), ("upper", tried.max(axis=0))):
+        cut = (table[f"{side}_limit"] == "bound") & (table[side] != farthest)
+        table.loc[cut, side], table.loc[cut, f"{side}_limit"] = farthest[cut], "untried beyond"
+    return table
 
 
 def _edge(

@@ -117,8 +117,7 @@ def _part(section: Section) -> _Part:
 
 
 def _evidence(found: Importance) -> dict[str, Any]:
-    varied = [name for name in found.ranking if found.space.parameters[name].width]
-    shown = varied[:_SLICES]
+    shown = found.varied[:_SLICES]
     columns = 2 if len(shown) == 4 else min(len(shown), 3)
     rows = -(-len(shown) // columns)
 
@@ -140,7 +139,7 @@ def _evidence(found: Importance) -> dict[str, Any]:
         "bars": _picture(lambda f: plots.importance(found, f.subplots()), bars),
         "measures": wording.importance_rows(found, full=True),
         "slices": _picture(slices, 0.4 + 2.2 * rows),
-        "contour": _picture(surface, 4.4) if len(varied) > 1 else "",
+        "contour": _picture(surface, 4.4) if len(shown) > 1 else "",
         "predicted": _picture(lambda f: plots.predicted(found, f.subplots()), 3.4),
         "scores": pd.DataFrame({"cross-validated R²": scores}, found.scores.index),
         "agreement": found.agreement.round(2),

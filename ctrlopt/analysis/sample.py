@@ -10,11 +10,12 @@ from scipy.spatial.distance import cdist
 from ..space import Space
 
 MAX_ROWS = 2_000
-FOLDS = 5
+# With few places, models that lack a fifth of them are far worse than the one that is reported.
+_FEW_PLACES, _FOLDS_IF_FEW, _FOLDS = 40, 10, 5
 # Trials are one place if they lie closer than this share of a uniform design's spacing.
 _CROWDED = 0.6
 # A search that went straight to its answer leaves too few such places to validate a model.
-_ENOUGH_PLACES, _CROWDED_IF_FEW = 2 * FOLDS, 0.03
+_ENOUGH_PLACES, _CROWDED_IF_FEW = 10, 0.03
 _CELLS_A_SIDE = 8
 
 
@@ -40,7 +41,8 @@ class Sample:
     @property
     def folds(self) -> np.ndarray:
         """Each row's fold, or -1 outside the box. A place is never split, so no twin leaks."""
-        return np.where(self.places < 0, -1, self.places % FOLDS)
+        count = _FOLDS_IF_FEW if self.place_count <= _FEW_PLACES else _FOLDS
+        return np.where(self.places < 0, -1, self.places % count)
 
 
 def even_sample(

@@ -14,10 +14,13 @@ from scipy.special import fdtrc
 from ..parameters import Choice
 from ..space import Space
 from ..surrogates.quadratic import QuadraticModel, expand, terms_of
+from .sample import farthest_first
 
 # A residual below this share of the spread is rounding, and no evidence for a term.
 _ROUNDING = 1e-10
 _SPARE_POINTS = 2
+# Points closer than this would let any smooth cost pass for a quadratic.
+_APART = 0.01
 
 
 @dataclass(frozen=True)
@@ -26,11 +29,13 @@ class SecondOrder:
 
     Attributes:
         standardise: Takes a coefficient to that of a term and values of unit variance.
+        exact: Whether it meets, to rounding, more separate points than it has terms.
     """
 
     model: QuadraticModel
     covariance: np.ndarray
     standardise: np.ndarray
+    exact: bool
 
     @classmethod
     def fit(cls, points: np.ndarray, values: np.ndarray) -> SecondOrder:
@@ -50,7 +55,10 @@ class SecondOrder:
         covariance = max(residual, (_ROUNDING * spread) ** 2) * solver @ solver.T
         stderr = np.sqrt(covariance.diagonal())
         model = QuadraticModel(centre, scale, terms[kept], coefficients, stderr, freedom)
-        return cls(model, covariance, matrix.std(axis=0) / spread)
+        exact = residual < (_ROUNDING * spread) ** 2 and (
+            np.count_nonzero(farthest_first(points)[1] > _APART) >= len(kept) + _SPARE_POINTS
+        )
+        return cls(model, covariance, matrix.std(axis=0) / spread, bool(exact))
 
     def mean(self, points: np.ndarray) -> np.ndarray:
         return self.model.mean(points)

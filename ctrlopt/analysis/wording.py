@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 # A range's end is marked as rough if its standard deviation is this share of the way to it.
 _ROUGH = 0.3
+# Constraints that leave less than this share of a value pin it.
+_PINNED = 1e-3
+LISTED = 5
 
 
 def short(value: Any, digits: int = 5) -> str:
@@ -26,6 +29,13 @@ def short(value: Any, digits: int = 5) -> str:
 
 def with_spread(value: float, spread: float, style: str = ".3f") -> str:
     return "–" if math.isnan(value) else f"{value:z{style}} ± {spread:{style}}"
+
+
+def listed(names: list[str]) -> str:
+    """ "a, b and c", cut short if it is long."""
+    if len(names) > LISTED + 1:
+        names = [*names[:LISTED], f"{len(names) - LISTED} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def extent(kind: Parameter) -> str:
@@ -57,10 +67,10 @@ def best_rows(result: Result) -> pd.DataFrame:
 
 def constraint_rows(result: Result) -> pd.DataFrame:
     rows = {
-        name: [short(value, 4), "yes" if value <= 0 else "no"]
+        name: ["yes" if value <= 0 else "no", short(-value, 4)]
         for name, value in result.constraints.items()
     }
-    return pd.DataFrame.from_dict(rows, orient="index", columns=["value (met if ≤ 0)", "met"])
+    return pd.DataFrame.from_dict(rows, orient="index", columns=["met", "margin"])
 
 
 def acceptable(found: Importance, name: str) -> str:
@@ -73,6 +83,9 @@ def acceptable(found: Importance, name: str) -> str:
     width, size = row["upper"] - row["lower"], max(abs(row["lower"]), abs(row["upper"]))
     # Enough digits to tell the two ends apart.
     digits = min(2 + math.ceil(math.log10(size / width) + 0.5), 12) if width else 6
+    causes = [row["lower_limit"], row["upper_limit"]]
+    if all(cause.startswith("constraint") for cause in causes) and width < _PINNED * size:
+        return f"{short(row['best'], 4)} only ({', '.join(dict.fromkeys(causes))})"
     ends = []
     for side in ("lower", "upper"):
         value, cause = float(row[side]), row[f"{side}_limit"]

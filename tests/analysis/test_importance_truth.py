@@ -15,9 +15,16 @@ from ctrlopt.surrogates.gp import GP
 from ctrlopt.surrogates.kernels import RBF
 from ctrlopt.surrogates.kriging import Kriging
 
+ISHIGAMI = [0.5576, 0.4424, 0.2437, 0]
+
 
 def uniform(count, size, low=0.0, high=1.0):
     return np.random.default_rng(0).uniform(low, high, (count, size))
+
+
+def ishigami(x):
+    x, y, z, _ = np.asarray(x).T
+    return np.sin(x) + 7 * np.sin(y) ** 2 + 0.1 * z**4 * np.sin(x)
 
 
 def waves(x):
@@ -35,10 +42,8 @@ def waves_truth():
 
 def test_ishigami_has_its_analytic_indices_and_the_dummy_has_none():
     points = uniform(220, 4, -np.pi, np.pi)
-    x, y, z, _ = points.T
-    costs = np.sin(x) + 7 * np.sin(y) ** 2 + 0.1 * z**4 * np.sin(x)
-    found = co.importance((points, costs), [(-np.pi, np.pi)] * 4)
-    table, truth = found.table, [0.5576, 0.4424, 0.2437, 0]
+    found = co.importance((points, ishigami(points)), [(-np.pi, np.pi)] * 4)
+    table, truth = found.table, ISHIGAMI
     assert found.reliable and found.transform.name == "none"
     np.testing.assert_allclose(table["sobol"], truth, atol=0.05)
     assert (abs(table["permutation"] - truth) <= 3 * table["permutation_std"] + 1e-3).all()
@@ -64,10 +69,33 @@ def test_a_tight_crowd_does_not_change_the_answer():
 @pytest.mark.parametrize("method", ["auto", "bo"])
 def test_the_samples_of_a_search_give_the_true_ranking(method):
     found = co.minimize(waves, [(0, 1)] * 4, budget=50, method=method, seed=0).importance()
-    assert found.ranking == ["x0", "x1", "x2", "x3"]
-    # A search that never went near the bounds cannot know the shares, and must say so.
-    error = abs(found.table["sobol"] - waves_truth()).max()
-    assert error < (0.3 if "extrapolated" in found.verdict else 0.15)
+    assert found.ranking[:2] == ["x0", "x1"]  # The other two have under 1 % each.
+    assert found.reliable and abs(found.table["sobol"] - waves_truth()).max() < 0.12
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_ranking_after_a_search_of_ishigami_is_right_or_refused(seed):
+    """The search keeps to the valleys of sin² y, where y seems to matter little."""
+    found = co.minimize(ishigami, [(-np.pi, np.pi)] * 4, budget=60, seed=seed).importance()
+    assert found.reliable == ("too little information" not in found.verdict)
+    assert not found.reliable or abs(found.table["sobol"] - ISHIGAMI).max() < 0.15
+
+
+def test_a_quadratic_is_known_from_a_few_more_trials_than_it_has_terms():
+    points = uniform(17, 4)
+    found = co.importance((points, (points - 0.5) ** 2 @ [3, 2, 1, 0]), [(0, 1)] * 4)
+    assert found.reliable and "most on x0, then on x1 and x2" in found.verdict
+    np.testing.assert_allclose(found.table["sobol"], np.array([9, 4, 1, 0]) / 14, atol=0.005)
+
+
+def test_without_a_trusted_model_no_range_runs_past_the_trials():
+    rng = np.random.default_rng(0)
+    points = rng.uniform(0.4, 0.7, (30, 3))
+    found = co.importance((points, rng.normal(100, 0.1, 30)), [(0, 1)] * 3, noisy=True)
+    assert not found.reliable and "any value" not in str(found)
+    points = np.vstack([points, found.centre])
+    expected = np.column_stack([points.min(axis=0), points.max(axis=0)])
+    np.testing.assert_allclose(found.table[["lower", "upper"]], expected)
 
 
 def test_a_bowl_is_not_taken_for_a_heavy_tail_when_the_search_stays_near_its_answer():

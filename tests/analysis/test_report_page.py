@@ -102,7 +102,7 @@ def test_repr_says_when_nothing_is_feasible():
     study = co.Study({"kp": (0, 1)})
     assert repr(study.result()).startswith("No result from 0 evaluations")
     study.add({"kp": 0.25}, co.Outcome(2.0, constraints={"Ms": 0.5}))
-    assert re.search(r"Infeasible.*kp += 0.25.*Ms = 0.5 \(not met\)", repr(study.result()), re.S)
+    assert re.search(r"Infeasible.*kp += 0.25.*Ms: missed by 0.5", repr(study.result()), re.S)
 
 
 def test_a_domain_that_fails_costs_only_its_section(tmp_path):
