@@ -1,19 +1,17 @@
-"""A controller with its verdict: the table, the plots and the exports."""
+"""A controller with its verdict and its exports."""
 
 from __future__ import annotations
 
-import html
-import itertools
 import json
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..problem import Section
+from . import sheet
 from .controllers import Controller
 from .difference import DifferenceEquation
 from .goal import Check, Goal
@@ -107,15 +105,16 @@ class Design:
     @property
     def unjudged(self) -> bool:
         """Whether the cost or a spec needs a response that is too slow to follow to its end."""
-        return bool(self.goal.scenarios) and self._cut_short
+        return bool(self.goal.scenarios) and self.cut_short
 
     @property
-    def _cut_short(self) -> bool:
+    def cut_short(self) -> bool:
+        """Whether a response is too slow to follow to its end."""
         return self.stable and any(loop.cut_short for loop in self.loops)
 
     def _check(self, item: Metric | Spec) -> Check:
         leaves = (item.metric if isinstance(item, Spec) else item).leaves()
-        if self.stable and not (any(leaf.scenario for leaf in leaves) and self._cut_short):
+        if self.stable and not (any(leaf.scenario for leaf in leaves) and self.cut_short):
             with np.errstate(all="ignore"):
                 return Check.of(item, self.loops)
         # An unstable loop can have a fine Ms and margins, which would only mislead.
@@ -182,7 +181,7 @@ class Design:
                 f"FAIL: after a step of this size the actuator stays on a limit, and the output "
                 f"away from its set-point{where}. Give another step= or load=, or wider limits."
             )
-        verdict = "Locally stable at each operating point" if self._local else "Stable"
+        verdict = "Locally stable at each operating point" if self.local else "Stable"
         if missed := ", ".join(str(check.spec) for check in self.checks if not check.passed):
             verdict += f", but it misses {missed}."
             if self.result is not None:
@@ -194,99 +193,29 @@ class Design:
         return verdict + (f" The limiting case: {self.limiting_plant}." if family else "")
 
     @property
-    def _local(self) -> bool:
+    def local(self) -> bool:
+        """Whether stability is known only near the operating points of a nonlinear plant."""
         return any(isinstance(loop.plant, OperatingPoint) for loop in self.loops)
 
     @cached_property
-    def _rows(self) -> list[Check]:
+    def rows(self) -> list[Check]:
+        """The checks of the table: the cost, each spec, then the usual metrics."""
         limited = {repr(spec.metric) for spec in self.goal.specs}
         shown = [*([] if self.goal.cost is None else self.goal.cost.leaves()), *_ALWAYS_SHOWN]
         others = {repr(metric): metric for metric in shown if repr(metric) not in limited}
         cost = [] if self.goal.cost is None else [self._check(self.goal.cost)]
         return cost + self.checks + [self._check(metric) for metric in others.values()]
 
-    def cells(self) -> tuple[list[str], list[list[str]]]:
-        """The table as text: its header and its rows."""
-        header = ["", "value", "limit", "result", self.baseline_name, "worst case"]
-        answers = ["yes" if d is not None and d.stable else "no" for d in (self, self.before)]
-        stability = "locally stable" if self._local else "stable"
-        unstable = "" if self.stable else self.limiting_plant or ""
-        rows = [[stability, answers[0], "", _verdict(self.stable), answers[1], unstable]]
-        for i, check in enumerate(self._rows):
-            name = "cost" if i == 0 and self.goal.cost is not None else _label(check.metric)
-            limit = ""
-            if (spec := check.spec) is not None:
-                limit = f"{spec.relation} {spec.limit:g}" + f" ({spec.origin})" * bool(spec.origin)
-            before = "" if self.before is None else self.before._rows[i].text
-            rows.append([name, check.text, limit, _verdict(check.passed), before, check.case])
-        kept = [True] * 4 + [self.before is not None, len(self.loops) > 1]
-        header, *rows = (list(itertools.compress(row, kept)) for row in [header, *rows])
-        return header, rows
-
     @property
     def table(self) -> DataFrame:
         """A row for the cost, each spec and the usual metrics, with numbers as numbers."""
-        import pandas as pd
-
-        records = self._records()
-        if self.before is not None:
-            for record, check in zip(records, self.before._rows, strict=True):
-                record["start"] = check.value
-        return pd.DataFrame(records).set_index("metric")
-
-    def _records(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "metric": "cost" if i == 0 and self.goal.cost is not None else _label(check.metric),
-                "value": check.value,
-                "relation": None if check.spec is None else check.spec.relation,
-                "limit": None if check.spec is None else check.spec.limit,
-                "passed": check.passed,
-                **({"plant": check.case} if len(self.loops) > 1 else {}),
-            }
-            for i, check in enumerate(self._rows)
-        ]
-
-    def heading(self) -> list[str]:
-        """The lines above the table: the gains, the baseline's, the cost and the steps."""
-        lines = _describe(self.tuned, "")
-        if self.baseline is not None:
-            lines += _describe(self.baseline, f"{self.baseline_name}: ", standard=False)
-        if self.goal.cost is not None:
-            lines.append(f"cost = {_label(self.goal.cost)}")
-        sizes = self.bench.setup.sizes
-        steps = [
-            f"{what} {', '.join(dict.fromkeys(f'{v:.3g}' for each in sizes for v in each[name]))}"
-            for name, what in (("setpoint", "set-point step"), ("load", "load step"))
-        ]
-        return lines + (["; ".join(steps)] if steps != ["set-point step 1", "load step 1"] else [])
-
-    def remarks(self) -> list[str]:
-        """The lines below the table."""
-        limited = any(isinstance(spec.metric, Ms) and not spec.origin for spec in self.goal.specs)
-        fragile = not limited and self.value(Ms()) > 2
-        warning = "Ms is above 2: a small change in the plant may make this loop oscillate."
-        end = self.loops[0].bench.horizon
-        cut = f"The responses are too slow to follow: they have not ended at t = {end:.3g}."
-        if self.tuned.dt and not self.loops[0].plant.dt:
-            cut += " Sampling this fast has no effect on them, so leave dt out."
-        return [self.message, *self.notes, *[warning] * fragile, *[cut] * self._cut_short]
+        return sheet.frame(self)
 
     def __repr__(self) -> str:
-        header, rows = self.cells()
-        widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-        table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in [header, *rows]]
-        return "\n".join([*self.heading(), "", *table, "", *(fill(r, 88) for r in self.remarks())])
-
-    def _text_table(self) -> DataFrame:
-        import pandas as pd
-
-        header, rows = self.cells()
-        return pd.DataFrame(rows, columns=header).set_index("").rename_axis(None)
+        return sheet.text(self)
 
     def _repr_html_(self) -> str:
-        above, below = ("<br>".join(map(html.escape, x)) for x in (self.heading(), self.remarks()))
-        return f"<p>{above}</p>{self._text_table().to_html()}<p>{below}</p>"
+        return sheet.html(self)
 
     def plot(self, figure: Figure | None = None) -> Figure:
         """Set-point and load responses with the control signal, and Nyquist with the Ms circle."""
@@ -296,8 +225,9 @@ class Design:
 
     def sections(self) -> list[Section]:
         """The design's part of `result.report()`."""
-        text = "\n".join([*self.heading(), *self.remarks()])
-        found = [Section("Design", text, self._text_table()), Section("Responses", draw=self.plot)]
+        text = "\n".join([*sheet.heading(self), *sheet.remarks(self)])
+        cells = sheet.text_table(self)
+        found = [Section("Design", text, cells), Section("Responses", draw=self.plot)]
         if self.stable and (self.goal.cost is not None or self.goal.specs):
             lead = "By how many per cent the cost and each spec worsen if one gain is 10 % off."
             table = self.sensitivity().map("{:.1f}".format)
@@ -354,7 +284,7 @@ class Design:
         """The controller and the verdict. A number that is not finite is None."""
         records = [
             record | {"value": record["value"] if math.isfinite(record["value"]) else None}
-            for record in self._records()
+            for record in sheet.records(self)
         ]
         return {
             "controller": self.tuned.to_dict(),
@@ -362,7 +292,7 @@ class Design:
             "success": self.success,
             "stable": self.stable,
             "message": self.message,
-            "notes": self.remarks()[1:],
+            "notes": sheet.remarks(self)[1:],
             "cost": self.cost if math.isfinite(self.cost) else None,
             "limiting_plant": self.limiting_plant,
             "metrics": records,
@@ -376,29 +306,3 @@ class Design:
 def _strain(check: Check) -> float:
     assert check.spec is not None
     return check.spec.sign * (check.value - check.spec.limit) / (abs(check.spec.limit) or 1.0)
-
-
-def _verdict(passed: bool | None) -> str:
-    return "" if passed is None else "pass" if passed else "FAIL"
-
-
-def _label(metric: Metric) -> str:
-    return repr(metric).replace("()", "").replace('"', "")
-
-
-def _describe(controller: Controller, title: str, *, standard: bool = True) -> list[str]:
-    def listed(values: dict[str, Any]) -> str:
-        shown = (f"{v:.4g}" if isinstance(v, float) else v for v in values.values())
-        return ", ".join(f"{name} = {text}" for name, text in zip(values, shown, strict=True))
-
-    lines = []
-    for prefix, block in controller.blocks.items():
-        name = f"{title}{prefix.replace('.', ' ')}{type(block).__name__}"
-        line = f"{name} with {listed(block.params)}" if block.params else "Given controller"
-        if standard and isinstance(block, PID):
-            gains = block.gains
-            if gains.kp * gains.ki > 0 and gains.kp * gains.kd >= 0:
-                times = {k: v for k, v in gains.in_use("standard").items() if k in ("ti", "td")}
-                line += f" ({listed(times)})"
-        lines.append(line)
-    return lines
