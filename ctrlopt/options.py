@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import numbers
 import secrets
 from dataclasses import dataclass
 from typing import Any
@@ -53,13 +51,3 @@ def start_codes(x0: Any, space: Space) -> list[float] | None:
         if not kind.holds(np.array([code]))[0]:
             raise ValueError(f"x0 has {name!r} = {code:g}, which is not in {kind}.")
     return codes.tolist()
-
-
-def real_number(name: str, value: Any, *, least: float = -math.inf) -> float | None:
-    """Check an option that is a number or None."""
-    if value is None:
-        return None
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not float(value) >= least:
-        bound = "" if least == -math.inf else f" of at least {least:g}"
-        raise ValueError(f"{name} must be a number{bound}; got {value!r}.")
-    return float(value)

@@ -11,11 +11,10 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .checks import check_call, whole_number
+from .checks import check_call, real_number, whole_number
 from .history import violation
 from .methods.base import Method, StudyFinished
 from .objective import Errors, Objective
-from .options import real_number
 from .parallel import Done, Pool, PoolBroken
 from .problem import Problem
 from .progress import progress_bar

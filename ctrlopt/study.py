@@ -13,13 +13,14 @@ from typing import Any
 
 import numpy as np
 
+from .checks import real_number
 from .data import read_data
 from .history import History
 from .ledger import Ledger, State
 from .log import copied
 from .methods.base import Method, StudyFinished
 from .methods.design import unvisited_point
-from .options import Options, real_number, start_codes
+from .options import Options, start_codes
 from .outcome import Outcome
 from .problem import Problem
 from .result import Result

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import os
 import tomllib
 from collections.abc import Mapping
@@ -10,6 +9,8 @@ from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from ..checks import suggestion
 
 MAX_BYTES = 1_000_000
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -30,8 +31,7 @@ class Settings(BaseModel):
         if len(entries) < len(given):
             raise ValueError("a key stands twice, in different letter case")
         for key in sorted(entries.keys() - cls.model_fields.keys()):
-            close = difflib.get_close_matches(key, cls.model_fields, n=1, cutoff=0.7)
-            hint = f"Did you mean {close[0]}?" if close else f"Use {', '.join(cls.model_fields)}."
+            hint = suggestion(key, cls.model_fields, cutoff=0.7)
             if cls.top is not None and key in cls.top.model_fields:
                 hint = "It belongs at the top of the file, before the first [table]."
             raise ValueError(f"unknown key {key!r}. {hint}")

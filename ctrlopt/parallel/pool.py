@@ -18,8 +18,7 @@ from concurrent.futures import (
 from queue import LifoQueue
 from typing import TYPE_CHECKING, Any
 
-from ..checks import whole_number
-from ..options import real_number
+from ..checks import real_number, whole_number
 from .calls import Done, Parcel, WorkerCrashed, attempt, call
 
 if TYPE_CHECKING:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import inspect
 import math
 from collections.abc import Mapping
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..checks import suggestion
 from ..parameters import Real
 from ..run import minimize as run_minimize
 from .controllers import Controller
@@ -160,9 +160,7 @@ def _check_options(options: Mapping[str, Any]) -> None:
     own = set(inspect.signature(tune).parameters) - {"options"}
     known = own | set(inspect.signature(run_minimize).parameters) - {"objective", "space"}
     for name in set(options) - known:
-        close = difflib.get_close_matches(name, known, n=1)
-        hint = f"Did you mean {close[0]}?" if close else f"It takes {', '.join(sorted(known))}."
-        raise TypeError(f"tune() has no option {name!r}. {hint}")
+        raise TypeError(f"tune() has no option {name!r}. {suggestion(name, sorted(known))}")
 
 
 def _stable(bench: Bench, controller: Controller) -> bool:

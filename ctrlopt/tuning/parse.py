@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import ast
-import difflib
 import operator
 from collections.abc import Callable
 from typing import Any
 
+from ..checks import suggestion
 from . import robustness, time_metrics
 from .metrics import Metric, Spec
 
@@ -103,6 +103,4 @@ def _metric(name: str) -> type[Metric]:
     wanted = name.lower().replace("_", "")
     if wanted in spellings:
         return METRICS[spellings[wanted]]
-    close = difflib.get_close_matches(wanted, spellings, n=1)
-    hint = f"Did you mean {spellings[close[0]]}?" if close else f"Use {', '.join(METRICS)}."
-    raise ValueError(f"there is no metric named {name}. {hint}")
+    raise ValueError(f"there is no metric named {name}. {suggestion(wanted, METRICS)}")

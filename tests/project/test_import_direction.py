@@ -7,7 +7,8 @@ from pathlib import Path
 
 # The parts of ctrlopt, lowest first. Each may import from earlier lines, and from none on its own.
 LAYERS = [
-    "checks compiled threads parameters outcome files",
+    "checks",
+    "compiled threads parameters outcome files",
     "space linear surrogates",
     "problem history log",
     "objective problems ledger methods",
