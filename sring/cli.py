@@ -13,7 +13,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ctrlopt.cli.console import JsonFlag, print_json, print_table, run
+from ctrlopt.cli.console import JsonFlag, check_writable, print_json, print_table, run
 
 from .files import read_arrivals, read_policy
 from .policies import NAMED, Policy
@@ -165,9 +165,7 @@ def tune(
     """Tune a policy's weights, then judge it on other days and against the optimum."""
     from ctrlopt import minimize
 
-    for path in filter(None, (save, report)):
-        if path.is_dir() or not path.parent.is_dir():
-            raise ValueError(f"Cannot write {path}: name a file in a folder that exists.")
+    check_writable(save, report)
     first = None if start is None else _policy(start, ring)
     problem = ring.problem(hidden=hidden, fresh=fresh, start=first)
     progress = False if as_json else None

@@ -4,6 +4,7 @@ import json
 import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -18,6 +19,15 @@ def run(app: typer.Typer) -> None:
     except (ValueError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+def check_writable(*paths: Path | None) -> None:
+    """Refuse an output that has no place to go, before the work that would fill it."""
+    for path in filter(None, paths):
+        if not path.parent.is_dir():
+            raise ValueError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+        if path.is_dir():
+            raise ValueError(f"Cannot write {path}: it is a folder. Name a file.")
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .console import JsonFlag, print_json, print_table
+from .console import JsonFlag, check_writable, print_json, print_table
 
 if TYPE_CHECKING:
     from ..tuning.design import Design
@@ -130,9 +130,7 @@ def _check_outputs(form: str | None, span: float, *paths: Path | None) -> None:
     from ..tuning.forms import check_form
 
     check_form(form or "parallel", span)
-    for path in filter(None, paths):
-        if not path.parent.is_dir():
-            raise ValueError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    check_writable(*paths)
 
 
 def _show(
