@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -13,15 +12,21 @@ from .runs import Status
 
 
 def sections(status: Status, notes: dict[int, dict[str, Any]], judge: Judge) -> list[Section]:
-    def draw(name: str, figure: Any, **arguments: Any) -> None:
-        from . import plots  # A summary in text needs no Matplotlib.
+    # A summary in text never calls these, and so needs no Matplotlib.
+    def draw_repeats(figure: Any) -> None:
+        from . import plots
 
-        getattr(plots, name)(figure, status, **arguments)
+        plots.draw_repeats(figure, status, judge.cost_name)
 
-    repeats = partial(draw, "draw_repeats", cost_name=judge.cost_name) if status.gain else None
+    def draw_responses(figure: Any) -> None:
+        from . import plots
+
+        plots.draw_responses(figure, status, curves)
+
+    repeats = draw_repeats if status.gain else None
     found = [Section("Gain over the present settings", repr(status), draw=repeats)]
     if curves := {number: note["curves"] for number, note in notes.items() if "curves" in note}:
-        found.append(Section("Responses", draw=partial(draw, "draw_responses", curves=curves)))
+        found.append(Section("Responses", draw=draw_responses))
     header, rows = status.table(judge.cost_name, judge.measures)
     table = pd.DataFrame([row[1:] for row in rows], [row[0] for row in rows], header[1:])
     text = ""
