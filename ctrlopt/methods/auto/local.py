@@ -61,8 +61,9 @@ class LocalModel:
         rows, points: The results that are modelled, nearest first.
         gp: The warped cost, or the main components of the signal.
         warp, noise: Of a model of the cost: its warp, and the noise's size after it.
+        cost_unit: What the costs were divided by before they were modelled.
         metric: Shape (d, d). In offsets times this, the cost bends alike in all directions.
-        constraints, constrained: A GP of those that may bind, and which rows have values.
+        constraints, constrained: A GP of those that may bind, and the rows that it models.
         limits: GPs of outputs that must be <= 0: the constraints, and a label for failure.
     """
 
@@ -111,9 +112,10 @@ class LocalModel:
     def gain(self, offset: np.ndarray) -> float:
         """The fall in cost that is expected from the centre to here, in the user's units."""
         if self.signal:
-            return float(self._floor - self.signal.mean(offset[None])[0]) * self._cost_unit
-        before, after = self.warp.inverse(np.append(self._floor, self.gp.mean(offset[None])))
-        return float(before) - float(after)
+            return float(self._floor - self.signal.mean(offset[None])[0]) * self.cost_unit
+        with np.errstate(over="ignore"):
+            before, after = self.warp.inverse(np.append(self._floor, self.gp.mean(offset[None])))
+        return (float(before) - float(after)) * self.cost_unit
 
     def misses(self, offsets: np.ndarray, caution: float) -> np.ndarray:
         """How far the limits are expected to be exceeded, with a margin of standard deviations."""
@@ -138,7 +140,8 @@ class LocalModel:
     def _model_cost(self, costs: np.ndarray) -> np.ndarray:
         self._kernel = Bowl(length=self._length)
         knee = _NOISY_KNEE if self.history.noisy else _KNEE
-        fit = self._fit("cost", self._kernel, self.points, costs, knee=knee)
+        self.cost_unit = headroom(costs)
+        fit = self._fit("cost", self._kernel, self.points, costs / self.cost_unit, knee=knee)
         assert fit.warp is not None
         self.gp, self.warp = fit.gp, fit.warp
         self.noise = float(fit.gp.scale * np.sqrt(fit.nugget))
@@ -150,7 +153,8 @@ class LocalModel:
         if (first := history.signal(int(history.numbers[self.rows[0]]))) is None:
             return None
         rows = self.rows if history.noisy else self.rows[: _SIGNALS_PER_AXIS * dimension + 2]
-        excess = Warp.of(history.costs[rows]).excess(history.costs[rows])
+        costs = history.costs[rows] / headroom(history.costs[rows])
+        excess = Warp.of(costs).excess(costs)
         rows = rows[excess <= max(excess[0], _BLOWN_UP)]
         signals = {row: history.signal(int(history.numbers[row])) for row in rows}
         usable = {row: s for row, s in signals.items() if s is not None and len(s) == len(first)}
@@ -166,7 +170,7 @@ class LocalModel:
         signals /= size
         signals = shortened(signals, power)
         with np.errstate(over="ignore"):
-            self._cost_unit = float(np.clip(np.float64(size) ** power, 1e-300, 1e300))
+            self.cost_unit = float(np.clip(np.float64(size) ** power, 1e-300, 1e300))
         # A signal that is far from the centre's says little about the centre.
         changes = np.linalg.norm(signals - signals[0], axis=1)
         changes = np.minimum(changes / _typical(changes, len(changes) // 2), 1e3)
@@ -174,23 +178,28 @@ class LocalModel:
         self._kernel = Bowl(length=self._length, freedom=_SIGNAL_FREEDOM)
         components = leading_components(signals)
         self.gp = self._fit("signal", self._kernel, self.points, components, roughness=roughness).gp
-        self.signal = SignalCost(self.gp, signals, costs / self._cost_unit, power)
-        return costs / self._cost_unit
+        self.signal = SignalCost(self.gp, signals, costs / self.cost_unit, power)
+        return costs / self.cost_unit
 
     def _model_constraints(self) -> GP | None:
-        values = self.history.constraints[self.rows]
-        values = values[:, ~np.isnan(values[0])]
-        if not values.size:
+        history, rows = self.history, self.rows
+        reported = ~np.isnan(history.constraints[rows[0]])
+        if not reported.any():
             return None
-        known = self.constrained = ~np.isnan(values).any(axis=1)
-        values = compressed(values[known])
+        if np.isnan(history.constraints[rows][:, reported]).any():
+            # Earlier data without constraint values must not crowd out the trials that have them.
+            known = np.flatnonzero(~np.isnan(history.constraints[:, reported]).any(axis=1))
+            rows = known[_nearest(history.points[known], self.frame.centre, self.metric, len(rows))]
+        self.constrained = rows
+        values = compressed(history.constraints[rows][:, reported])
         # One that never varies, or that no neighbour comes near, cannot steer a step.
         highest, lowest = values.max(axis=0), values.min(axis=0)
         values = values[:, (highest > lowest) & (2 * highest > lowest)]
         if not values.size:
             return None
         values = values[:, np.argsort(-values[0], kind="stable")[:_MOST_CONSTRAINTS]]
-        fit = self._fit("limits", Bowl(length=self._length), self.points[known], values[:, :3])
+        points = self.frame.local(history.points[rows])
+        fit = self._fit("limits", Bowl(length=self._length), points, values[:, :3])
         return fit.gp.with_values(values)
 
     def _model_failures(self) -> GP | None:
@@ -206,6 +215,11 @@ class LocalModel:
         kernel = Bowl(length=0.0)
         params = kernel.prior(self.history.dimension).mean
         return GP(kernel, params, np.vstack([self.points, failed]), labels, 0.03)
+
+
+def headroom(costs: np.ndarray) -> float:
+    """A unit in which a warp of these costs cannot overflow. Users return the largest float."""
+    return 2.0**64 if np.abs(costs).max() > 1e290 else 1.0
 
 
 def _typical(sizes: np.ndarray, rank: int) -> float:

@@ -13,7 +13,7 @@ import numpy as np
 from ...history import History, best_index
 from ..base import Estimate, Memo
 from ..feasibility import compressed
-from .local import LocalModel
+from .local import LocalModel, headroom
 from .subproblem import PENALTY
 from .trust import TrustStep, stretch
 from .wide import scouting_step
@@ -25,6 +25,7 @@ _DARING, _DOUBT, _MARGIN = 3.0, 0.7, 1.5
 _SCOUT_EVERY = 16
 # The region is flat if the latest results vary by less than this many times the noise.
 _RECENT, _FLAT = 8, 1.0
+_LARGEST = np.finfo(float).max
 
 
 def noisy_step(history: History, memo: Memo, rng: np.random.Generator) -> np.ndarray:
@@ -52,10 +53,11 @@ def estimate_best(history: History, rng: np.random.Generator) -> Estimate:
     assert history.best is not None
     costs, point = history.costs, history.points[history.best]
     if (history.points == point).all():
-        unit = np.abs(costs).max() or 1.0
-        spread = np.std(costs / unit, ddof=1) * unit if len(costs) > 1 else np.inf
+        unit = float(np.abs(costs).max()) or 1.0
+        cost = float((costs / headroom(costs)).mean()) * headroom(costs)
+        spread = np.std(costs / unit, ddof=1) if len(costs) > 1 else np.inf
         limits = history.constraints.mean(axis=0)
-        return Estimate(point, float(costs.mean()), float(spread / np.sqrt(len(costs))), limits)
+        return Estimate(point, cost, float(spread) * unit / len(costs) ** 0.5, limits)
     confirmed = (
         history.inside[-1] and len(costs) > 3 and np.ptp(history.points[-3:], axis=0).max() == 0
     )
@@ -89,16 +91,22 @@ def _estimate_at(model: LocalModel, offset: np.ndarray) -> Estimate:
         mean += weight * (repeats.mean() - mean)
         variance += weight * max(theirs - variance, 0.0)
     cost, stderr = model.warp.inverse(mean), model.warp.steepness(mean) * np.sqrt(variance)
+    cost = float(np.clip(float(cost) * model.cost_unit, -_LARGEST, _LARGEST))
+    stderr = float(stderr) * model.cost_unit
     limits = _constraints_at(model, offset)
-    return Estimate(model.frame.cube(offset), float(cost), float(stderr), limits)
+    return Estimate(model.frame.cube(offset), cost, stderr, limits)
 
 
 def _recentred(history: History, memo: Memo, *, use_signal: bool) -> LocalModel:
     """The model around the remembered centre, which then moves to the model's best result."""
+    # Around earlier data without constraint values, the constraints would have no model.
+    reported = ~np.isnan(history.constraints[history.best])
+    eligible = history.inside & ~np.isnan(history.constraints[:, reported]).any(axis=1)
     centre = history.rows([memo.get("centre", history.numbers[history.best])])[0]
+    centre = centre if eligible[centre] else history.best
     model = LocalModel(history, centre, memo.setdefault("model", {}), use_signal=use_signal)
     scores = model.promise(model.points, -_DOUBT) + PENALTY * model.misses(model.points, 0.0)
-    index = best_index(scores, np.empty((len(scores), 0)), history.inside[model.rows])
+    index = best_index(scores, np.empty((len(scores), 0)), eligible[model.rows])
     memo["centre"] = int(history.numbers[model.rows[index]])
     return model
 
@@ -113,8 +121,8 @@ def _surprise(model: LocalModel) -> float:
 
 def _constraints_at(model: LocalModel, offset: np.ndarray) -> np.ndarray:
     """The constraints that are expected here, in the user's units and within the range seen."""
-    seen = model.history.constraints[model.rows]
-    expected = seen[0].copy()
+    seen = model.history.constraints
+    expected = seen[model.rows[0]].copy()
     if model.constraints is not None:
         for column, values in enumerate(seen[model.constrained].T):
             if not np.isnan(values).any():

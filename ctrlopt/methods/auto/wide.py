@@ -17,6 +17,7 @@ from ..base import Memo
 from ..feasibility import Feasibility
 from ..step import acquisition_score, context_of
 from ..subset import merit, modelled_rows
+from .local import headroom
 
 _CANDIDATES = 100
 # Standard deviations of optimism.
@@ -91,6 +92,7 @@ def plateau_step(history: History, memo: Memo, rng: np.random.Generator) -> np.n
 
 def _squashed(costs: np.ndarray, share: float) -> np.ndarray:
     """From 0 to 1. How bad the bad points are says nothing of where the good ones lie."""
+    costs = costs / headroom(costs)
     excess = Warp.of(costs, share).excess(costs)
     return excess / (1 + excess)
 
