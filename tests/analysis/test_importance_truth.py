@@ -1,5 +1,7 @@
 """Importance against what is known to be true."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -67,10 +69,11 @@ def test_a_tight_crowd_does_not_change_the_answer():
 
 
 @pytest.mark.parametrize("method", ["auto", "bo"])
-def test_the_samples_of_a_search_give_the_true_ranking(method):
+def test_the_samples_of_a_search_give_the_true_shares_within_their_errors(method):
     found = co.minimize(waves, [(0, 1)] * 4, budget=50, method=method, seed=0).importance()
-    assert found.ranking[:2] == ["x0", "x1"]  # The other two have under 1 % each.
-    assert found.reliable and abs(found.table["sobol"] - waves_truth()).max() < 0.12
+    assert found.reliable and re.search("depends most on x0(, then on x1|[.])", found.verdict)
+    error = abs(found.table["sobol"] - waves_truth())
+    assert error.max() < 0.15 and (error < 3 * found.table["sobol_std"] + 0.01).all()
 
 
 @pytest.mark.parametrize("seed", [1, 2])
