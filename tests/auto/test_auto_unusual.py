@@ -31,6 +31,15 @@ def test_data_without_constraint_values_do_not_hide_the_constraint(noisy):
     assert result.x @ result.x == pytest.approx(0.5, abs=0.03)
 
 
+def test_repeats_on_a_constraint_do_not_make_the_estimate_cross_it():
+    points, rng = np.random.default_rng(9).random((30, 2)), np.random.default_rng(1)
+    study = co.Study(BOX, budget=40, seed=1, noisy=True, data=(points, (points**2).sum(axis=1)))
+    result = finished(
+        study, lambda x: co.Outcome(x @ x + 0.02 * rng.normal(), constraints=[1 - x.sum()])
+    )
+    assert result.x.sum() == pytest.approx(1, abs=0.005)
+
+
 def test_the_largest_float_can_be_a_penalty():
     def cost(x):
         return sys.float_info.max if x[0] > 0.1 else ((x - [0.05, 0.4]) ** 2).sum()
@@ -44,6 +53,12 @@ def test_costs_may_span_all_floats(noisy):
     study = co.Study(BOX, budget=20, seed=0, noisy=noisy)
     result = finished(study, lambda x: 1.7e308 * (x.sum() - 1))
     assert result.fun == pytest.approx(-1.7e308, rel=0.05)
+
+
+def test_a_cost_may_be_far_smaller_than_its_signal():
+    study = co.Study(BOX, budget=15, seed=0)
+    result = finished(study, lambda x: co.Outcome(1e-315 * (x @ x), residuals=x))
+    assert result.fun < result.history["cost"].iloc[0] / 2
 
 
 @pytest.mark.parametrize("mode", ["restarts", "plateaus", "noisy"])

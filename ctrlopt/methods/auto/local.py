@@ -85,10 +85,9 @@ class LocalModel:
         self.signal: SignalCost | None = None
         costs = history.costs[self.rows]
         values = self._model_cost(costs) if signals is None else self._model_signal(signals, costs)
-        self._floor, self._size = (
-            values[0],
-            _typical(np.abs(values - values[0]), dimension // 2 + 1),
-        )
+        self._floor = values[0]
+        # A cost may be far smaller than its signal, whose predictions are divided by this.
+        self._size = max(_typical(np.abs(values - values[0]), dimension // 2 + 1), 1e-100)
         self.metric = memo["metric"] = self._kernel.metric(self.gp.params)
         self.constraints = self._model_constraints()
         self.limits = [gp for gp in (self.constraints, self._model_failures()) if gp]
@@ -190,6 +189,9 @@ class LocalModel:
             # Earlier data without constraint values must not crowd out the trials that have them.
             known = np.flatnonzero(~np.isnan(history.constraints[:, reported]).any(axis=1))
             rows = known[_nearest(history.points[known], self.frame.centre, self.metric, len(rows))]
+        if history.noisy:
+            # Oldest first: repeats crowd the boundary, and must not set the unit of compression.
+            rows = np.append(rows[0], np.sort(rows[1:]))
         self.constrained = rows
         values = compressed(history.constraints[rows][:, reported])
         # One that never varies, or that no neighbour comes near, cannot steer a step.

@@ -6,6 +6,7 @@ the noise would hide the cost's shape, so a bad result is no reason to shrink it
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -72,7 +73,7 @@ def estimate_best(history: History, rng: np.random.Generator) -> Estimate:
     if not confirmed:
         return best
     last = _estimate_at(model, model.frame.local(history.points[-1]))
-    holds = not (last.constraints > 0).any() and last.cost - best.cost < 3 * np.hypot(
+    holds = not (last.constraints > 0).any() and last.cost - best.cost < 3 * math.hypot(
         last.stderr, best.stderr
     )
     return last if holds else best
