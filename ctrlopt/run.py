@@ -27,6 +27,8 @@ logger = logging.getLogger("ctrlopt")
 
 Callback = Callable[[Study, Trial], bool | None]
 
+CALLBACK_STOPPED = "The callback stopped the run."
+
 
 def minimize(
     objective: Callable[..., Any] | Problem,
@@ -150,7 +152,7 @@ class _Run:
                     self._tell(trial, done)
                     show_progress()
                     if self.stop.callback is not None and self.stop.callback(self.study, trial):
-                        self._stopped = self._stopped or "The callback stopped the run."
+                        self._stopped = self._stopped or CALLBACK_STOPPED
         except PoolBroken as broken:
             self.keep_finished()
             if not self.study.successes:

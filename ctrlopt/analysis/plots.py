@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ..result import Result
     from .compare import Comparison
 
-__all__ = ["comparison", "contour", "convergence", "importance", "plain", "predicted", "slice"]
+__all__ = ["comparison", "contour", "convergence", "importance", "predicted", "slice"]
 
 BLUE, ORANGE, GREY, RED = "#1f5fa8", "#d9822b", "#8a939e", "#c0392b"
 _MAX_DOTS = 3_000

@@ -120,4 +120,4 @@ class Evidence:
         bounds = np.array([prior.low - start, prior.high - start]).T / unit[:, None]
         options = {"maxfun": evaluations, "factr": 1e10, "pgtol": 0.02, "maxls": 8}
         moves = fmin_l_bfgs_b(scaled, np.zeros(len(start)), bounds=bounds.tolist(), **options)[0]
-        return start + moves * unit
+        return np.clip(start + moves * unit, prior.low, prior.high)  # Rounding can overstep.

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..problem import Problem
 from ..result import Result
-from ..run import minimize
+from ..run import CALLBACK_STOPPED, minimize
 from .box import Box
 from .controllers import Controller
 from .design import Design
@@ -127,6 +127,8 @@ class Search:
         local = not any(isinstance(block, Structure) for block in controller.blocks.values())
         ending = Ending(objective, local, budget, deadline, options.pop("callback", None))
         result = minimize(problem, budget=budget, callback=ending, **options)
+        if ending.converged and not ending.stopped:  # The callback was ours, not the user's.
+            result.message = result.message.replace(CALLBACK_STOPPED, "The search converged.")
         self.evaluations += result.nfev
         self.stopped |= ending.stopped or (not ending.converged and result.nfev < budget)
         self.stopped |= total is not None and self.evaluations >= total
