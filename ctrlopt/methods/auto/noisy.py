@@ -91,15 +91,15 @@ def _estimate_at(model: LocalModel, offset: np.ndarray) -> Estimate:
         weight = misfit / (misfit + theirs + 1e-300)
         mean += weight * (repeats.mean() - mean)
         variance += weight * max(theirs - variance, 0.0)
-    cost, stderr = model.warp.inverse(mean), model.warp.steepness(mean) * np.sqrt(variance)
-    cost = float(np.clip(float(cost) * model.cost_unit, -_LARGEST, _LARGEST))
-    stderr = float(stderr) * model.cost_unit
+    cost = float(np.clip(float(model.warp.inverse(mean)) * model.cost_unit, -_LARGEST, _LARGEST))
+    stderr = float(model.warp.steepness(mean) * np.sqrt(variance)) * model.cost_unit
     limits = _constraints_at(model, offset)
     return Estimate(model.frame.cube(offset), cost, stderr, limits)
 
 
 def _recentred(history: History, memo: Memo, *, use_signal: bool) -> LocalModel:
     """The model around the remembered centre, which then moves to the model's best result."""
+    assert history.best is not None
     # Around earlier data without constraint values, the constraints would have no model.
     reported = ~np.isnan(history.constraints[history.best])
     eligible = history.inside & ~np.isnan(history.constraints[:, reported]).any(axis=1)
