@@ -64,7 +64,11 @@ def connect(path: Path, mode: str, timeout: float) -> sqlite3.Connection:
     # SQLite wants the server of a Windows share in the URI's path.
     uri = "file://" + ("//" if path.drive.startswith("\\\\") else "") + path.as_uri()[7:]
     return sqlite3.connect(
-        f"{uri}?mode={mode}", timeout, uri=True, isolation_level=None, check_same_thread=False
+        f"{uri}?mode={mode}",
+        timeout=timeout,
+        uri=True,
+        isolation_level=None,
+        check_same_thread=False,
     )
 
 
