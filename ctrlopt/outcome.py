@@ -100,7 +100,7 @@ def _signal(residuals: ArrayLike) -> np.ndarray:
     # A copy, since simulators often write each response into the same buffer.
     signal = np.array(residuals, dtype=float).ravel()
     if np.ma.is_masked(residuals):
-        signal[np.ma.getmaskarray(residuals).ravel()] = np.nan
+        signal[np.ma.getmaskarray(np.ma.asarray(residuals)).ravel()] = np.nan
     if not 0 < signal.size <= MAX_SAMPLES:
         raise ValueError(f"residuals must have 1 to {MAX_SAMPLES:,} samples; got {signal.size:,}.")
     return signal

@@ -24,7 +24,7 @@ def shortened(signals: np.ndarray, power: float) -> np.ndarray:
     """
     count, length = signals.shape
     if power == 2 and length > count:
-        return np.linalg.qr(signals.T, mode="r").T
+        return np.transpose(np.linalg.qr(signals.T, mode="r"))
     if length <= _SAMPLES:
         return signals
     share = np.abs(signals[1 : count // 2 + 2] - signals[0]).mean(axis=0) if count > 1 else 0.0
