@@ -44,7 +44,7 @@ def transaction(path: Path, mode: str, *, write: bool) -> Iterator[sqlite3.Conne
     try:
         with ExitStack() as stack:
             try:
-                connection = stack.enter_context(closing(_begin(path, mode, write)))
+                connection = _begin(path, mode, write, stack)
             except sqlite3.Error as error:
                 if error.sqlite_errorcode != sqlite3.SQLITE_READONLY_ROLLBACK or write:
                     raise
@@ -52,7 +52,7 @@ def transaction(path: Path, mode: str, *, write: bool) -> Iterator[sqlite3.Conne
                 copy = Path(stack.enter_context(tempfile.TemporaryDirectory()), "study")
                 shutil.copyfile(f"{path}-journal", f"{copy}-journal")
                 shutil.copyfile(path, copy)
-                connection = stack.enter_context(closing(_begin(copy, "rw", write)))
+                connection = _begin(copy, "rw", write, stack)
             _check_format(connection, path, create=mode == "rwc")
             yield connection
             connection.commit()
@@ -80,25 +80,25 @@ def _code(error: sqlite3.Error) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
-def _begin(path: Path, mode: str, write: bool) -> sqlite3.Connection:
+def _begin(path: Path, mode: str, write: bool, stack: ExitStack) -> sqlite3.Connection:
+    """`stack` owns the connection before it takes a lock, so that Ctrl-C cannot strand one."""
     deadline = time.monotonic() + PATIENCE_SECONDS
+    connection = stack.enter_context(closing(connect(path, mode, timeout=0.1)))
+    connection.text_factory = bytes
     while True:  # Short waits, since Ctrl-C cannot end one inside SQLite.
-        with ExitStack() as on_failure:
-            connection = on_failure.enter_context(closing(connect(path, mode, timeout=0.1)))
-            connection.text_factory = bytes
-            try:
-                if write:  # These make a commit survive a power cut, on macOS too.
-                    connection.execute("PRAGMA synchronous = EXTRA")
-                    connection.execute("PRAGMA fullfsync = ON")
-                connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-                connection.execute("SELECT 1 FROM sqlite_master").fetchall()
-            except sqlite3.Error as error:
-                if is_busy(error) and time.monotonic() < deadline:
-                    continue
+        try:
+            if write:  # These make a commit survive a power cut, on macOS too.
+                connection.execute("PRAGMA synchronous = EXTRA")
+                connection.execute("PRAGMA fullfsync = ON")
+            connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            connection.execute("SELECT 1 FROM sqlite_master").fetchall()
+            break
+        except sqlite3.Error as error:
+            if not is_busy(error) or time.monotonic() >= deadline:
                 raise
-            connection.execute("PRAGMA busy_timeout = 60000")  # A commit waits for readers.
-            on_failure.pop_all()
-            return connection
+            connection.rollback()
+    connection.execute("PRAGMA busy_timeout = 60000")  # A commit waits for readers.
+    return connection
 
 
 def pragma(connection: sqlite3.Connection, name: str) -> int | bytes:
