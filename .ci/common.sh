@@ -4,8 +4,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 root=$PWD
 
 # The README's two command lines.
-demo_command='python3 -m venv .venv && .venv/bin/pip install . && .venv/bin/ctrlopt demo'
-test_command='python3 -m venv .venv && .venv/bin/pip install -e ".[test]" && .venv/bin/pytest -n 2'
+demo_command=$(grep -m1 '^python3 -m venv .*ctrlopt demo$' README.md)
+test_command=$(grep -m1 '^python3 -m venv .*pytest' README.md)
 
 scratch=$(mktemp -d)
 trap 'chmod -R u+w "$scratch"; rm -rf "$scratch"' EXIT
