@@ -70,7 +70,7 @@ FEATURES = [
     Case("`tune`, PID: order of the plant", "tune_high_order({n})", 8),
     Case("`tune`, coupled PIs: loops", "tune_coupled({n})", 2, 6),
     Case("`tune`, nonlinear: operating points", "tune_nonlinear({n})", 3),
-    Case("`tune`, family: plants", "tune_family({n})", 50),
+    Case("`tune`, family: plants", "tune_family({n})", 50, 200),
     Case("`tune`, `Structure`: order of the plant", "tune_structure({n})", 4),
     Case("`Ring.cost`: policies", "ring_costs({n})", 10_000),
     Case("`exact_cost` and `optimal_policy`: sites", "ring_exact({n})", 9, 12),
