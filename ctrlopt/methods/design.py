@@ -48,8 +48,7 @@ def design_point(
     """The design's next point. After its end, a point far from all others."""
     index = memo.get("design_points", 0)
     if index >= design.size:
-        point = unvisited_point(history, rng)
-        return rng.random(history.dimension) if point is None else point
+        return exploring_point(history, rng)
     memo["design_points"] = index + 1
     key = repr(design)
     if key not in history.cache:
@@ -62,6 +61,12 @@ def clearance(candidates: np.ndarray, points: np.ndarray) -> np.ndarray:
     if not len(points):
         return np.full(len(candidates), np.inf)
     return np.sqrt(cdist(candidates, points, "sqeuclidean").min(axis=1))
+
+
+def exploring_point(history: History, rng: np.random.Generator) -> np.ndarray:
+    """An unvisited point or, if none is left, any: a noisy study may repeat one."""
+    point = unvisited_point(history, rng)
+    return rng.random(history.dimension) if point is None else point
 
 
 def unvisited_point(history: History, rng: np.random.Generator) -> np.ndarray | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...history import History, violation
 from ..base import Memo, Method
-from ..design import unvisited_point
+from ..design import exploring_point
 from .campaign import Campaign
 from .noisy import noisy_step
 from .trust import stretch
@@ -33,7 +33,7 @@ class Auto(Method):
         if history.best is None or len(history.costs) <= steps:
             return _first_point(history, steps, rng)
         if all(v.min() == v.max() for v in (history.costs, violation(history.constraints))):
-            return _anywhere(history, rng)
+            return exploring_point(history, rng)
         if history.noisy:
             return noisy_step(history, memo, rng)
         if has_plateaus(history):
@@ -50,7 +50,7 @@ def _first_point(history: History, steps: int, rng: np.random.Generator) -> np.n
     if history.best is None and len(history.costs) == len(history.visited):
         return history.points[history.costs.argmin()].clip(0, 1)  # All data lie outside the box.
     if not 0 < asked <= 2 * steps or (history.best is None and not len(history.pending)):
-        return _anywhere(history, rng)
+        return exploring_point(history, rng)
     origin = history.pending[0] if history.best is None else history.points[history.best]
     lines = np.linalg.qr(np.random.default_rng(history.seed).normal(size=(dimension,) * 2))[0]
     step = _FIRST_STEP * math.sqrt(stretch(history)) * lines[(asked - 1) % steps]
@@ -60,8 +60,3 @@ def _first_point(history: History, steps: int, rng: np.random.Generator) -> np.n
         step *= (-1) ** failures * rng.uniform(0.3, 1)
     step = np.where(np.abs(origin + step - 0.5) > 0.5, -step, step)
     return np.where(history.space.unordered, rng.random(dimension), origin + step)
-
-
-def _anywhere(history: History, rng: np.random.Generator) -> np.ndarray:
-    point = unvisited_point(history, rng)
-    return rng.random(history.dimension) if point is None else point
