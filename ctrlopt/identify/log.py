@@ -5,12 +5,18 @@ Each column that is used has a role: "time", "setpoint", "measurement", "control
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 
 from ctrlopt.files import Table, read_table
+
+Column = str | int
+Instant = float | str | datetime | None
+Stretch = tuple[Instant, Instant]
 
 MIN_SAMPLES = 10
 # Each role's usual names, the most telling first.
@@ -35,22 +41,32 @@ _TIE_BREAK = 1e-6
 
 @dataclass(frozen=True, kw_only=True)
 class LogFormat:
-    """The names of a log's columns. Usual names, such as PV, SP and OP, need not be given.
+    """How to read a log. A column is given by name, or by number from 1.
 
     Args:
         control: The controller's output, which is the plant's input.
         load: A disturbance that is stepped on purpose.
+        inputs: Further measured inputs.
         time_unit: That of a column of numbers, if the file does not say: ms, s, min, h or d.
+        dt: The sample period of a log without times.
+        window: The start and the end of the part to read, in the log's own times.
+        leave_out: Stretches in which the measurement is not to be used.
+        sheet: That of a workbook, by name or by number from 1.
     """
 
-    time: str | None = None
-    setpoint: str | None = None
-    measurement: str | None = None
-    control: str | None = None
-    load: str | None = None
+    time: Column | None = None
+    setpoint: Column | None = None
+    measurement: Column | None = None
+    control: Column | None = None
+    load: Column | None = None
+    inputs: Sequence[Column] = ()
     time_unit: str | None = None
+    dt: float | None = None
+    window: Stretch | None = None
+    leave_out: Sequence[Stretch] = ()
+    sheet: str | int | None = None
 
-    def given_names(self) -> dict[str, str]:
+    def given_names(self) -> dict[str, Column]:
         """The names that were given, by role."""
         return {role: getattr(self, role) for role in _USUAL_NAMES if getattr(self, role)}
 
@@ -62,12 +78,22 @@ class Log:
     Attributes:
         table: What the log was read from.
         columns: The name of the column that was taken for each role.
+        usable: False where the measurement is left out, missing, of bad quality or merely held.
+        inputs: Further measured inputs, by name.
+        others: The remaining columns of numbers that move, by name.
+        start: The time of the first sample on the file's own axis, in seconds.
+        notes: What the reader has assumed.
     """
 
     table: Table
     t: np.ndarray
     signals: dict[str, np.ndarray]
     columns: dict[str, str]
+    usable: np.ndarray
+    inputs: dict[str, np.ndarray] = field(default_factory=dict)
+    others: dict[str, np.ndarray] = field(default_factory=dict)
+    start: float = 0.0
+    notes: tuple[str, ...] = ()
 
     @property
     def label(self) -> str:
@@ -90,37 +116,80 @@ def expected_names() -> list[str]:
     return " ".join([*_USUAL_NAMES.values(), *_QUANTITIES.values(), "output"]).split()
 
 
-def read_log(source: Any, layout: LogFormat, roles: tuple[str, ...]) -> Log:
-    """The log in a CSV file, DataFrame or mapping. Rows without a time or measurement are dropped.
+def read_log(
+    source: Any, layout: LogFormat, roles: tuple[str, ...], *, keep_gaps: bool = False
+) -> Log:
+    """The log in a CSV file, DataFrame or mapping. Rows without a time are dropped.
 
     Args:
         roles: The signals to read beside the measurement, if the log has them.
+        keep_gaps: Keep the rows that have no measurement, since the inputs go on in them.
     """
     given_names = layout.given_names()
-    table = read_table(source, [*given_names.values(), *expected_names()], "The log")
+    table = read_table(source, [*map(str, given_names.values()), *expected_names()], "The log")
+    roles = roles if layout.dt else ("time", *roles)
     columns = _ColumnFinder(table, roles).find_all(given_names)
     names = {role: table.names[column] for role, column in columns.items()}
-    date_column = table.find("date", "datum", besides=list(columns.values()))
+    taken = list(columns.values())
+    inputs = [_given_column(table, name, "inputs") for name in layout.inputs]
 
-    t = table.seconds(columns.pop("time"), layout.time_unit, date_column)
-    values = table.numbers(list(columns.values()))
+    if layout.dt:
+        t = layout.dt * np.arange(len(table.cells(columns["measurement"])))
+    else:
+        date_column = table.find("date", "datum", besides=taken)
+        t = table.seconds(columns.pop("time"), layout.time_unit, date_column)
     rows = _rows_in_time_order(t, table)
+    rows = rows[_within(t[rows], layout.window or (None, None))]
     t = t[rows]
-    signals = {}
-    for role, signal in zip(columns, values[rows].T, strict=True):
-        if role == "measurement":
-            signals[role] = signal
-        elif np.isfinite(signal).any():
-            signals[role] = _held_across_gaps(signal)
-
-    measured = np.isfinite(signals["measurement"])
-    if np.count_nonzero(measured) < MIN_SAMPLES or t[-1] == t[0]:
+    y = table.numbers([columns.pop("measurement")])[rows, 0]
+    measured = np.isfinite(y)
+    usable = measured.copy()
+    for stretch in layout.leave_out:
+        usable &= ~_within(t, stretch)
+    if np.count_nonzero(usable) < MIN_SAMPLES or t[-1] == t[0]:
         raise ValueError(
-            f"{table.label} has {len(np.unique(t[measured]))} times with a value of "
+            f"{table.label} has {len(np.unique(t[usable]))} times with a value of "
             f"{names['measurement']!r}; at least {MIN_SAMPLES} are needed."
         )
-    t = _without_ties(t - t[0])[measured]
-    return Log(table, t, {role: signal[measured] for role, signal in signals.items()}, names)
+    start = float(t[0])
+    t = _without_ties(t - start)
+    y[~measured] = np.interp(t[~measured], t[measured], y[measured])
+    kept = slice(None) if keep_gaps else measured
+
+    def held(named: dict[str, int]) -> dict[str, np.ndarray]:
+        values = {name: table.numbers([column])[rows, 0] for name, column in named.items()}
+        return {k: _held_across_gaps(v)[kept] for k, v in values.items() if np.isfinite(v).any()}
+
+    others: dict[str, np.ndarray] = {}
+    for column, name in enumerate(table.names):
+        if keep_gaps and name and column not in taken + inputs:
+            with suppress(ValueError):
+                others |= held({name: column})
+    return Log(
+        table,
+        t[kept],
+        held(columns) | {"measurement": y[kept]},
+        names,
+        usable[kept],
+        inputs=held({table.names[column]: column for column in inputs}),
+        others={name: values for name, values in others.items() if np.ptp(np.diff(values))},
+        start=start,
+    )
+
+
+def _within(t: np.ndarray, stretch: Any) -> np.ndarray:
+    start, end = stretch
+    return (t >= (-np.inf if start is None else start)) & (t <= (np.inf if end is None else end))
+
+
+def _given_column(table: Table, name: Column, role: str) -> int:
+    if isinstance(name, int):
+        column = name - 1 if 1 <= name <= len(table.names) else None
+    else:
+        column = table.find(name, tags=True)
+    if column is None:
+        raise table.lacks(repr(name), f"Correct the name given for {role}.")
+    return column
 
 
 class _ColumnFinder:
@@ -128,14 +197,14 @@ class _ColumnFinder:
 
     def __init__(self, table: Table, optional_roles: Sequence[str]) -> None:
         self._table = table
-        self._roles = ("time", *optional_roles, "measurement")
+        self._roles = (*optional_roles, "measurement")
         self._found: dict[str, int] = {}
 
-    def find_all(self, given_names: dict[str, str]) -> dict[str, int]:
+    def find_all(self, given_names: dict[str, Column]) -> dict[str, int]:
         """The column of each role that has one. The time and the measurement must."""
         for role in self._roles:
             if role in given_names:
-                self._take_given(role, given_names[role])
+                self._found[role] = _given_column(self._table, given_names[role], role)
         for role, names in _USUAL_NAMES.items():
             self._take_first(role, names.split())
         for role, names in _QUANTITIES.items():
@@ -146,15 +215,9 @@ class _ColumnFinder:
         if "measurement" in self._found:
             self._take_first("control", ["output", "out"])
         for role in ("time", "measurement"):
-            if role not in self._found:
+            if self._needs(role):
                 raise self._table.lacks(f"for the {role}", f'Give its name, as in {role} = "...".')
         return self._found
-
-    def _take_given(self, role: str, name: str) -> None:
-        column = self._table.find(name, tags=True)
-        if column is None:
-            raise self._table.lacks(repr(name), f"Correct the name given for {role}.")
-        self._found[role] = column
 
     def _take_first(self, role: str, names: list[str]) -> None:
         column = self._free_column(*names) if self._needs(role) else None
