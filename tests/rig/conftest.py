@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 import ctrlopt as co
-from benchmarks.rig_oven import write_log
+from benchmarks.rigs.oven import write_log
 from ctrlopt.cli.app import app
 from ctrlopt.rig import example
 

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import ctrlopt as co
-from benchmarks.rig_oven import study
+from benchmarks.rigs.oven import study
 from ctrlopt.rig.improvement import Improvement
 from ctrlopt.rig.notes import RunNote
 from ctrlopt.tuning import IAE, Overshoot

@@ -1,6 +1,6 @@
 """Tune a simulated noisy oven through the command line, from messy logs, in 24 runs.
 
-python -m benchmarks.rig_oven [--seeds 10] [--first 0]
+python -m benchmarks.rigs.oven [--seeds 10] [--first 0]
 
 The oven is 0.6 exp(-15 s)/(150 s + 1) with a heater of 0 to 100 %. In each study one run trips,
 and one is run with other gains than those asked for. Every command opens the study afresh; for
