@@ -87,10 +87,7 @@ def fit_plant(
     *,
     model: str = "auto",
     u0: float | None = None,
-    time: str | None = None,
-    control: str | None = None,
-    measurement: str | None = None,
-    time_unit: str | None = None,
+    **layout: Any,
 ) -> PlantFit:
     """Fit a model with dead time to an open-loop test: one step, several, or any input.
 
@@ -102,8 +99,7 @@ def fit_plant(
         log: A CSV path or a DataFrame; or the times, followed by the arrays `u` and `y`.
         model: One of the three, or "auto" for the simplest that fits as well as any.
         u0: The input before the log began. By default, its first value.
-        time, control, measurement: The columns' names, unless they are usual ones.
-        time_unit: That of a column of numbers, if the file does not say: ms, s, min, h or d.
+        layout: How to read the log; see `LogFormat`.
     """
     kinds = one_of("model", str(model).replace("-", "_"), _MODEL_OPTIONS)
     if u0 is not None:
@@ -111,9 +107,8 @@ def fit_plant(
     if (u is None) != (y is None):
         raise TypeError("Give fit_plant a file or DataFrame alone, or three arrays: t, u and y.")
     source = log if u is None else {"t": log, "u": u, "y": y}
-    layout = LogFormat(time=time, control=control, measurement=measurement, time_unit=time_unit)
     # The set-point is not used, but finding it keeps its column from being taken for another role.
-    samples = read_log(source, layout, ("setpoint", "control"))
+    samples = read_log(source, LogFormat(**layout), ("setpoint", "control"), keep_gaps=True)
     fit = PlantFit(fit_model(samples, kinds, u0))
     if fit.verdict == "poor":
         warnings.warn(f"The fit is poor. {' '.join(fit.remarks)}", stacklevel=2)
