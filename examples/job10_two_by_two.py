@@ -13,7 +13,7 @@ design = tune(
     column,
     Decentralised([PID(tf=0.3), PID(tf=0.3)]),
     minimize=IAE("setpoint"),
-    subject_to=[Ms() <= 1.4, Mt() <= 1.4, NoiseGain() <= 0.738],
+    subject_to=[Ms("output") <= 1.4, Mt("output") <= 1.4, NoiseGain() <= 0.738],
 )
 print(design, end="\n\n")
 print(design.importance().verdict, end="\n\n")

@@ -40,7 +40,9 @@ def tune(
     json: JsonFlag = False,
     plot: PlotPath = None,
     report: Annotated[Path | None, typer.Option(help="Save an HTML report.")] = None,
-    form: Form = None,
+    form: Annotated[
+        str | None, typer.Option(help="Tune in parallel, standard, series or band form.")
+    ] = None,
     span: Span = 1.0,
     digits: Annotated[
         int | None,
@@ -62,11 +64,12 @@ def tune(
     output = _Output(json, form, _MOST_DIGITS, span, code, plot, report)
     output.check()
     current = file.current_gains()
-    x0 = _with_span(current, span) if current else None
-    design = api.tune(**file.arguments(), x0=x0, budget=budget, seed=seed)
+    # Today's gains mean what the file says, whatever form the new ones are asked in.
+    x0 = file.controller.build().given(_with_span(current, span)) if current else None
+    design = api.tune(**file.arguments(form), x0=x0, budget=budget, seed=seed)
     if current:
         design = replace(design, baseline_name="current")
-    output.show(_rounded(design, digits, form or "parallel", span))
+    output.show(_rounded(design, digits, form, span))
 
 
 @commands.command()
@@ -134,12 +137,12 @@ def _with_span(gains: dict[str, Any], span: float) -> dict[str, Any]:
     return spans | gains
 
 
-def _rounded(exact: Design, digits: int | None, form: str, span: float) -> Design:
+def _rounded(exact: Design, digits: int | None, form: str | None, span: float) -> Design:
     """To so many digits or, by default, to as few as keep the specs."""
     for count in _DEFAULT_DIGITS if digits is None else [digits]:
         try:
-            design = exact.rounded(count, form, span=span)
-        except ValueError:  # The form does not exist for these gains, which the output says.
+            design = exact.rounded(count, form or "parallel", span=span)
+        except ValueError:  # Fixed gains can rule the form out, which the output says.
             design = exact.rounded(count)
         if design.success or not exact.success:
             break

@@ -9,8 +9,10 @@ from typing import NamedTuple, Protocol
 from .response import Response
 from .scenario import Scenario, ScenarioLike
 
-# One loop of several: its name in a cascade, or its index. None means the whole.
+# One loop of several, by its name in a cascade or its index; or a side. None means the whole.
 LoopName = str | int | None
+# The sides of the plant at which all loops can be opened together.
+SIDES = ("input", "output")
 
 
 class Sensitivity(StrEnum):

@@ -112,31 +112,42 @@ class ControllerTable(_SpecTable):
     loops: list[ControllerTable] | None = None
     inputs: list[int] | None = None
 
-    def build(self) -> Controller:
+    def build(self, form: str | None = None) -> Controller:
+        """The controller. Each PID that names no form of its own is in this one."""
         keys = self.model_fields_set - {"type"}
         if self.inner is not None and self.outer is not None and len(keys) == 2:
-            return Cascade(self.inner._block(), self.outer._block())
+            return Cascade(self.inner._block(form), self.outer._block(form))
         if self.loops is not None and keys <= {"loops", "inputs"}:
-            return Decentralised([loop._block() for loop in self.loops], inputs=self.inputs)
-        return self._block()
+            return Decentralised([loop._block(form) for loop in self.loops], inputs=self.inputs)
+        return self._block(form)
 
-    def _block(self) -> Block:
+    def _block(self, asked_form: str | None) -> Block:
         kind = self._kind()
         arguments = self.model_dump(exclude_none=True, exclude={"type", "form"})
-        default_form = "standard" if self.pb is None else "band"
-        form = (self.form or default_form).lower()
+        form = self._form(asked_form if issubclass(kind, PID) else None)
         try:
-            if form not in ("standard", "parallel"):
-                return PID.from_form(form, **arguments)
+            if self.pb is not None:
+                return PID.from_form(form or "band", **arguments)
             if self.type is None and arguments.keys() & {"kp", "kc"}:
                 # With no type, gains describe a whole controller, so the terms left out are off.
                 for gain, time in (("ki", "ti"), ("kd", "td")):
                     if time not in arguments:
                         arguments.setdefault(gain, 0.0)
+            if form is not None:
+                arguments["form"] = form
             return kind(**arguments)
         except TypeError as error:
             _, _, reason = str(error).partition("() ")  # After Python's name for the function.
             raise ValueError(f"The {kind.__name__} controller {reason or error}.") from None
+
+    def _form(self, asked: str | None) -> str | None:
+        """The form of its values. Only the series form reads the same names in another way."""
+        if self.pb is not None or asked is None:
+            return self.form and self.form.lower()
+        own = (self.form or asked).lower()
+        if asked == "series" and own != asked:
+            raise ValueError(f'The controller has form = "{own}". For series gains, remove that.')
+        return own if own == "series" else asked
 
     def _kind(self) -> builtins.type[Block]:
         wanted = "pid" if self.type is None else self.type.lower().replace("-", "")
@@ -159,11 +170,11 @@ class SpecFile(Settings):
     controller: ControllerTable = Field(default_factory=ControllerTable)
     current: dict[str, float | str | dict[str, float | str]] | None = None
 
-    def arguments(self) -> dict[str, Any]:
-        """Those that `tune` and `evaluate` share."""
+    def arguments(self, form: str | None = None) -> dict[str, Any]:
+        """Those that `tune` and `evaluate` share. A search keeps to the form, if one is given."""
         shared = self.model_dump(include={"minimize", "subject_to", "step", "load", "horizon"})
         plants = [table.build() for table in self.plant]
-        return {"plant": plants, "controller": self.controller.build(), **shared}
+        return {"plant": plants, "controller": self.controller.build(form), **shared}
 
     def current_gains(self) -> dict[str, Any] | None:
         """The gains that run today, named as in "kc" or "inner.kc"."""

@@ -268,7 +268,7 @@ def test_importance_against_a_closed_form():
 def test_every_export_reads_back():
     options = {"b": 0.7, "c": 0, "limits": (-1, 3), "dt": 0.1, "method": "tustin"}
     design = evaluate(LAG, PID(4, 0.6, 1, 0.05, **options), IAE() + IAE("load"))
-    forms = [PID.from_form(f, **design.gains(f), **options) for f in ("standard", "series", "band")]
+    forms = [PID.from_form(f, **options | design.gains(f)) for f in ("standard", "series", "band")]
     for given in (*forms, design.to_json(), design.difference_equation(), design):
         assert evaluate(LAG, given, design.goal.cost).cost == pytest.approx(design.cost)
     assert evaluate(LAG, design.controller).value(Ms()) == pytest.approx(design.value(Ms()))

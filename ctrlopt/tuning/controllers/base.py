@@ -10,24 +10,24 @@ from __future__ import annotations
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from ctrlopt.core.parameters import Parameter
-from ctrlopt.tuning.case import LoopName
+from ctrlopt.tuning.case import SIDES, LoopName
 from ctrlopt.tuning.export.difference import DifferenceEquation
 from ctrlopt.tuning.export.forms import Gains
 from ctrlopt.tuning.linear.lifting import Lifted, lift
-from ctrlopt.tuning.linear.stacks import product, sensitivity
 from ctrlopt.tuning.linear.system import System
 from ctrlopt.tuning.plants.base import PlantModel
 from ctrlopt.tuning.plants.family import Family
 from ctrlopt.tuning.simulation.closed_loop import INSTANT
 from ctrlopt.tuning.simulation.interfaces import OpenLoop
 
+from .opening import judged_sides, one_by_one, opened_at
 from .rounding import roundings
 from .start import Aims, Start, Values
 
@@ -40,7 +40,7 @@ class Controller(ABC):
     Attributes:
         dt: The sample time, or 0.
         computing_delay: The time from a measurement to the change of the output.
-        controlled: The plant's outputs that have a set-point: a run of indices.
+        controlled: The plant's outputs that have a set-point: rising indices.
         x0: Values to start from, unless the caller of `tune` gives some.
     """
 
@@ -86,6 +86,21 @@ class Controller(ABC):
     @abstractmethod
     def suited_to(self, plant: PlantModel) -> Self:
         """A copy with the plant's sample time, if it has none. Raises if the two do not fit."""
+
+    def tracking(self, outputs: Sequence[int]) -> Self:
+        """A copy that gives these outputs a set-point, if it has left that choice open."""
+        return self
+
+    @property
+    def takes_any_period(self) -> bool:
+        """Whether a block leaves its sample time open, as python-control's dt=True and None do."""
+        return False
+
+    @property
+    def period(self) -> float:
+        """The sample time that a block states, or 0 if none does."""
+        stated = [block.dt for block in self.blocks.values() if not block.takes_any_period]
+        return max(stated, default=0.0)
 
     # What a search needs to know.
 
@@ -172,32 +187,28 @@ class Controller(ABC):
         """The loops that a metric reads, from the stacks of plant and controller.
 
         Args:
-            loop: An input of the plant, at which to open one loop. None means the whole.
-            one_at_a_time: Give the whole as its single loops, each opened with the others closed.
+            loop: "input" or "output" opens every loop on that side of the plant, and the index of
+                an input opens one. None means the whole: see `judged_sides`.
+            one_at_a_time: Give a side as its single loops, each opened with the others closed.
         """
-        inputs = range(K.shape[1])
-        if loop is not None and (loop not in inputs or len(inputs) == 1):
-            known = "It has only one" if len(inputs) == 1 else f"Its loops are {list(inputs)}"
-            raise ValueError(f"The controller has no loop {loop!r}. {known}.")
-        if loop is None and not one_at_a_time:
-            return [OpenLoop(product(G, K), K)]
-        if len(inputs) == 1:
-            return [OpenLoop(product(K, G), K)]
-
-        # Opened at input j alone, the loop has 1 / (1 + L) = S[j, j] of the input sensitivity S.
-        S = sensitivity(product(K, G))
-        noise_gains = np.linalg.norm(product(S, K), axis=2)
-        opened = []
-        for j in inputs if loop is None else [int(loop)]:
-            own = S[:, j, j, None, None]
-            opened.append(OpenLoop(1 / own - 1, noise_gains[:, j, None, None] / own))
-        return opened
+        _, inputs, outputs = K.shape
+        if loop is None or loop in SIDES:
+            sides = judged_sides(inputs, outputs) if loop is None else [str(loop)]
+            whole = [opened_at(side, G, K) for side in sides]
+            if not one_at_a_time:
+                return whole
+            return [single for side in whole for single in one_by_one(side)]
+        if loop not in range(inputs) or inputs == 1:
+            known = "It has only one" if inputs == 1 else f"Its loops are {list(range(inputs))}"
+            raise ValueError(
+                f'The controller has no loop {loop!r}. {known}, and the sides "input" and "output".'
+            )
+        return [one_by_one(opened_at("input", G, K))[int(loop)]]
 
     @property
+    @abstractmethod
     def loop_labels(self) -> list[str]:
         """What to call the loops when they are opened one at a time."""
-        inputs = self.bounds().shape[1]
-        return [f"opened at u{j}" for j in range(inputs)] if inputs > 1 else [""]
 
     def critical_poles(self) -> list[complex]:
         """The poles that are on or beyond the boundary of stability, such as integrators."""
@@ -233,6 +244,10 @@ class Controller(ABC):
         """K in u = -K y as a python-control system, with whole samples of computing delay."""
 
     @abstractmethod
+    def to_control_law(self) -> Any:
+        """As `to_control`, but from [r, y] to u, so that it has the set-point's path too."""
+
+    @abstractmethod
     def to_dict(self) -> dict[str, Any]:
         """Everything about the controller, with the keys of a spec file's `[controller]`."""
 
@@ -241,28 +256,45 @@ class Controller(ABC):
         """The same controller as a PID."""
         raise ValueError(f"A {type(self).__name__} has no PID gains. Read its params.")
 
-    def gains_in(self, form: str, span: float) -> dict[str, float]:
+    def gains_in(self, form: str | None, span: float) -> dict[str, float]:
         """The PID gains of each block in one of the forms of `Gains`."""
-        return self._from_blocks(lambda block: block.gains.in_use(form, span=span))
+        return self._from_blocks(lambda block: block.values_in(form, span))
+
+    def values_in(self, form: str | None, span: float) -> dict[str, float]:
+        """A block's gains in a form, with the weight b if that form needs another.
+
+        A form of None is the one that the controller was asked in.
+        """
+        return self.gains.in_use(form or "parallel", span=span)
 
     def difference_equation(self) -> DifferenceEquation:
         """The equations of a sampled PID."""
         raise ValueError("Only a P, PI or PID has a difference equation of its own.")
 
     @property
+    def title(self) -> str:
+        """What a table calls a block."""
+        return type(self).__name__
+
+    @property
+    def stated_values(self) -> dict[str, Any]:
+        """A block's values as tables and files state them: in its own form."""
+        return self.params
+
+    @property
     def familiar_values(self) -> dict[str, float]:
         """Values that engineers expect to see beside a block's `params`."""
         return {}
 
-    def typed_values(self, form: str, span: float) -> dict[str, Any]:
+    def typed_values(self, form: str | None, span: float) -> dict[str, Any]:
         """What one types into a real controller of this form. `given` takes it back."""
         return self.params
 
-    def form_labels(self, form: str, span: float) -> dict[str, Any]:
+    def form_labels(self, form: str | None, span: float) -> dict[str, Any]:
         """What `given` needs besides the `typed_values`, to know their form."""
         return {}
 
-    def rounded(self, digits: int, form: str, span: float) -> Iterator[Controller]:
+    def rounded(self, digits: int, form: str | None, span: float) -> Iterator[Controller]:
         """The controller with each typed value rounded up or down, the nearest first."""
         exact = self._from_blocks(lambda block: block.typed_values(form, span))
         labels = self._from_blocks(lambda block: block.form_labels(form, span))

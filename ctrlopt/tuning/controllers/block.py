@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -20,6 +20,7 @@ from ctrlopt.tuning.plants.base import PlantModel
 from ctrlopt.tuning.plants.family import Family
 
 from .base import Controller
+from .opening import judged_sides
 from .start import Aims, SeenPlant, Start, Values, scan_space
 
 # A number is fixed, a range is tuned within it, and None is tuned in a range chosen for the plant.
@@ -46,7 +47,8 @@ class Block(Controller):
         self, settings: Mapping[str, Any], limits: Any, dt: float | None, computing_delay: float
     ) -> None:
         self._settings = {name: _checked_setting(name, given) for name, given in settings.items()}
-        self.dt = real_number("dt", 0.0 if dt is None else dt)
+        self._lacks_period = dt is True
+        self.dt = 1.0 if dt is True else real_number("dt", 0.0 if dt is None else dt)
         self.computing_delay = real_number("computing_delay", computing_delay)
         if self.dt < 0 or self.computing_delay < 0:
             raise ValueError(f"dt and computing_delay cannot be negative: {dt}, {computing_delay}.")
@@ -91,8 +93,19 @@ class Block(Controller):
             )
         return self.timed(plant.dt)
 
+    @property
+    def takes_any_period(self) -> bool:
+        return self._lacks_period
+
     def timed(self, dt: float | None) -> Self:
         """A copy for a plant with this sample time."""
+        if self._lacks_period:
+            if not dt:
+                raise ValueError(
+                    "The controller is discrete with no period (dt=True), and the plant is "
+                    "continuous. Give the controller its sample time."
+                )
+            return self._changed(dt=dt, _lacks_period=False).timed(dt)
         if dt and self.dt and not math.isclose(dt, self.dt):
             raise ValueError(
                 f"Mismatched sample times: the plant has {dt:g} and the controller {self.dt:g}."
@@ -155,23 +168,39 @@ class Block(Controller):
         return limits if limits.shape[1] > 1 else limits.repeat(self.shape[0], axis=1)
 
     def feedback(self, points: np.ndarray) -> np.ndarray:
-        setpoints = self.shape[1]
+        setpoints = len(self.controlled)
         return -self.system.at(points)[:, :, setpoints:]
 
+    @property
+    def loop_labels(self) -> list[str]:
+        if self.shape == (1, 1):
+            return [""]
+        signals = {"input": ("u", self.shape[0]), "output": ("y", self.shape[1])}
+        judged = [signals[side] for side in judged_sides(*self.shape)]
+        return [f"opened at {name}{j}" for name, count in judged for j in range(count)]
+
     def to_control(self) -> Any:
+        self._require_fixed()
+        return self._with_computing_delay(self._undelayed())
+
+    def to_control_law(self) -> Any:
+        law = self._with_computing_delay(self.system.to_control())
+        law.update_names(inputs=law_inputs(self.controlled, self.shape[1]))
+        return law
+
+    def _with_computing_delay(self, system: Any) -> Any:
         import control
 
-        self._require_fixed()
         samples = self.computing_delay / self.dt if self.dt else 0.0
         if not round(samples) or not _is_whole(samples):
-            return self._undelayed()
-        return self._undelayed() * control.tf([1], [1] + [0] * round(samples), self.dt)
+            return system
+        return system * control.tf([1], [1] + [0] * round(samples), self.dt)
 
     def to_dict(self) -> dict[str, Any]:
         options = self._options()
         if "limits" in options:
             options["limits"] = list(options["limits"])
-        return {"type": type(self).__name__, **self.params, **options}
+        return {"type": type(self).__name__, **self.stated_values, **options}
 
     def _options(self) -> dict[str, Any]:
         """The arguments besides the settings that differ from their defaults."""
@@ -197,10 +226,18 @@ class Block(Controller):
         return f"{type(self).__name__}({', '.join(arguments)})"
 
 
-def acting_on_error(system: System) -> System:
-    """A system whose input is r - y, with the inputs [r, y]."""
+def acting_on_error(system: System, tracked: Sequence[int] = (0,)) -> System:
+    """A system whose input is r - y, with the inputs [r, y]. Only the tracked outputs have an r."""
     identity = np.eye(system.D.shape[1])
-    return routed(system, np.eye(len(system.D)), np.hstack([identity, -identity]))
+    error = np.hstack([identity[:, list(tracked)], -identity])
+    return routed(system, np.eye(len(system.D)), error)
+
+
+def law_inputs(tracked: Sequence[int], outputs: int) -> list[str]:
+    """The names by which a python-control system shows that it reads r and y apart."""
+    if outputs == 1:
+        return ["r", "y"]
+    return [f"r[{i}]" for i in tracked] + [f"y[{i}]" for i in range(outputs)]
 
 
 def within(given_range: Parameter | None, value: Any) -> Any:

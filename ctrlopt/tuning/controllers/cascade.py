@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ctrlopt.tuning.case import LoopName
+from ctrlopt.tuning.case import SIDES, LoopName
 from ctrlopt.tuning.linear.system import System, parallel, routed
 from ctrlopt.tuning.plants.base import PlantModel
 from ctrlopt.tuning.plants.family import Family
@@ -98,6 +98,8 @@ class Cascade(Composite):
     def open_loops(
         self, G: np.ndarray, K: np.ndarray, loop: LoopName, *, one_at_a_time: bool
     ) -> list[OpenLoop]:
+        if loop in SIDES:
+            return super().open_loops(G, K, loop, one_at_a_time=one_at_a_time)
         inner = OpenLoop(G[:, :1] * K[:, :, :1], K[:, :, :1])
         through_inner = K[:, :, 1:] / (1 + inner.L)
         outer = OpenLoop(G[:, 1:] * through_inner, through_inner)

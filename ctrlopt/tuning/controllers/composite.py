@@ -78,6 +78,10 @@ class Composite(Controller):
     def systems(self) -> list[System]:
         return [block.system for block in self.loops.values()]
 
+    def to_control_law(self) -> dict[str, Any]:
+        """That of each loop's controller, by its name."""
+        return {name: block.to_control_law() for name, block in self.loops.items()}
+
     def _bounds_by_block(self) -> np.ndarray:
         return np.hstack([block.bounds() for block in self.loops.values()])
 
@@ -88,7 +92,11 @@ class Composite(Controller):
         return self._changed(loops=dict(zip(self.loops, blocks, strict=True)))
 
     def _timed(self, plant: PlantModel) -> Self:
-        timed = self._with_blocks(block.timed(plant.dt) for block in self.loops.values())
+        period = plant.dt or self.period
+        timed = self._with_blocks(
+            block.timed(period if block.takes_any_period else plant.dt)
+            for block in self.loops.values()
+        )
         periods = {name: block.dt for name, block in timed.loops.items()}
         if len(set(periods.values())) > 1:
             raise ValueError(f"Mismatched sample times: {periods}. All loops need the same one.")

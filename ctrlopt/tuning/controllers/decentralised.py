@@ -114,7 +114,13 @@ class Decentralised(Composite):
     ) -> list[OpenLoop]:
         # Users number a loop by its output.
         opened_at = self.inputs[int(loop)] if loop in self.controlled else loop
+        if loop is None and one_at_a_time:  # A single loop is the same wherever it is opened.
+            opened_at = "input"
         return super().open_loops(G, K, opened_at, one_at_a_time=one_at_a_time)
+
+    @property
+    def loop_labels(self) -> list[str]:
+        return [f"opened at u{j}" for j in range(len(self.loops))]
 
     def to_dict(self) -> dict[str, Any]:
         loops = [block.to_dict() for block in self.loops.values()]

@@ -4,32 +4,26 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any, final
 
 import numpy as np
 
 from ctrlopt.tuning.case import Sensitivity
 from ctrlopt.tuning.export.difference import DifferenceEquation
-from ctrlopt.tuning.export.forms import FORMS, Gains
+from ctrlopt.tuning.export.forms import FORMS, Gains, check_form, terms_in_use
+from ctrlopt.tuning.export.series import Series, converted_weight
 from ctrlopt.tuning.linear.system import System
 
-from . import pid_shapes
+from . import pid_settings, pid_shapes
 from .base import Controller
 from .block import OutputLimits, Setting
+from .pid_settings import BESIDE_GAINS
 from .rules import simc
 from .shaped import LoopShape, ShapedBlock
 from .start import Aims, SeenPlant, Start, Values, worst_peak
 
 # How much of the present error each method puts into the integral.
 METHODS = {"backward": 1.0, "tustin": 0.5, "forward": 0.0}
-# Each parameter of the parallel form, and the one that may stand for it.
-_ALTERNATIVES = {"kp": "kc", "ki": "ti", "kd": "td", "tf": "n"}
-# The parameters that no form of the gains has.
-_BESIDE_GAINS = ("b", "c", "tt")
-_AT_LEAST_ZERO = ("td", "tf")
-_ABOVE_ZERO = ("ti", "n", "tt")
-_MAY_BE_INFINITE = ("ti", "n")
 # The SIMC rule is the start if it keeps Ms and noise gain within these multiples of the aims.
 _RULE_MS = 1.5
 _RULE_NOISE_GAIN = 3
@@ -47,11 +41,14 @@ class PID(ShapedBlock):
             anything limits it, such as `NoiseGain`, and is 0 otherwise.
         kc, ti, td, n: The standard form, instead of any of those: kp = kc, ki = kc/ti,
             kd = kc td, tf = td/n.
+        form: That of the real controller, to which the search then keeps. "standard" and "band"
+            have gains of one sign. With "series", kc, ti, td and tf are those of
+            u = kc (1 + 1/(ti s)) (r - y + (td - tf) s/(tf s + 1) (c r - y)) - kc (1 - b) r.
         b, c: The set-point's weights. With c=0 a set-point step gives no derivative kick.
         limits: (low, high) of the output. None leaves a side open.
         anti_windup: Whether back-calculation, (u - v)/tt, unwinds the integral at a limit.
         tt: Its time constant. By default ti, or √(ti td) with a derivative.
-        dt: The sample time. By default, continuous or that of a discrete plant.
+        dt: The sample time. By default, continuous or that of a discrete plant. True is the latter.
         computing_delay: The time from a measurement to the change of the output.
         method: How a sampled integral is computed: "backward", "tustin" or "forward". The
             derivative is a backward difference, except with "tustin".
@@ -70,6 +67,7 @@ class PID(ShapedBlock):
         ti: Setting = None,
         td: Setting = None,
         n: Setting = None,
+        form: str | None = None,
         b: Setting = 1.0,
         c: Setting = 1.0,
         limits: OutputLimits = None,
@@ -79,9 +77,15 @@ class PID(ShapedBlock):
         computing_delay: float = 0.0,
         method: str = "backward",
     ) -> None:
-        settings = self._gain_settings(
-            {"kp": kp, "kc": kc, "ki": ki, "ti": ti, "kd": kd, "td": td, "tf": tf, "n": n}
-        )
+        gains = {"kp": kp, "kc": kc, "ki": ki, "ti": ti, "kd": kd, "td": td, "tf": tf, "n": n}
+        self.form = form or "parallel"
+        check_form(self.form)
+        # Without a derivative, the series form is the standard one.
+        self._is_series = form == "series" and "kd" in self._gain_names
+        if self._is_series:
+            settings = pid_settings.series_settings(gains)
+        else:
+            settings = pid_settings.gain_settings(gains, self._gain_names, type(self).__name__)
         for name, value, default in (("b", b, 1), ("c", c, 1), ("tt", tt, None)):
             if value != default and value is not None:
                 settings[name] = value
@@ -93,24 +97,9 @@ class PID(ShapedBlock):
         if self.limits is not None and self.limits.shape[1] != 1:
             raise ValueError(f"limits must be one pair (low, high); got {limits!r}.")
         for name, setting in self.settings.items():
-            _check_lowest(name, getattr(setting, "low", setting))
+            pid_settings.check_lowest(name, getattr(setting, "low", setting))
         if not self._has_derivative and "tf" in self.free:
             self.settings["tf"] = 0.0
-
-    @classmethod
-    def _gain_settings(cls, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """One setting for each of this class's gains, under the name by which it was given."""
-        settings = {}
-        for gain, alternative in _ALTERNATIVES.items():
-            given = [name for name in (gain, alternative) if arguments[name] is not None]
-            if len(given) > 1:
-                raise ValueError(f"Give {gain} or {alternative}, not both.")
-            if gain in cls._gain_names:
-                name = given[0] if given else gain
-                settings["kp" if name == "kc" else name] = arguments[name]
-            elif given:
-                raise ValueError(f"A {cls.__name__} has no {given[0]}. Use PID.")
-        return settings
 
     @classmethod
     def from_form(cls, form: str, *, span: float = 1.0, **arguments: Any) -> PID:
@@ -121,6 +110,9 @@ class PID(ShapedBlock):
         of_some_form = {name for names in FORMS.values() for name in names}
         values = {name: arguments.pop(name) for name in list(arguments) if name in of_some_form}
         gains = Gains.from_form(form, span=span, **values)
+        if form == "series" and (values.get("td") or values.get("tf")):
+            series: dict[str, Any] = {"ti": math.inf, "td": 0.0, "tf": 0.0} | values
+            return PID(form=form, **series, **arguments)
         if gains.kd:
             return PID(gains.kp, gains.ki, gains.kd, gains.tf, **arguments)
         return PI(gains.kp, gains.ki, **arguments) if gains.ki else P(gains.kp, **arguments)
@@ -153,46 +145,67 @@ class PID(ShapedBlock):
     @property
     def gains(self) -> Gains:
         self._require_fixed()
+        if not self._is_series:
+            return pid_settings.gains_of(self.settings)
+        series = self._series()
+        return Gains(*series.to_parallel(self._skew(series.tf)))
+
+    def _series(self) -> Series:
+        """Its own values if it is in series form, and otherwise those that equal its gains."""
+        if not self._is_series:
+            return self.gains.to_series(self._skew(self.gains.tf))
         values = self.settings
-        kp = values["kp"]
-        ki = kp / values["ti"] if "ti" in values else values.get("ki", 0.0)
-        kd = kp * values["td"] if "td" in values else values.get("kd", 0.0)
-        tf = abs(kd / kp) / values["n"] if "n" in values and kp else values.get("tf", 0.0)
-        return Gains(kp, ki, kd, tf)
+        tf = values["td"] / values["n"] if "n" in values else values["tf"]
+        return Series(values["kc"], values["ti"], values["td"], tf)
+
+    def _weight(self, proportional_gain: float | None = None) -> float:
+        """b in a form with this proportional gain: by default, in the parallel form."""
+        own_gain = self.settings["kc" if self._is_series else "kp"]
+        return converted_weight(
+            self.settings.get("b", 1.0),
+            self.settings.get("c", 1.0),
+            own_gain,
+            self.gains.kp if proportional_gain is None else proportional_gain,
+        )
+
+    def _changed_weight(self, proportional_gain: float | None = None) -> dict[str, float]:
+        """That b, if it is not the controller's own."""
+        b = self._weight(proportional_gain)
+        return {} if b == self.settings.get("b", 1.0) else {"b": b}
 
     @property
     def params(self) -> dict[str, Any]:
-        """The parallel gains, and any of b, c and tt that were given."""
+        """The parallel gains, and any of b, c and tt that were given or that those gains need."""
         gains = self.gains
-        return {name: getattr(gains, name) for name in self._gain_names} | self._beside_gains()
+        parallel = {name: getattr(gains, name) for name in self._gain_names}
+        return parallel | self._beside_gains() | self._changed_weight()
 
     def _beside_gains(self) -> dict[str, Any]:
-        return {name: value for name, value in self.settings.items() if name in _BESIDE_GAINS}
+        return {name: value for name, value in self.settings.items() if name in BESIDE_GAINS}
 
     def settings_for(self, gains: Gains) -> dict[str, float]:
-        values = {
-            "kp": gains.kp,
-            "ki": gains.ki,
-            "kd": gains.kd,
-            "tf": gains.tf,
-            "b": 1.0,
-            "c": 1.0,
-        }
-        if gains.kp:
-            values["ti"] = values["tt"] = gains.kp / gains.ki if gains.ki else math.inf
-            values["td"] = gains.kd / gains.kp
-            values["n"] = values["td"] / gains.tf if gains.tf else math.inf
+        if self.form != "parallel":
+            gains = gains.of_one_sign()
+        values = pid_settings.under_every_name(gains)
+        if self._is_series and gains.kp:
+            series = Series.nearest(gains.kp, gains.ki, gains.kd, gains.tf, self._skew(gains.tf))
+            values |= series._asdict()
+            values["n"] = series.td / series.tf if series.tf else math.inf
         return {name: values[name] for name in self.settings if name in values}
 
     def given(self, values: Mapping[str, Any]) -> PID:
         values = dict(values)
         fixed = {name: value for name, value in self.settings.items() if name not in self.free}
-        beside_gains = {name: values.pop(name, fixed.get(name)) for name in _BESIDE_GAINS}
-        form = values.pop("form", "band" if "pb" in values else "parallel")
+        options = self._options()
+        options |= {name: values.pop(name, fixed.get(name)) for name in BESIDE_GAINS}
+        own_form = options.pop("form", "parallel")
+        form = values.pop("form", _form_of_names(values, own_form))
+        if form == own_form == "series":
+            return PID(form=form, **pid_settings.completed(values, fixed), **options)
         if form in ("parallel", "standard"):  # Their names may be mixed.
-            form = "parallel"
-            values = asdict(_completed_gains(values, fixed))
-        return PID.from_form(form, **values, **beside_gains, **self._options())
+            gains = PID(**pid_settings.completed(values, fixed)).gains
+            return PID.from_form("parallel", **gains.to_form("parallel"), **options)
+        return PID.from_form(form, **values, **options)
 
     # What a search needs to know.
 
@@ -239,7 +252,8 @@ class PID(ShapedBlock):
         )
 
     def values_near(self, other: Controller) -> Values:
-        return self._usable(self.settings_for(other.gains) | other.params)
+        own_values = other.stated_values if other.title == self.title else other.params
+        return self._usable(self.settings_for(other.gains) | own_values)
 
     @property
     def filter_times(self) -> list[str]:
@@ -247,7 +261,7 @@ class PID(ShapedBlock):
 
     @property
     def term_gains(self) -> list[str]:
-        return ["kp", "ki", "kd"]
+        return ["td"] if self._is_series else ["kp", "ki", "kd"]
 
     @property
     def optional_filters(self) -> list[str]:
@@ -271,7 +285,7 @@ class PID(ShapedBlock):
             return self.difference_equation().system()
         gains = self.gains
         derivative_weights = np.array([self.settings.get("c", 1.0), -1.0])
-        D = gains.kp * np.array([[self.settings.get("b", 1.0), -1.0]])
+        D = gains.kp * np.array([[self._weight(), -1.0]])
         E = None
         # Each state is (pole, its row of B, its entry of C).
         states: list[tuple[float, Any, float]] = []
@@ -302,6 +316,14 @@ class PID(ShapedBlock):
             raise ValueError("With kp=0 there is no ti to set the anti-windup by. Give tt.")
         return math.sqrt(abs(gains.ki / gains.kd)) if gains.kd else abs(gains.ki / gains.kp)
 
+    def _sampling_lag(self, tf: float) -> float:
+        """What sampling adds to tf. Tustin's rule would make an unfiltered derivative ring."""
+        return self.dt / 2 if self.method == "tustin" and tf else self.dt
+
+    def _skew(self, tf: float) -> float:
+        """By how much the derivative's rule lags behind the integral's, as `Series` takes it."""
+        return self._sampling_lag(tf) - METHODS[self.method] * self.dt
+
     # Its exports.
 
     def difference_equation(self) -> DifferenceEquation:
@@ -313,13 +335,12 @@ class PID(ShapedBlock):
             )
         gains = self.gains
         dt = self.dt
-        # Tustin's rule would make an unfiltered derivative ring for ever.
-        lag = gains.tf + (dt / 2 if self.method == "tustin" and gains.tf else dt)
+        lag = gains.tf + self._sampling_lag(gains.tf)
         low, high = self.bounds()[:, 0].tolist()
         return DifferenceEquation(
             dt=dt,
             kp=gains.kp,
-            b=self.settings.get("b", 1.0),
+            b=self._weight(),
             now=METHODS[self.method] * gains.ki * dt,
             integral=gains.ki * dt,
             unwind=min(dt * self._tracking_rate(gains), 1.0),
@@ -349,19 +370,43 @@ class PID(ShapedBlock):
     def familiar_values(self) -> dict[str, float]:
         """ti and td of the standard form, if the gains have one."""
         gains = self.gains
-        if gains.kp * gains.ki <= 0 or gains.kp * gains.kd < 0:
+        if self._is_series or gains.kp * gains.ki <= 0 or gains.kp * gains.kd < 0:
             return {}
         standard = gains.in_use("standard")
         return {name: standard[name] for name in ("ti", "td") if name in standard}
 
-    def typed_values(self, form: str, span: float) -> dict[str, Any]:
-        return self.gains.in_use(form, span=span) | self._beside_gains()
+    @property
+    def title(self) -> str:
+        return f"series {super().title}" if self._is_series else super().title
 
-    def form_labels(self, form: str, span: float) -> dict[str, Any]:
+    @property
+    def stated_values(self) -> dict[str, Any]:
+        if not self._is_series:
+            return self.params
+        values = self._series()._asdict()
+        if values["ti"] == math.inf:  # JSON has no infinity.
+            del values["ti"]
+            values["ki"] = 0.0
+        return values | self._beside_gains()
+
+    def values_in(self, form: str | None, span: float) -> dict[str, float]:
+        form = form or self.form
+        if form != "series":
+            return self.gains.in_use(form, span=span) | self._changed_weight()
+        series = self._series()
+        return terms_in_use(series._asdict()) | self._changed_weight(series.kc)
+
+    def typed_values(self, form: str | None, span: float) -> dict[str, Any]:
+        return self._beside_gains() | self.values_in(form, span)
+
+    def form_labels(self, form: str | None, span: float) -> dict[str, Any]:
+        form = form or self.form
         return {"form": form, "span": span} if form == "band" else {"form": form}
 
     def _options(self) -> dict[str, Any]:
         options = super()._options()
+        if self._is_series:
+            options["form"] = self.form
         if not self.anti_windup:
             options["anti_windup"] = False
         if self.method != "backward":
@@ -387,27 +432,8 @@ class P(PID):
         return pid_shapes.p_shapes(crossovers)
 
 
-def _check_lowest(name: str, lowest: float | None) -> None:
-    """Check a parameter's value, or the lower end of its range."""
-    if lowest is None:
-        return
-    if lowest == math.inf and name not in _MAY_BE_INFINITE:
-        raise ValueError(f"{name} must be finite.")
-    if name in _ABOVE_ZERO and lowest <= 0:
-        hint = " Use ki=0 for no integral action." if name == "ti" else ""
-        raise ValueError(f"{name} must be above 0; got {lowest}.{hint}")
-    if name in _AT_LEAST_ZERO and lowest < 0:
-        raise ValueError(f"{name} cannot be negative; got {lowest}.")
-
-
-def _completed_gains(values: Mapping[str, Any], fixed: Mapping[str, Any]) -> Gains:
-    """A user's parallel or standard values. A term that they leave out is as fixed, or else off."""
-    names = [name for pair in _ALTERNATIVES.items() for name in pair]
-    if set(values) - set(names) or not {"kp", "kc"} & {*values, *fixed}:
-        raise ValueError(f"Give kp or kc, and any of {names[2:]}; got {list(values)}.")
-    completed = dict(values)
-    for gain, alternative in _ALTERNATIVES.items():
-        if gain not in values and alternative not in values:
-            name = alternative if alternative in fixed else gain
-            completed[name] = fixed.get(name, 0)
-    return PID(**completed).gains
+def _form_of_names(values: Mapping[str, Any], own_form: str) -> str:
+    """The form of values that do not say. kc, ti and td are in the controller's own."""
+    if "pb" in values:
+        return "band"
+    return "parallel" if values.keys() & {"kp", "ki", "kd"} else own_form

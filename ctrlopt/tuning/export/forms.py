@@ -7,14 +7,15 @@ from dataclasses import dataclass
 
 from ctrlopt.core.checks import real_number
 
+from .series import Series, has_real_zeros
+
 FORMS = {
     "parallel": ("kp", "ki", "kd", "tf"),
     "standard": ("kc", "ti", "td", "tf"),
     "series": ("kc", "ti", "td", "tf"),
     "band": ("pb", "ti", "td", "tf"),
 }
-# A discriminant this far below 0 is a double zero, but for rounding.
-_DOUBLE_ZERO = 1e-12
+_NEEDS_ONE_SIGN = "The {} form needs gains of one sign, and kp other than 0."
 
 
 def check_form(form: str, span: float = 1.0) -> tuple[str, ...]:
@@ -69,8 +70,7 @@ class Gains:
             raise ValueError("A proportional band of 0 is on-off control, not a PID.")
         kc = 100 / (given["pb"] * span) if form == "band" else given["kc"]
         if form == "series":
-            kp = kc * (1 + (td - tf) / ti)
-            return cls(kp, kc / ti, kc * td - kp * tf, tf)
+            return cls(*Series(kc, ti, td, tf).to_parallel())
         return cls(kc, kc / ti, kc * td, tf)
 
     def to_form(self, form: str, *, span: float = 1.0) -> dict[str, float]:
@@ -80,40 +80,46 @@ class Gains:
         if form == "parallel":
             return dict(zip(names, (self.kp, self.ki, self.kd, tf), strict=True))
 
-        derivative = self.kd + self.kp * tf if form == "series" else self.kd
-        if self.kp == 0 or self.kp * self.ki < 0 or self.kp * derivative < 0:
-            raise ValueError(f"The {form} form needs gains of one sign, and kp other than 0.")
-        kc = self.kp
-        ti = self.kp / self.ki if self.ki else math.inf
-        td = self.kd / self.kp
         if form == "series":
-            kc, ti, td = _standard_to_series(kc, ti, td, tf)
-        first = 100 / (kc * span) if form == "band" else kc
-        return dict(zip(names, (first, ti, td, tf), strict=True))
+            return self.to_series()._asdict()
+        if self.kp == 0 or self.kp * self.ki < 0 or self.kp * self.kd < 0:
+            raise ValueError(_NEEDS_ONE_SIGN.format(form))
+        first = 100 / (self.kp * span) if form == "band" else self.kp
+        ti = self.kp / self.ki if self.ki else math.inf
+        return dict(zip(names, (first, ti, self.kd / self.kp, tf), strict=True))
+
+    def to_series(self, skew: float = 0.0) -> Series:
+        """The series form, if it exists. Its module explains `skew`."""
+        parallel = self.kp, self.ki, self.kd, self.tf if self.kd else 0.0
+        if self.kp == 0:
+            raise ValueError(_NEEDS_ONE_SIGN.format("series"))
+        if not has_real_zeros(*parallel, skew):
+            raise ValueError(
+                "The series form does not exist: the controller's zeros are complex, as they are "
+                f"whenever Ti < 4 Td (Ti = {self.kp / self.ki:.4g}, Td = {self.kd / self.kp:.4g}, "
+                f'Tf = {self.tf:.4g}). Tune within that form, with PID(form="series").'
+            )
+        series = Series.nearest(*parallel, skew)
+        if series.ti <= 0 or series.td < 0:
+            raise ValueError(_NEEDS_ONE_SIGN.format("series"))
+        return series
+
+    def of_one_sign(self) -> Gains:
+        """Each gain with the sign of the integral's, which stability dictates."""
+        sign = self.ki or self.kp
+        return Gains(math.copysign(self.kp, sign), self.ki, math.copysign(self.kd, sign), self.tf)
 
     def in_use(self, form: str, *, span: float = 1.0) -> dict[str, float]:
         """The values of a form, without the terms that are off."""
-        _, integral, derivative, filter_time = check_form(form, span)
-        values = self.to_form(form, span=span)
-        if not self.ki:
-            del values[integral]
-        if not self.kd:
-            del values[derivative], values[filter_time]
-        return values
+        return terms_in_use(self.to_form(form, span=span))
 
 
-def _standard_to_series(kc: float, ti: float, td: float, tf: float) -> tuple[float, float, float]:
-    """The series form's ti and td are the time constants of the controller's two zeros.
-
-    Those add up to ti + tf and multiply to ti (td + tf). The longer one is `share` times ti.
-    """
-    total = 1 + tf / ti
-    product = (td + tf) / ti
-    discriminant = total**2 - 4 * product
-    if discriminant < -_DOUBLE_ZERO:
-        raise ValueError(
-            f"The series form does not exist: the controller's zeros are complex, as "
-            f"they are whenever Ti < 4 Td (Ti = {ti:.4g}, Td = {td:.4g}, Tf = {tf:.4g})."
-        )
-    share = (total + math.sqrt(max(discriminant, 0.0))) / 2
-    return kc * share, ti * share, (td + tf) / share
+def terms_in_use(values: dict[str, float]) -> dict[str, float]:
+    """The four values of a form, without the terms that are off."""
+    _, integral, derivative, filter_time = values
+    used = dict(values)
+    if values[integral] in (0, math.inf):
+        del used[integral]
+    if not values[derivative] and not values[filter_time]:
+        del used[derivative], used[filter_time]
+    return used

@@ -15,7 +15,7 @@ MAX_ORDER = 500
 Polynomials = list[list[np.ndarray]]  # By output and input, highest power first.
 
 
-def realise(model: Any, what: str, *, derivative: bool = False) -> System:
+def realise(model: Any, what: str, *, derivative: bool = False, period: float = 0.0) -> System:
     """A python-control system, or a pair (numerator, denominator), as a `System`.
 
     A single transfer function keeps every pole, so that an unstable cancellation stays visible.
@@ -23,14 +23,14 @@ def realise(model: Any, what: str, *, derivative: bool = False) -> System:
     Args:
         what: The model's name in error messages.
         derivative: Allow one more zero than poles, as an ideal PID has.
+        period: The sample time for a model that leaves it open, with dt=True or dt=None.
     """
     if hasattr(model, "frdata") or hasattr(model, "fresp"):
         raise TypeError(
             f"{what} is frequency-response data, which cannot be simulated. "
             "Give a transfer function or a state-space system."
         )
-    period = getattr(model, "dt", 0.0)
-    dt = None if period is True else float(period or 0.0)
+    dt = _time_base(getattr(model, "dt", 0.0), period)
     if all(hasattr(model, name) for name in "ABCD"):
         return _from_state_space(model, dt, what)
     if hasattr(model, "num") and hasattr(model, "den"):
@@ -42,6 +42,18 @@ def realise(model: Any, what: str, *, derivative: bool = False) -> System:
         )
     nums, dens = (_polynomials(part, what) for part in model)
     return _from_transfer_matrix(nums, dens, dt, what, derivative)
+
+
+def is_timeless(model: Any) -> bool:
+    """Whether it has python-control's dt=None, and so is continuous or discrete as its loop is."""
+    return not isinstance(model, System) and getattr(model, "dt", 0.0) is None
+
+
+def _time_base(given: Any, period: float) -> float | None:
+    """python-control's dt as that of a `System`."""
+    if given is True:
+        return period or None
+    return period if given is None else float(given)
 
 
 def _from_state_space(model: Any, dt: float | None, what: str) -> System:

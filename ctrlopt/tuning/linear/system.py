@@ -144,6 +144,19 @@ class System:
             values += self.E[:, :, None] * points
         return values.transpose(2, 0, 1)
 
+    def independent_outputs(self) -> list[int]:
+        """The outputs that can rest at a value of their own, whatever the earlier ones rest at."""
+        drift = self.A - np.eye(self.order) * self.is_discrete
+        balance = np.hstack([drift, self.B])
+        known = list(_unit_rows(balance))
+        rank = np.linalg.matrix_rank(known, _RANK_TOLERANCE) if known else 0
+        independent: list[int] = []
+        for output, row in enumerate(_unit_rows(np.hstack([self.C, self.D]))):
+            known.append(row)
+            if np.linalg.matrix_rank(known, _RANK_TOLERANCE) > rank + len(independent):
+                independent.append(output)
+        return independent
+
     def step_response(self, t: np.ndarray) -> np.ndarray:
         """The first output after a step in the first input: exact if t is evenly spaced from 0."""
         end = max(t[-1], 0.0)
@@ -215,7 +228,27 @@ class System:
     def to_control(self) -> Any:
         import control
 
-        return control.ss(self.A, self.B, self.C, self.D, True if self.dt is None else self.dt)
+        proper = control.ss(self.A, self.B, self.C, self.D, True if self.dt is None else self.dt)
+        if self.E is None:
+            return proper
+        derivative = [[[gain, 0.0] for gain in row] for row in self.E.tolist()]
+        return control.tf(proper) + control.tf(derivative, np.ones((*self.E.shape, 1)).tolist())
+
+    def with_period(self, dt: float) -> System:
+        """The system in a loop with this sample time, which it takes if it has none of its own."""
+        if self.dt is not None:
+            return self
+        if not dt:
+            raise ValueError(
+                "A model is discrete with no period (dt=True), and the loop is continuous. "
+                "Give the model its sample time."
+            )
+        return replace(self, dt=dt)
+
+
+def _unit_rows(matrix: np.ndarray) -> np.ndarray:
+    sizes = np.linalg.norm(matrix, axis=1, keepdims=True)
+    return matrix / np.where(sizes, sizes, 1.0)
 
 
 def _krylov_basis(A: np.ndarray, B: np.ndarray) -> np.ndarray:

@@ -64,10 +64,9 @@ def set_up(
     plant: Any, controller: Controller, goal: Goal, step: Any, load: Any, horizon: float | None
 ) -> tuple[Setup, Controller]:
     """The setup for the arguments of `tune`, and the controller with the plant's sample time."""
-    plants = as_plants(plant)
-    if plants[0].dt is None:  # As in python-control, such a plant takes any period.
-        period = max(block.dt for block in controller.blocks.values()) or 1.0
-        plants = [member.sampled_at(period) for member in plants]
+    plants = as_plants(plant, controller.period)
+    if np.size(step) == plants[0].outputs:
+        controller = controller.tracking(range(plants[0].outputs))
     controller = controller.suited_to(plants[0])
     if horizon is not None:
         real_number("horizon", horizon, above=0)

@@ -18,7 +18,9 @@ class FrequencyMetric(Metric):
 
     Args:
         loop: One loop of several: "inner" or "outer" in a cascade, or the index of a decentralised
-            loop, which is then judged with the others closed.
+            loop, which is then judged with the others closed. Or all loops, opened at the plant's
+            "input" or "output". By default the worse of those sides counts or, if the plant is
+            not square, the side with fewer signals.
     """
 
     needs_model = True

@@ -96,9 +96,19 @@ class PlantModel(ABC):
         """The sample time: 0 if continuous, and None if discrete with no period given."""
         return 0.0
 
-    def sampled_at(self, dt: float) -> PlantModel:
-        """This discrete plant, which had no period, with one."""
+    @property
+    def is_timeless(self) -> bool:
+        """Whether it is continuous only for want of a time base, as python-control's dt=None."""
+        return False
+
+    def sampled_at(self, dt: float | None) -> PlantModel:
+        """This plant, which is timeless or has no period, with one."""
         raise NotImplementedError
+
+    @property
+    def trackable_outputs(self) -> list[int]:
+        """The first outputs that its inputs can hold at set-points of their own."""
+        return list(range(min(self.inputs, self.outputs)))
 
     @property
     def dead_times(self) -> list[float]:

@@ -16,6 +16,7 @@ from ctrlopt.tuning.simulation.interfaces import Spectrum, Timing
 from .base import PlantModel
 from .linear import Plant, is_nlsys
 from .nonlinear import NonlinearPlant
+from .time_base import on_one_time_base
 
 MAX_PLANTS = 200
 
@@ -41,8 +42,8 @@ class Family:
         return Family([plant.channel(output, input) for plant in self.plants], self.timing)
 
 
-def as_plants(given: Any) -> list[PlantModel]:
-    """One plant, or each of a family with a name of its own."""
+def as_plants(given: Any, period: float = 0.0) -> list[PlantModel]:
+    """One plant, or each of a family with a name of its own. `period` is the controller's."""
     plants = []
     for key, member in _members(given):
         for plant in map(copy.copy, _as_models(member)):
@@ -52,6 +53,9 @@ def as_plants(given: Any) -> list[PlantModel]:
         raise ValueError(f"Give from 1 to {MAX_PLANTS} plants; got {len(plants)}.")
     if len(plants) > 1:
         _name_apart(plants)
+    plants = on_one_time_base(plants, period)
+    if plants[0].dt is None:  # Nothing gives a period, so time is counted in samples.
+        plants = on_one_time_base(plants, 1.0)
     for plant in plants:
         _check_member(plant, plants[0])
     return plants
@@ -93,7 +97,5 @@ def _name_apart(plants: list[PlantModel]) -> None:
 def _check_member(plant: PlantModel, first: PlantModel) -> None:
     if (plant.inputs, plant.outputs) != (first.inputs, first.outputs):
         raise ValueError(f"{plant.name} has other numbers of inputs and outputs than the first.")
-    if plant.dt != first.dt:
-        raise ValueError(f"The plants have mismatched sample times: {first.dt}, {plant.dt}.")
     if not plant.responds:
         raise ValueError("The plant's gain is zero, so no controller can move its output.")

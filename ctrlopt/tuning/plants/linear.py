@@ -12,13 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ctrlopt.tuning.linear.dead_time import DelayedSystem
-from ctrlopt.tuning.linear.realisation import realise
+from ctrlopt.tuning.linear.realisation import is_timeless, realise
 from ctrlopt.tuning.linear.system import System, routed
 from ctrlopt.tuning.simulation.interfaces import Simulator, Spectrum, Timing
 from ctrlopt.tuning.simulation.spectrum import ModelSpectrum
 from ctrlopt.tuning.simulation.stepping import SteppedPlant
 
 from .base import LagModel, PlantModel
+from .time_base import on_one_time_base
 
 # Rounding scatters a repeated real pole, so one with this damping ratio still counts as a lag.
 _LEAST_DAMPING_OF_A_LAG = 0.9
@@ -75,13 +76,12 @@ class Plant(PlantModel):
     @classmethod
     def cascade(cls, inner: Any, outer: Any, *, name: str = "") -> Plant:
         """Two single-loop plants in a row. Both outputs are measured, the inner one first."""
-        first, second = (part if isinstance(part, Plant) else cls(part) for part in (inner, outer))
+        parts = [part if isinstance(part, Plant) else cls(part) for part in (inner, outer)]
+        if not all(part.is_linear for part in parts):
+            raise TypeError("Write a nonlinear cascade as one NonlinearPlant with two outputs.")
+        first, second = on_one_time_base(parts)
         if first.delays.size > 1 or second.delays.size > 1:
             raise ValueError("Each plant of a cascade must have one input and one output.")
-        if first.dt != second.dt:
-            raise ValueError(
-                f"The plants have mismatched sample times, {first.dt} and {second.dt}."
-            )
         both = _in_a_row(first._undelayed, second._undelayed)
         delay = np.vstack([first.delays, first.delays + second.delays])
         return cls(both, delay, name=name, u0=first.u0, y0=np.append(first.y0, second.y0))
@@ -114,10 +114,23 @@ class Plant(PlantModel):
         path = routed(self._undelayed, picked_output, picked_input)
         return Plant(path.connected().without_copies(), self.delays[output, input])
 
-    def sampled_at(self, dt: float) -> Plant:
-        """This discrete plant, which had no period, with one."""
-        timed = replace(self._undelayed, dt=dt)
+    @property
+    def is_timeless(self) -> bool:
+        return is_timeless(self._source) and not self.dt
+
+    def sampled_at(self, dt: float | None) -> Plant:
+        """This plant, which is timeless or has no period, with one."""
+        discrete = self._undelayed
+        if self.is_timeless:
+            discrete = realise(self._source, "The plant", period=1.0)
+        timed = replace(discrete, dt=dt)
         return Plant(timed, self.delays, name=self.name, u0=self.u0, y0=self.y0)
+
+    @property
+    def trackable_outputs(self) -> list[int]:
+        if self.outputs <= self.inputs:
+            return super().trackable_outputs
+        return self._undelayed.independent_outputs()[: self.inputs] or super().trackable_outputs
 
     def critical_poles(self, model: System) -> np.ndarray:
         """The poles of `model`, or of its sampled form, that feedback has to move."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,12 @@ from numpy.typing import ArrayLike
 from ctrlopt.tuning.linear.system import System
 from ctrlopt.tuning.simulation.closed_loop import LiftedSimulator
 from ctrlopt.tuning.simulation.interfaces import Simulator, Timing
-from ctrlopt.tuning.simulation.relaxation import PlantFunction, Remainder, Vectorised
+from ctrlopt.tuning.simulation.relaxation import (
+    PlantFunction,
+    Remainder,
+    TimeVaryingError,
+    Vectorised,
+)
 from ctrlopt.tuning.simulation.stepping import SteppedPlant
 
 from .base import StepCounts
@@ -52,19 +58,19 @@ class NonlinearPlant:
         delay: ArrayLike = 0.0,
         name: str = "",
     ) -> None:
-        self.dt = 0.0
+        self.dt: float | None = 0.0
         states = inputs = outputs = 1
         if hasattr(dynamics, "updfcn"):
             system = dynamics
             if system.nstates is None and x0 is None:
                 raise ValueError("The nlsys does not say how many states it has. Give states=.")
-            self.dt = float(system.dt or 0)
+            self.dt = None if system.dt is True else float(system.dt or 0)
             states = system.nstates
             inputs = system.ninputs or 1
             outputs = system.noutputs or states
-            dynamics = partial(_at_time_zero, system.updfcn, system.params)
+            dynamics = partial(_without_time, system.updfcn, system.params)
             if output is None and system.outfcn is not None:
-                output = partial(_at_time_zero, system.outfcn, system.params)
+                output = partial(_without_time, system.outfcn, system.params)
         if not callable(dynamics):
             raise TypeError(f"dynamics must be an nlsys or a function f(x, u); got {dynamics!r}.")
         if np.ndim(delay) > 1:
@@ -109,7 +115,7 @@ class NonlinearPlant:
         states = len(x)
 
         def imbalance(point: np.ndarray) -> np.ndarray:
-            f_at_rest = point[:states] if self.dt else np.zeros(states)
+            f_at_rest = np.zeros(states) if self.dt == 0 else point[:states]
             # With more inputs than outputs, the spare ones stay at their guess.
             spare_inputs = point[states + len(y) :] - u[len(y) :]
             return np.append(self._values(states, point) - np.append(f_at_rest, y), spare_inputs)
@@ -148,6 +154,10 @@ class OperatingPoint(Plant):
         super().__init__(remainder.linear, delay, name=name, u0=u0, y0=y0)
         self._remainder = remainder
 
+    def sampled_at(self, dt: float | None) -> OperatingPoint:
+        timed = replace(self._remainder, linear=replace(self._remainder.linear, dt=dt))
+        return OperatingPoint(timed, self.y0, self.delays, self.name)
+
     def simulator(self, step: float, timing: Timing) -> Simulator:
         return LiftedSimulator(
             SteppedPlant(self._delayed, self.u0, self.y0, step, timing, self._remainder)
@@ -166,8 +176,26 @@ def _point_name(plant_name: str, y: np.ndarray) -> str:
     return f"{plant_name} y = {levels}".strip()
 
 
-def _at_time_zero(function: Callable[..., Any], params: Any, x: np.ndarray, u: np.ndarray) -> Any:
-    return function(0.0, x, u, params)
+class _NoTime:
+    """Stands in for t. Any use of it raises, which finds even a pulse that probing would miss."""
+
+    def __bool__(self) -> bool:
+        raise TypeError
+
+    def __eq__(self, other: object) -> bool:
+        raise TypeError
+
+
+def _without_time(function: Callable[..., Any], params: Any, x: np.ndarray, u: np.ndarray) -> Any:
+    """A function of an `nlsys` at one point, as long as it does not read t."""
+    try:
+        return np.asarray(function(_NoTime(), x, u, params), dtype=float)
+    except Exception:
+        np.asarray(function(0.0, x, u, params), dtype=float)  # A fault of its own shows here.
+    raise TimeVaryingError(
+        "The nlsys depends on the time t, so it has no state of rest to step from. Tune on a "
+        "family of plants that are frozen at several times, each given as a function f(x, u)."
+    )
 
 
 def _size_of(function: PlantFunction, x: np.ndarray, u: np.ndarray) -> int:
@@ -175,6 +203,8 @@ def _size_of(function: PlantFunction, x: np.ndarray, u: np.ndarray) -> int:
     try:
         with np.errstate(all="ignore"):
             return np.size(function(x, u))
+    except TimeVaryingError:
+        raise
     except (IndexError, TypeError, ValueError) as error:
         raise ValueError(
             f"The plant's functions fail for x = {x} and u = {u}: {error}. They are called "

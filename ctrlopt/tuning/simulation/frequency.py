@@ -68,6 +68,9 @@ class FrequencyView:
     def peaks(self, function: Sensitivity, loop: LoopName = None) -> list[float]:
         """The peak in each band of each loop."""
         function = Sensitivity(function)  # A user's metric may give the name.
+        _, outputs, inputs = self.samples.G.shape
+        if function is Sensitivity.CS and loop is None and outputs == inputs > 1:
+            loop = "input"  # Both sides have the same noise gain.
         found = []
         for opened in self._loops_for_metrics(loop, one_at_a_time=False):
             size = magnitude(_closed(opened, function))

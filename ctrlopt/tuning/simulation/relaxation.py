@@ -21,6 +21,7 @@ from typing import Any
 
 import numpy as np
 
+from ctrlopt.tuning.deadline import check_deadline
 from ctrlopt.tuning.linear.lifting import NUMBERS
 from ctrlopt.tuning.linear.system import System
 
@@ -43,6 +44,10 @@ _WINDOW_FOR_POINTS = 3
 _SAME_VALUE = 1e-9
 
 
+class TimeVaryingError(ValueError):
+    """A plant's function has read the time."""
+
+
 class Vectorised:
     """A user's function of one point, called on whole columns of points while that works."""
 
@@ -54,6 +59,8 @@ class Vectorised:
         """The values at one point, or a single NaN where the function is not defined."""
         try:
             return np.asarray(self.function(x, u), dtype=float).ravel()
+        except TimeVaryingError:
+            raise
         except (ArithmeticError, ValueError):  # Such as math.sqrt below 0.
             return np.array([np.nan])
 
@@ -127,6 +134,7 @@ class Remainder:
         rerun_from = 0  # But those from here on last ran with the guess before their final one.
         stalled = 0
         while front < steps and stalled <= _MOST_STALLED:
+            check_deadline()
             window = _WINDOW_FOR_COLUMNS if self.f.takes_columns else _WINDOW_FOR_POINTS
             end = min(front + window, steps)
             run_steps(rerun_from, end)

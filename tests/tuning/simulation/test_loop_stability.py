@@ -149,7 +149,7 @@ def test_multivariable_peaks_and_single_loops():
     L = (G(points).transpose(2, 0, 1) * np.exp(-points[:, None, None] * delays)) @ K
     S = np.linalg.inv(np.eye(2) + L)
     expected = [np.linalg.norm(M, 2, axis=(1, 2)).max() for M in (S, L @ S, K @ S, S[:, 1:, 1:])]
-    found = [design.value(metric) for metric in (Ms(), Mt(), NoiseGain(), Ms(1))]
+    found = [design.value(metric) for metric in (Ms("output"), Mt("output"), NoiseGain(), Ms(1))]
     assert found == pytest.approx(expected, rel=1e-3)
 
 
