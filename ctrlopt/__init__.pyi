@@ -23,4 +23,5 @@ from .methods.nnsgo import NNSGO as NNSGO
 from .methods.random import Random as Random
 from .methods.spo import SPO as SPO
 from .rig.rig import Rig as Rig
+from .rig.runs import Tripped as Tripped
 from .tuning.plants.fitted import fit_plant as fit_plant

@@ -203,7 +203,7 @@ def export(
         Path | None, typer.Argument(help="The table. By default, STUDY with .csv.")
     ] = None,
 ) -> None:
-    """Write the runs as a CSV table."""
+    """Write the runs as a CSV table, and their raw signals into a folder beside it."""
     output = output or study.with_suffix(".csv")
     _open(study, readonly=True).export(output)
     print(f"Wrote {output}")

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .events import AddEvent, AskEvent, Event, ResultEvent
+from .events import AddEvent, AskEvent, Event, ResultEvent, copied
 from .signals import SignalArchive
 
 
@@ -34,6 +34,7 @@ class EventDetails(NamedTuple):
     note: dict[str, Any] | None = None
     seconds: float | None = None
     batch: int | None = None
+    attached: bool | None = None
 
     @classmethod
     def of(cls, event: Event) -> EventDetails:
@@ -41,9 +42,9 @@ class EventDetails(NamedTuple):
             case AskEvent():
                 return cls(event.time, event.note)
             case AddEvent():
-                return cls(event.time, event.note, event.seconds, event.batch)
+                return cls(event.time, event.note, event.seconds, event.batch, event.attached)
             case ResultEvent():
-                return cls(event.time, event.note, event.seconds)
+                return cls(event.time, event.note, event.seconds, attached=event.attached)
         return cls(event.time)
 
 
@@ -77,6 +78,10 @@ class EventLog(ABC):
         """The residuals that came with an event."""
 
     @abstractmethod
+    def attachment(self, revision: int) -> Any:
+        """The attachment of an event that has one."""
+
+    @abstractmethod
     def load(self, name: Document) -> Any:
         """A document, or None if it was never saved."""
 
@@ -101,6 +106,7 @@ class MemoryLog(EventLog):
         self._details: dict[int, EventDetails] = {}
         self._documents: dict[Document, Any] = {}
         self._signals = SignalArchive()
+        self._attachments: dict[int, Any] = {}
 
     def transaction(self, *, write: bool = False) -> AbstractContextManager[None]:
         return nullcontext()
@@ -111,6 +117,8 @@ class MemoryLog(EventLog):
         for revision, event in numbered:
             if isinstance(event, ResultEvent) and event.signal is not None:
                 self._signals.save(revision, event.signal)
+            if isinstance(event, ResultEvent) and event.attached:
+                self._attachments[revision] = copied(event.attachment)
         self._unread.extend(numbered)  # One call, which Ctrl-C cannot split.
 
     def since(self, revision: int) -> Iterator[tuple[int, Event]]:
@@ -125,6 +133,9 @@ class MemoryLog(EventLog):
 
     def signal(self, revision: int) -> np.ndarray:
         return self._signals.load(revision)
+
+    def attachment(self, revision: int) -> Any:
+        return copied(self._attachments[revision])
 
     def load(self, name: Document) -> Any:
         return self._documents.get(name)

@@ -71,6 +71,8 @@ class ResultEvent(Event):
         codes: The point that was evaluated. None if it is the one that was asked for.
         power: The power of the residuals in the cost. None if there are no residuals.
         signal: The residuals. A store keeps them apart, so an event read from it has none.
+        attached: Whether the result has an attachment. None stands for false.
+        attachment: A client's bulky data, which a store keeps apart too.
     """
 
     codes: list[float] | None = None
@@ -81,6 +83,12 @@ class ResultEvent(Event):
     constraints: dict[str, float] | None = None
     power: float | None = None
     signal: np.ndarray | None = None
+    attached: bool | None = None
+    attachment: Any = None
+
+    def __post_init__(self) -> None:
+        if self.attachment is not None:
+            self.attached = True
 
     @classmethod
     def of(cls, answer: Answer, **fields: Any) -> Self:

@@ -161,6 +161,11 @@ class Ledger:
                 return None
             return self._signals.get(int(self._storage.told[number]))
 
+    def attachment(self, number: int) -> Any:
+        if not self.result_details(number).attached:
+            return None
+        return self.log.attachment(int(self._storage.told[number]))
+
     def ask_details(self, number: int) -> EventDetails:
         return self._details(self._storage.asked[number])
 

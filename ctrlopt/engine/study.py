@@ -180,6 +180,7 @@ class Study:
         params: Any = None,
         note: Note = None,
         seconds: float | None = None,
+        attachment: Any = None,
     ) -> None:
         """Record a trial's result. NaN, infinity or an exception records a failure.
 
@@ -188,13 +189,16 @@ class Study:
             params: The values really applied, if they differ from those asked for.
             note: Plain data to keep with the result.
             seconds: How long the evaluation took.
+            attachment: Bulky plain data to keep with it. Only `attachment` reads that again.
         """
         note = checked_note(note)
         seconds = optional_number("seconds", seconds, least=0)
         codes = None if params is None else self.space.codes(params, "params").tolist()
         with self._ledger.transaction(write=True):
             number = self._number(trial)
-            event = TellEvent.of(result, trial=number, codes=codes, note=note, seconds=seconds)
+            event = TellEvent.of(
+                result, trial=number, codes=codes, note=note, seconds=seconds, attachment=attachment
+            )
             state = self._ledger.state(number)
             if state != State.PENDING:
                 raise NotPending(
@@ -210,6 +214,7 @@ class Study:
         *,
         note: Note = None,
         seconds: float | None = None,
+        attachment: Any = None,
         as_data: bool = False,
     ) -> Trial:
         """Record an evaluation that was not asked for, such as a repeat.
@@ -224,6 +229,7 @@ class Study:
                 codes=codes.tolist(),
                 note=checked_note(note),
                 seconds=optional_number("seconds", seconds, least=0),
+                attachment=attachment,
                 given=bool(as_data),
             )
             self._ledger.write(event)
@@ -243,7 +249,7 @@ class Study:
         One `undo` takes them all back. The budget does not count them.
 
         Args:
-            trials: Each is `(params, result)` or `(params, result, note)`, as for `add`.
+            trials: Each is `(params, result)`, perhaps with a note and an attachment, as for `add`.
             data: Rows as for `add_data`. They are numbered before `trials`.
         """
         earlier_trials = [EarlierTrial(*trial) for trial in trials]
@@ -255,12 +261,13 @@ class Study:
             if earlier_data is not None and (new_rows := self._new_rows(earlier_data)):
                 events.append(new_rows)
                 number += new_rows.count
-            for params, result, note in earlier_trials:
+            for params, result, note, attachment in earlier_trials:
                 event = AddEvent.of(
                     result,
                     trial=number,
                     codes=self.space.codes(params, "params").tolist(),
                     note=checked_note(note),
+                    attachment=attachment,
                     given=True,
                     batch=first,
                 )
@@ -361,6 +368,11 @@ class Study:
         """A trial's residuals, if its result had any."""
         with self._ledger.transaction():
             return self._ledger.signal(self._number(trial))
+
+    def attachment(self, trial: Trial | int) -> Any:
+        """What was attached to a trial's result, or None."""
+        with self._ledger.transaction():
+            return self._ledger.attachment(self._number(trial))
 
     @property
     def pending(self) -> list[Trial]:

@@ -41,6 +41,7 @@ class EarlierTrial(NamedTuple):
     params: Any
     result: Answer
     note: Note = None
+    attachment: Any = None
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """Tune a live rig run by run.
 
 `rig` is the entry point. It asks `plan` what to run next, has `scoring` turn a log or a typed cost
-into a result, and keeps that in a `Study` with a note (`notes`). `runs` reads them back for
-`status`, `export` and `report`. `importing` reads runs that were made before the study.
+into a result, and keeps that in a `Study` (`stored`) with a note (`notes`) and the raw signals
+(`recording`). `runs` reads them back for `status`, `export` and `report`. `importing` reads runs
+that were made before the study, and `experiment` lets a function make the runs.
 """
 
 from importlib import resources

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,31 +16,28 @@ from ctrlopt.engine.result import Result
 from ctrlopt.engine.study import Study
 from ctrlopt.files.names import matches
 from ctrlopt.files.settings import read_toml, validated
-from ctrlopt.methods.base import Method
-from ctrlopt.methods.careful import Careful
 
 from . import format_1
+from .experiment import run_to_end
 from .export import export_runs
 from .importing.earlier import EarlierRuns, ImportSummary
 from .importing.stated import refuse_other_gains
 from .limits import RigLimits
 from .notes import Purpose, RunNote
 from .plan import Planner
-from .runs import RigRun, RunState, read_notes, read_run, read_runs
-from .scoring.goal import check_horizon, goal_of
+from .recording import Recording
+from .runs import RigRun, RunState, read_notes, read_recordings, read_run, read_runs
+from .scoring.goal import goal_of
 from .scoring.judge import Judge, ScoredRun
 from .scoring.told import score_failure, score_new_log
 from .settings import RigSettings
 from .status import RigStatus, improvement_of
-
-PathLike = str | os.PathLike[str]
-# The key of the rig's settings in the study's document.
-_SETTINGS = "rig"
+from .stored import PathLike, holds_rig, new_study, refuse_other_settings, settings_of
 
 
 def is_rig(path: PathLike) -> bool:
     """Whether the study in this file was made by `Rig.create`."""
-    return _holds_rig(Study.open(path, readonly=True))
+    return holds_rig(Study.open(path, readonly=True))
 
 
 class Rig:
@@ -54,7 +51,7 @@ class Rig:
 
     def __init__(self, study: Study) -> None:
         self.study = study
-        self.settings = _settings_of(study)
+        self.settings = settings_of(study)
         self._from_format_1 = format_1.made_it(study)
         goal = goal_of(self.settings)
         if self._from_format_1:
@@ -82,12 +79,12 @@ class Rig:
         given = settings if file is None else read_toml(file) | settings
         checked = validated(RigSettings, given, os.fspath(file or ""))
         if not Path(store).exists():
-            return cls(_new_study(checked, store))
+            return cls(new_study(checked, store))
 
         rig = cls.open(store)
         if rig._from_format_1:
             checked = validated(RigSettings, format_1.as_stored(given))
-        _refuse_other_settings(rig.settings, checked, store)
+        refuse_other_settings(rig.settings, checked, store)
         if rig.study.budget is not None and checked.budget > rig.study.budget:
             rig._set_budget(checked.budget)
         return rig
@@ -98,6 +95,18 @@ class Rig:
         return cls(Study.open(path, readonly=readonly))
 
     # Changing the study
+
+    def run(self, experiment: Callable[..., Any]) -> RigStatus:
+        """Make the remaining runs, but stop after one that fails or breaks an abort limit.
+
+        If the experiment raises or is interrupted, its run stays pending for the next call.
+
+        Args:
+            experiment: Takes the settings as keywords. Returns the log, the cost, or the cost and
+                a dict of the values that have a limit. Raises `Tripped` if the run did not finish.
+        """
+        run_to_end(self, experiment)
+        return self.status()
 
     def ask(self, *, confirm: bool = False, budget: int | None = None) -> RigRun:
         """The settings to run next. Until they are told, asking again gives the same ones.
@@ -152,9 +161,10 @@ class Rig:
         if pending is not None and params == pending.params:
             purpose = pending.purpose
         note = replace(scored.note, purpose=purpose, comment=comment).to_stored()
+        kept: dict[str, Any] = {"note": note, "attachment": scored.attachment}
         if pending is None:
-            return self._run(self.study.add(params, scored.answer, note=note).number)
-        self.study.tell(pending.number, scored.answer, params=params, note=note)
+            return self._run(self.study.add(params, scored.answer, **kept).number)
+        self.study.tell(pending.number, scored.answer, params=params, **kept)
         return self._run(pending.number)
 
     def skip(self) -> RigRun:
@@ -194,8 +204,15 @@ class Rig:
     # Reading the study
 
     def export(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write the runs as CSV, in a form that `import_runs` and `data=` take back."""
-        export_runs(Path(path), self.runs(), self.study.space, self.judge, overwrite=overwrite)
+        """Write the runs and their signals as CSV, which `import_runs` and `data=` take back."""
+        space = self.study.space
+        export_runs(
+            Path(path), self.runs(), self.recordings(), space, self.judge, overwrite=overwrite
+        )
+
+    def recordings(self) -> dict[int, Recording]:
+        """The raw signals of each run that was scored from a log, by the run's number."""
+        return read_recordings(self.study)
 
     def runs(self) -> list[RigRun]:
         """Every run, in order."""
@@ -210,7 +227,7 @@ class Rig:
         from .report import sections
 
         result = self.study.result()
-        if not _holds_rig(self.study):
+        if not holds_rig(self.study):
             return result
         status = self._status(result)
         notes = read_notes(self.study)
@@ -303,54 +320,6 @@ class Rig:
         log = self.judge.read(result)
         refuse_other_gains(result, log.table, self.study.space, params, besides=applied)
         return score_new_log(self.judge, self.study, result, log, params)
-
-
-def _holds_rig(study: Study) -> bool:
-    document = study.document
-    return isinstance(document, dict) and _SETTINGS in document
-
-
-def _settings_of(study: Study) -> RigSettings:
-    """Those that a rig stored. Any other study can be driven by hand too, with typed costs."""
-    if _holds_rig(study):
-        stored = study.document[_SETTINGS]
-    else:
-        stored = {"parameters": {}, "method": "", "repeats": 0, "noisy": study.noisy}
-    if study.budget is not None:
-        stored = {"budget": study.budget} | stored
-    return validated(RigSettings, stored)
-
-
-def _new_study(settings: RigSettings, store: PathLike) -> Study:
-    """Check what the settings ask of a run, and only then create the file."""
-    goal = goal_of(settings)
-    check_horizon(goal, settings.horizon)
-    method: Method | str = settings.method
-    if settings.careful:
-        specs = RigLimits(goal.limits).spec_constraints
-        method = Careful(max_change=settings.max_change, margin=settings.margin, specs=specs)
-    # The budget may change, so the study alone keeps it.
-    stored = settings.model_dump(exclude_none=True, exclude={"budget"})
-    return Study(
-        settings.space,
-        x0=settings.start or None,
-        budget=settings.budget,
-        method=method,
-        noisy=settings.noisy,
-        seed=settings.seed,
-        store=store,
-        document={_SETTINGS: stored},
-    )
-
-
-def _refuse_other_settings(stored: RigSettings, given: RigSettings, store: PathLike) -> None:
-    stored_values = stored.model_dump()
-    for key, value in given.model_dump(exclude={"budget"}).items():
-        if value != stored_values[key]:
-            raise FileExistsError(
-                f"{store} holds a study with another {key}. Choose a new file; the old "
-                "runs can be exported and imported into it."
-            )
 
 
 def _no_objective(x: np.ndarray) -> float:

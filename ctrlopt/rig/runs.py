@@ -15,13 +15,23 @@ from ctrlopt.engine.trials import State, Trials
 
 from .limits import RigLimits
 from .notes import Purpose, RunNote
+from .recording import Recording
 
 # Settings are typed into a controller, so they keep every digit but those of rounding errors.
 SETTING_DIGITS = 10
 
 
 class Tripped(Exception):
-    """The result of a run that did not finish. A study stores this name before the reason."""
+    """A run did not finish. An experiment of `Rig.run` raises this to say so.
+
+    Args:
+        log: What was logged until then, which may show a broken abort limit.
+    """
+
+    # A study stores this class's name before the reason.
+    def __init__(self, reason: str = "", log: Any = None) -> None:
+        super().__init__(reason)
+        self.log = log
 
 
 class RunState(StrEnum):
@@ -119,6 +129,13 @@ def read_notes(study: Study) -> dict[int, RunNote]:
         for number, stored in study.notes().items()
         if number < len(states) and states[number] != State.ABANDONED
     }
+
+
+def read_recordings(study: Study) -> dict[int, Recording]:
+    """By number, the raw signals of the runs that have any."""
+    logged = [number for number, note in read_notes(study).items() if note.curves]
+    stored = {number: study.attachment(number) for number in logged}
+    return {number: Recording.from_stored(each) for number, each in stored.items() if each}
 
 
 def read_runs(study: Study, limits: RigLimits) -> list[RigRun]:

@@ -74,12 +74,15 @@ class FileLog(EventLog):
     def append(self, events: Sequence[Event]) -> None:
         for event in events:
             fields = {name: value for name, value in vars(event).items() if value is not None}
-            # The two large parts stand apart, so that a replay need not read them.
+            # The large parts stand apart, so that a replay need not read them.
             signal = fields.pop("signal", None)
+            attachment = fields.pop("attachment", None)
             memo = fields.pop("new_memo", None)
             revision = self._write("events", None, {"action": event.action, **fields})
             if signal is not None:
                 self._write("signals", revision, signal)
+            if attachment is not None:
+                self._write("signals", _attachment_row(revision), attachment)
             if memo is not None and memo.state:
                 self.save(Document.MEMO, vars(memo))
 
@@ -100,6 +103,9 @@ class FileLog(EventLog):
 
     def signal(self, revision: int) -> np.ndarray:
         return self._decoded("signals", self._row("signals", revision))
+
+    def attachment(self, revision: int) -> Any:
+        return self._decoded("signals", self._row("signals", _attachment_row(revision)))
 
     def load(self, name: Document) -> Any:
         rows = self._query("SELECT * FROM documents WHERE id = ?", name.value)
@@ -146,12 +152,14 @@ class FileLog(EventLog):
             raise damaged(self.path, f"row {revision} of its {table} is missing")
         return _Row(*rows[0])
 
-    def _write(self, table: str, key: int | str | None, value: Any) -> int | None:
+    def _write(self, table: str, key: int | str | None, value: Any) -> int:
         """Write a row and return its number. Without a key, it gets the next free one."""
         assert self._connection is not None
         text, arrays = encode(value)
         row = (key, text.decode(), arrays, _checksum(text, arrays))
-        return self._connection.execute(f"REPLACE INTO {table} VALUES (?, ?, ?, ?)", row).lastrowid
+        cursor = self._connection.execute(f"REPLACE INTO {table} VALUES (?, ?, ?, ?)", row)
+        assert cursor.lastrowid is not None
+        return cursor.lastrowid
 
     def _event(self, row: _Row) -> Event:
         fields = self._decoded("events", row)
@@ -164,6 +172,11 @@ class FileLog(EventLog):
         if not well_typed or row.checksum != _checksum(row.json, row.arrays):
             raise damaged(self.path, f"a row of its {table} fails its checksum")
         return decode(row.json, row.arrays)
+
+
+def _attachment_row(revision: int) -> int:
+    """Attachments share the table of signals, so that a file of any format has room for them."""
+    return -revision
 
 
 def _checksum(text: bytes, arrays: bytes) -> int:

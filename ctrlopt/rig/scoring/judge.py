@@ -14,6 +14,7 @@ from ctrlopt.files.names import matches
 from ctrlopt.identify.log import Log, LogFormat, read_log
 from ctrlopt.rig.limits import RigLimits, measure_name
 from ctrlopt.rig.notes import Curves, RunNote
+from ctrlopt.rig.recording import Recording
 from ctrlopt.rig.runs import Tripped
 from ctrlopt.rig.settings import RigSettings
 from ctrlopt.tuning.case import Logged
@@ -29,14 +30,19 @@ _SIGNALS = (SETPOINT_STEP.name, "control", LOAD_STEP.name)
 
 
 class ScoredRun(NamedTuple):
-    """A run's result, and the note that the study keeps with it."""
+    """A run's result, and the note and the raw signals that the study keeps with it."""
 
     answer: Outcome | Tripped
     note: RunNote
+    recording: Recording | None = None
+
+    @property
+    def attachment(self) -> dict[str, Any] | None:
+        return None if self.recording is None else self.recording.to_stored()
 
     def noting(self, **fields: Any) -> ScoredRun:
         """The same result, with these fields of its note replaced."""
-        return ScoredRun(self.answer, replace(self.note, **fields))
+        return self._replace(note=replace(self.note, **fields))
 
 
 class Judge:
@@ -64,10 +70,13 @@ class Judge:
             text += f" after a step of {self.settings.step:g}"
         return text
 
-    def unchecked(self, constraints: Collection[str]) -> list[str]:
-        """The names of the values whose limits have none of these constraints."""
+    def unchecked(
+        self, constraints: Collection[str], among: list[Limit] | None = None
+    ) -> list[str]:
+        """The names of the values whose limits, by default all, have none of these constraints."""
+        limits = self.limits.all if among is None else among
         checked = [self.limits.owner(constraint) for constraint in constraints]
-        lacking = [limit for limit in self.limits.all if limit not in checked]
+        lacking = [limit for limit in limits if limit not in checked]
         names = dict.fromkeys(measure_name(limit.spec.metric) for limit in lacking)
         if self.settings.scores_logs:
             names.pop(RINGING, None)  # Nobody can read it off a display.
@@ -138,7 +147,10 @@ class Judge:
         steps = self._cut_steps(log, earlier)
         reason = failed or self._why_incomplete(steps.values())
         scored = self._of_part(steps, reason) if reason else self._of_whole(steps)
-        return scored.noting(
+        assert self.settings.horizon is not None
+        step_times = {scenario.name: float(step.start) for scenario, step in steps.items()}
+        recording = Recording.of(log, step_times, self.settings.horizon)
+        return scored._replace(recording=recording).noting(
             remarks=_remarks(log, steps),
             checksum=log.checksum,
             curves={scenario: Curves.of(step.response) for scenario, step in steps.items()},
