@@ -131,11 +131,11 @@ class Judge:
 
     # Logs
 
-    def read(self, source: Any) -> Log:
-        """The log in a file or a table."""
+    def read(self, source: Any, layout: LogFormat | None = None) -> Log:
+        """The log in a file or a table, by default laid out as the settings say."""
         if not self.settings.scores_logs:
             raise ValueError("This study takes typed costs. Only one with a horizon scores logs.")
-        return read_log(source, LogFormat(**self.settings.log.model_dump()), _SIGNALS)
+        return read_log(source, layout or LogFormat(**self.settings.log.model_dump()), _SIGNALS)
 
     def of_log(self, log: Log, earlier: Iterable[RunNote], failed: str = "") -> ScoredRun:
         """A log's cost and limits, or its failure if it is cut short.
