@@ -15,7 +15,7 @@ from ctrlopt.core.space import Space, SpaceLike
 from ctrlopt.parallel import Done, Pool, PoolBroken
 
 from .objective import Errors, Objective
-from .progress import progress_bar
+from .progress import ProgressBar
 from .result import Result
 from .status import RunStopped, Status, Stop
 from .stop_rules import Callback, StopRules
@@ -53,16 +53,23 @@ class Driver:
 
     Args:
         pool: Its function is an `Objective`. `run` closes it.
-        progress: Show a bar. By default, in a terminal or notebook.
+        progress: Show a bar. By default, in a terminal or notebook. Runs may share a bar.
     """
 
     def __init__(
-        self, study: Study, pool: Pool, rules: StopRules, *, progress: bool | None = None
+        self,
+        study: Study,
+        pool: Pool,
+        rules: StopRules,
+        *,
+        progress: bool | ProgressBar | None = None,
     ) -> None:
         self.study = study
         self._pool = pool
         self._rules = rules
-        self._progress = progress
+        if not isinstance(progress, ProgressBar):
+            progress = ProgressBar(progress, study.budget)
+        self._bar = progress
         self._update_bar: Callable[[], None] = lambda: None
         self._errors = Errors(proven=study.successes > 0)
         self._final_stop: Stop | None = None  # Once it is set, this run starts no other trial.
@@ -84,7 +91,7 @@ class Driver:
         target: float | None = None,
         max_time: float | None = None,
         callback: Callback | None = None,
-        progress: bool | None = None,
+        progress: bool | ProgressBar | None = None,
         **study_options: Any,
     ) -> Driver:
         """A driver from the arguments of `minimize`. All are checked before a file is written."""
@@ -106,7 +113,7 @@ class Driver:
         """
         with closing(self._pool), self.study.running():
             try:
-                with progress_bar(self.study, self._progress) as self._update_bar:
+                with self._bar.following(self.study) as self._update_bar:
                     self._follow(plan)
                     return self._result()
             except Exception as error:

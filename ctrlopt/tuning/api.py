@@ -20,8 +20,8 @@ from .loops.setup import set_up
 from .metrics.base import Metric
 from .metrics.goal import Goal, SpecsLike
 from .results.design import Design
-from .search.job import bench_for, prepare, refuse_improper
-from .search.tuner import Tuner
+from .search.job import bench_for, refuse_improper
+from .search.timed import tuned_in_time
 
 
 def tune(
@@ -41,8 +41,8 @@ def tune(
 
         design = tune(Plant(control.tf(1, [8, 1]), delay=1), PI(), subject_to=[Overshoot() <= 10])
 
-    Unless a cost or spec names Ms, Mt or a margin, the controller is also held to Ms <= 1.6 and
-    a cap on noise gain. Those two give way if no controller can meet them.
+    Unless a cost or spec names Ms, Mt or a margin, the controller is also held to Ms <= 1.6. Unless
+    one limits the control effort, its noise gain is capped. Both give way if they cannot be met.
 
     Args:
         plant: A `Plant`, a `NonlinearPlant` or a python-control system. A list or dict of them is
@@ -58,7 +58,8 @@ def tune(
         x0: The gains that run today, as a dict or a controller. The search starts from them and
             the table shows them.
         seed, options: Those of `ctrlopt.minimize`. `budget` counts all rounds of the search; by
-            default each round runs until it converges.
+            default each round runs until it converges. `max_time` includes the set-up, and the
+            final check gets three seconds more.
     """
     _check_options(options)
     goal = Goal(minimize, subject_to)
@@ -66,8 +67,7 @@ def tune(
     setup, tunable = set_up(plant, tunable, goal, step, load, horizon)
     if not tunable.free:
         raise ValueError("Every parameter is fixed, so there is nothing to tune. Use evaluate().")
-    job = prepare(setup, tunable, goal, x0)
-    return Tuner(job, {"seed": seed, **options}).design()
+    return tuned_in_time(setup, tunable, goal, x0, {"seed": seed, **options})
 
 
 def evaluate(

@@ -45,7 +45,7 @@ FOUR_LAGS = 1 / ((s + 1) * (1 + 0.2 * s) * (1 + 0.04 * s) * (1 + 0.008 * s))
         (1 / (s * (s + 1) ** 2), PI(), IE("load"), [Ms() <= 2], 1 / 0.04167),
         (FOUR_LAGS, PI(), IE("load"), [Ms() <= 1.4], 1 / 2.585),
         (1 / ((s - 1) * (1 + 0.1 * s)), PI(), IE("load"), [Ms() <= 1.4, Mt() <= 1.4], 1 / 1.761),
-        (1 / (s + 1) ** 3, PID(), IAE("load"), [Ms() <= 1.4], 0.521),
+        (1 / (s + 1) ** 3, PID(tf=0), IAE("load"), [Ms() <= 1.4], 0.521),
         (Plant(ct.tf(1, 1), 1), PI(), (IAE() + IAE("load")) / 3.22, [Ms() <= 1.59], 1.0),
     ],
 )
@@ -171,7 +171,7 @@ def test_impossible_specs_give_the_closest_miss():
 
 
 def test_a_cost_without_a_minimum_names_the_missing_limit():
-    design = tune(1 / (s + 1), PI(ti=1), IAE("load"), [Ms() <= 1.4])
+    design = tune(1 / (s + 1) ** 2, PID(tf=0), IAE("load"), [Ms() <= 1.4])
     assert "NoiseGain" in design.notes[0]
 
 

@@ -22,6 +22,7 @@ from ctrlopt.tuning.export.difference import DifferenceEquation
 from ctrlopt.tuning.export.forms import Gains
 from ctrlopt.tuning.linear.lifting import Lifted, lift
 from ctrlopt.tuning.linear.system import System
+from ctrlopt.tuning.metrics.base import Spec
 from ctrlopt.tuning.plants.base import PlantModel
 from ctrlopt.tuning.plants.family import Family
 from ctrlopt.tuning.simulation.closed_loop import INSTANT
@@ -108,9 +109,17 @@ class Controller(ABC):
     def start(self, family: Family, aims: Aims) -> Start:
         """Values for the free parameters: stable if any candidate was, and near the aims."""
 
+    def other_starts(self, family: Family, aims: Aims) -> list[Values]:
+        """Stable values of other shapes, which may lie in other basins of the cost."""
+        return []
+
     @abstractmethod
     def values_near(self, other: Controller) -> Values:
         """Values for as many free parameters as can be read off a fixed controller of this kind."""
+
+    def own_limits(self, prefix: str) -> list[Spec]:
+        """Default limits that keep a block usable. Its parameters' names have this prefix."""
+        return []
 
     def single_loops(self, plant: PlantModel) -> list[PlantModel]:
         """What each of its loops acts on, with the others open."""

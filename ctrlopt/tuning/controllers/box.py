@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,22 @@ _ON_BOUND = 0.03
 
 
 class Box:
-    """The user's ranges, and log ranges of a factor each way around a centre for the others.
+    """The user's ranges, and for the others log ranges that reach a factor beyond some centres.
 
     A log scale needs positive numbers, so the optimiser sees a negative gain kp as "-kp". A point
     has the optimiser's labels and signs; values have the controller's.
+
+    Args:
+        others: Further centres, with the signs of the first.
     """
 
-    def __init__(self, controller: Controller, centre: Mapping[str, Any], factor: float) -> None:
+    def __init__(
+        self,
+        controller: Controller,
+        centre: Mapping[str, Any],
+        factor: float,
+        others: Sequence[Mapping[str, Any]] = (),
+    ) -> None:
         self.controller = controller
         self.space: dict[str, Parameter] = {}
         self._names: dict[str, str] = {}
@@ -31,13 +41,18 @@ class Box:
         for name, given_range in controller.free.items():
             if given_range is None:
                 label = f"-{name}" if centre[name] < 0 else name
-                size = abs(centre[name])
-                self._our_ranges[label] = Real(size / factor, size * factor, log=True)
+                sizes = [abs(each[name]) for each in (centre, *others)]
+                self._our_ranges[label] = Real(min(sizes) / factor, max(sizes) * factor, log=True)
                 self.space[label] = self._our_ranges[label]
             else:
                 label = name
                 self.space[label] = given_range
             self._names[label] = name
+
+    @property
+    def is_continuous(self) -> bool:
+        """Whether every parameter can move by any amount, as finite differences need."""
+        return all(parameter.levels == math.inf for parameter in self.space.values())
 
     def values(self, point: Mapping[str, Any]) -> Values:
         return {

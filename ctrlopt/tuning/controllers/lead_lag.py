@@ -9,6 +9,7 @@ import numpy as np
 
 from ctrlopt.tuning.export.forms import Gains
 from ctrlopt.tuning.linear.system import System
+from ctrlopt.tuning.metrics.base import Metric, NumberFormat, Spec
 
 from .block import OutputLimits, Setting, acting_on_error
 from .pid_shapes import LOOP_GAINS_WITHOUT_INTEGRAL
@@ -17,6 +18,24 @@ from .start import SeenPlant
 
 # (ω lead, ω lag) to try for a start: three leads of growing strength, and a lag.
 _TIMES_AT_CROSSOVER = ((1.2, 0.8), (2, 0.5), (4, 0.2), (4, 12))
+# An offset always costs, so a lag would grow into an integrator. A decade is the usual most.
+_MOST_LAG_RATIO = 10
+
+
+class LagRatio(Metric):
+    """lag / lead of the `LeadLag` whose parameters have this prefix."""
+
+    needs_model = True
+
+    def __init__(self, prefix: str = "") -> None:
+        self.prefix = prefix
+
+    def parts(self, case: Any) -> list[float]:
+        params = case.controller.params
+        return [params[self.prefix + "lag"] / abs(params[self.prefix + "lead"])]
+
+    def spelled(self, number: NumberFormat) -> str:
+        return f"{self.prefix}lag / {self.prefix}lead"
 
 
 class LeadLag(ShapedBlock):
@@ -56,6 +75,11 @@ class LeadLag(ShapedBlock):
             for loop_gain in LOOP_GAINS_WITHOUT_INTEGRAL
             for lead, lag in _TIMES_AT_CROSSOVER
         ]
+
+    def own_limits(self, prefix: str) -> list[Spec]:
+        if self.settings["lag"] is not None or self.settings["lead"] == 0:
+            return []
+        return [Spec(LagRatio(prefix), "<=", _MOST_LAG_RATIO, "default")]
 
     @property
     def filter_times(self) -> list[str]:

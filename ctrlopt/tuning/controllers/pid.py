@@ -37,8 +37,7 @@ class PID(ShapedBlock):
 
     Args:
         kp, ki, kd: The gains of the parallel form.
-        tf: The derivative filter's time constant; 0 for none. If left out, it is tuned when
-            anything limits it, such as `NoiseGain`, and is 0 otherwise.
+        tf: The derivative filter's time constant; 0 for none. If left out, it is tuned.
         kc, ti, td, n: The standard form, instead of any of those: kp = kc, ki = kc/ti,
             kd = kc td, tf = td/n.
         form: That of the real controller, to which the search then keeps. "standard" and "band"
@@ -239,6 +238,11 @@ class PID(ShapedBlock):
     def _shapes(self, seen: SeenPlant, crossovers: np.ndarray) -> list[LoopShape]:
         notches = pid_shapes.notch_shapes(seen.paths.plants[0].poles, crossovers)
         return pid_shapes.pid_shapes(crossovers) + notches
+
+    def _kinds_of_shape(self, seen: SeenPlant, crossovers: np.ndarray) -> list[list[LoopShape]]:
+        if not self._has_derivative:
+            return pid_shapes.kinds_of_pi(seen.paths.plants[0].poles, crossovers)
+        return pid_shapes.kinds_of_pid(seen.paths.plants[0].poles, crossovers)
 
     def _unusual_shapes(self, lowest: float, highest: float) -> np.ndarray:
         if "ki" not in self._gain_names:

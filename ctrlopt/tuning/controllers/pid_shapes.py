@@ -20,6 +20,8 @@ _IDLE_DERIVATIVE = 20
 _LEADING_INTEGRAL_TIMES = (1.5, 4, 15, 100)
 _LEADING_DERIVATIVE_TIMES = (0.15, 0.4, 0.7, 1.2, 3)
 _FILTER_RATIO = 12
+# A long filter time is this share of ti or of 1 / ω, whichever is less.
+_LONG_FILTER = 0.5
 
 # Zeros that meet a resonance: their frequency as a share of its own, their damping besides its
 # own, and the filter's time constant as a share of theirs.
@@ -60,12 +62,40 @@ def pid_shapes(crossovers: np.ndarray) -> list[LoopShape]:
     return shapes
 
 
+def kinds_of_pi(poles: np.ndarray, crossovers: np.ndarray) -> list[list[LoopShape]]:
+    """Mostly integral and mostly proportional action, which only a resonance keeps apart."""
+    if not len(_resonant(poles)):
+        return []
+    shapes = pi_shapes(crossovers)
+    return [
+        [shape for shape in shapes if shape.omega_ti < 1],
+        [shape for shape in shapes if shape.omega_ti > 1],
+    ]
+
+
+def kinds_of_pid(poles: np.ndarray, crossovers: np.ndarray) -> list[list[LoopShape]]:
+    """A derivative with a short filter, one with a long filter, and zeros on a resonance."""
+    short_filter = [
+        LoopShape(omega, 1, ti, td, td / _FILTER_RATIO)
+        for omega, ti, td in itertools.product(crossovers, (1.5, 4, 15), (0.4, 1.2, 3))
+    ]
+    long_filter = [
+        LoopShape(omega, 1, ti, share * min(ti, 1), _LONG_FILTER * min(ti, 1))
+        for omega, ti, share in itertools.product(crossovers, (0.15, 0.5, 1.5, 4, 15), (0.25, 1))
+    ]
+    return [short_filter, long_filter, notch_shapes(poles, crossovers)]
+
+
+def _resonant(poles: np.ndarray) -> np.ndarray:
+    return poles[poles.imag > np.abs(poles.real)]
+
+
 def notch_shapes(poles: np.ndarray, crossovers: np.ndarray) -> list[LoopShape]:
     """Shapes whose two zeros lie near the plant's first resonance.
 
     A local search cannot reach them from the others, which must keep the resonance's gain low.
     """
-    resonant = poles[poles.imag > np.abs(poles.real)]
+    resonant = _resonant(poles)
     if not len(resonant):
         return []
     pole = resonant[np.argmin(np.abs(resonant))]

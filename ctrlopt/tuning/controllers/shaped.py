@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from ctrlopt.tuning.export.forms import Gains
+from ctrlopt.tuning.plants.family import Family
 
 from .block import Block, within
 from .start import Aims, SeenPlant, Start, Values
@@ -23,6 +25,8 @@ _CROSSOVERS_PER_DECADE = 8
 _MOST_CROSSOVERS = 64
 # Candidates are ranked on about this many plants of a family.
 _MOST_RANKED_PLANTS = 12
+# A kind of shape is given up if this many of its best are unstable.
+_MOST_TRIED_OF_A_KIND = 30
 # An excess of noise gain counts by this power beside one of Ms, which matters more.
 _NOISE_WEIGHT = 0.25
 
@@ -48,6 +52,10 @@ class ShapedBlock(Block):
     def _shapes(self, seen: SeenPlant, crossovers: np.ndarray) -> list[LoopShape]:
         """The shapes to try, at these frequencies."""
 
+    def _kinds_of_shape(self, seen: SeenPlant, crossovers: np.ndarray) -> list[list[LoopShape]]:
+        """Groups of shapes, between which a local search may not find its way."""
+        return []
+
     def _unusual_shapes(self, lowest: float, highest: float) -> np.ndarray:
         """Rows like those of `_shapes`, to try between these frequencies if all of those fail."""
         return np.empty((0, len(LoopShape._fields)))
@@ -69,14 +77,21 @@ class ShapedBlock(Block):
         if not self.free:
             return Start({})
         lowest, highest = _range_of_crossovers(seen)
-        count = math.ceil(_CROSSOVERS_PER_DECADE * math.log10(highest / lowest))
-        crossovers = np.geomspace(lowest, highest, min(count, _MOST_CROSSOVERS))
-        usual = self._ranked(np.array(self._shapes(seen, crossovers)), seen, aims)
+        usual = self._ranked(np.array(self._shapes(seen, _crossovers(seen))), seen, aims)
         stable = next(filter(seen.close, usual), None)
         if stable is None:
             unusual = self._ranked(self._unusual_shapes(lowest, highest), seen, aims)
             stable = next(filter(seen.close, unusual), None)
         return Start(usual[0] if stable is None else stable)
+
+    def other_starts(self, family: Family, aims: Aims) -> list[Values]:
+        """The strongest stable shape of each kind."""
+        seen = SeenPlant.of(family, self)
+        starts: list[Values] = []
+        for shapes in self._kinds_of_shape(seen, _crossovers(seen)):
+            ranked = self._ranked(np.array(shapes), seen, aims)
+            starts += islice(filter(seen.close, ranked[:_MOST_TRIED_OF_A_KIND]), 1)
+        return starts
 
     def _ranked(self, shapes: np.ndarray, seen: SeenPlant, aims: Aims) -> list[Values]:
         """By a rough look at their peaks, which cannot tell whether they are stable."""
@@ -97,6 +112,12 @@ class ShapedBlock(Block):
             excess = np.maximum(excess, (noise_gain / aims.noise_gain) ** _NOISE_WEIGHT)
         strength = np.abs(ki if ki.any() else kp)[:, 0]
         return [candidates[i] for i in np.lexsort((-strength, excess))]
+
+
+def _crossovers(seen: SeenPlant) -> np.ndarray:
+    lowest, highest = _range_of_crossovers(seen)
+    count = math.ceil(_CROSSOVERS_PER_DECADE * math.log10(highest / lowest))
+    return np.geomspace(lowest, highest, min(count, _MOST_CROSSOVERS))
 
 
 def _range_of_crossovers(seen: SeenPlant) -> tuple[float, float]:

@@ -99,6 +99,10 @@ class Metric:
         """The value for a search: where that is infinite, a number that shows the way back."""
         return self.value(case)
 
+    def stand_in(self, case: Case) -> float:
+        """The cost for a search on a model: `finite_value`, made continuous where that jumps."""
+        return self.finite_value(case)
+
     def excesses(self, case: Case, limit: float, sign: int) -> list[float]:
         """How far sign * (metric - limit) is above 0, in smooth parts of order one."""
         limits_the_worst = (sign < 0) == self.larger_is_better
@@ -230,6 +234,9 @@ class _Combined(Metric):
 
     def finite_value(self, case: Case) -> float:
         return self._apply(self.left.finite_value(case), self.right.finite_value(case))
+
+    def stand_in(self, case: Case) -> float:
+        return self._apply(self.left.stand_in(case), self.right.stand_in(case))
 
     def leaves(self) -> Iterator[Metric]:
         yield from self.left.leaves()

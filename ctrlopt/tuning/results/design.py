@@ -17,6 +17,7 @@ from ctrlopt.engine.result import Result
 from ctrlopt.tuning.controllers.base import Controller
 from ctrlopt.tuning.export.difference import DifferenceEquation
 from ctrlopt.tuning.export.forms import check_form
+from ctrlopt.tuning.loops.loop import Loop
 
 from .assessment import Assessment
 from .sensitivity import importance_near, sensitivity_table
@@ -151,6 +152,11 @@ class Design(Assessment):
         """
         return self.tuned.to_control()
 
+    @property
+    def law(self) -> Any:
+        """u from [r, y] as a python-control system, with the set-point weights."""
+        return self.tuned.to_control_law()
+
     def gains(self, form: str = "standard", *, span: float = 1.0) -> dict[str, float]:
         """The PID gains in "parallel", "standard", "series" or "band" form. See `Gains`."""
         exact = self.tuned.gains_in(form, span)
@@ -160,12 +166,13 @@ class Design(Assessment):
         """The equations of a sampled PID. For several loops, ask each of `tuned.loops`."""
         return self.tuned.difference_equation()
 
-    def rounded(self, digits: int = 3, form: str = "parallel", *, span: float = 1.0) -> Design:
+    def rounded(self, digits: int = 3, form: str | None = None, *, span: float = 1.0) -> Design:
         """The design with the values of a form rounded to significant digits, and checked again.
 
+        By default the form is the one that the controller was asked in, or else parallel.
         If the nearest values miss a spec, others that are rounded up or down are tried.
         """
-        check_form(form)
+        check_form(form or "parallel")
         candidates = map(self._with_controller, self.tuned.rounded(digits, form, span))
         nearest = next(candidates)
         if nearest.success or not self.success:
@@ -200,10 +207,30 @@ class Design(Assessment):
         return json.dumps(self.to_dict(), indent=2)
 
 
+class UnfinishedDesign(Design):
+    """A design for whose responses there was no time. It is judged in frequency only, and fails."""
+
+    @cached_property
+    def loops(self) -> list[Loop]:
+        return self.bench.loops(self.tuned)
+
+    @property
+    def cut_short(self) -> bool:
+        return True
+
+    @property
+    def unjudged(self) -> bool:
+        return True
+
+    def _remarks(self) -> list[str]:
+        return self.notes
+
+
 def design_of(found: Assessment, **history: Any) -> Design:
     """An assessment, with the other attributes of a design, which say how it came about."""
     design = Design(found.goal, found.tuned, found.bench, **history)
-    vars(design).update(vars(found))  # What it has cached need not be simulated again.
+    # What it has cached need not be simulated again.
+    vars(design).update(vars(found) | history)
     return design
 
 

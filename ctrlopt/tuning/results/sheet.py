@@ -144,8 +144,8 @@ def _described(controller: Controller, title: str, *, familiar: bool) -> list[st
         if not block.params:
             lines.append("Given controller")
             continue
-        name = f"{title}{prefix.replace('.', ' ')}{type(block).__name__}"
-        line = f"{name} with {format_values(block.params)}"
+        name = f"{title}{prefix.replace('.', ' ')}{block.title}"
+        line = f"{name} with {format_values(block.stated_values)}"
         if familiar and block.familiar_values:
             line += f" ({format_values(block.familiar_values)})"
         lines.append(line)

@@ -1,11 +1,15 @@
-"""The cost, limits and filters of a user who names none."""
+"""The cost and limits of a user who names none."""
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from ctrlopt.core.formatting import significant
+from ctrlopt.core.parameters import Real
 from ctrlopt.tuning.controllers.base import Controller
 from ctrlopt.tuning.controllers.rules import noise_cap
 from ctrlopt.tuning.controllers.start import Aims
@@ -15,28 +19,66 @@ from ctrlopt.tuning.metrics.base import Aspect, Metric, Spec
 from ctrlopt.tuning.metrics.frequency import Ms, NoiseGain
 from ctrlopt.tuning.metrics.goal import Goal
 from ctrlopt.tuning.metrics.integrals import IAE
+from ctrlopt.tuning.metrics.transient import PeakControl, TotalVariation
 from ctrlopt.tuning.plants.family import Family
 from ctrlopt.tuning.scenario import STANDARD_SCENARIOS
 
 DEFAULT_MS = 1.6
 # When the defaults cannot be met, each counts by this power of value / limit. So noise gain gives
-# way four times as readily as Ms.
+# way four times as readily as Ms, and any other limit eight times.
 _PENALTY_POWERS: dict[type[Metric], int] = {Ms: 8, NoiseGain: 2}
 # A relaxed limit lies this far above the least that can be reached.
 _HEADROOM = 1.15
 
 
 def default_limits(family: Family, controller: Controller, goal: Goal) -> list[Spec]:
-    """The limits on Ms and on noise gain that this goal leaves to us."""
-    is_users_own = controller.is_users_own
-    if goal.covers(Aspect.ROBUSTNESS) or (is_users_own and goal.cost is not None):
-        return []
-    limits = [Spec(Ms(), "<=", DEFAULT_MS, "default")]
-    names_noise_gain = any(isinstance(metric, NoiseGain) for metric in goal.metrics)
-    if not (names_noise_gain or is_users_own or controller.has_ideal_derivative):
-        paths = [path for plant in family.plants for path in controller.single_loops(plant)]
-        limits.append(Spec(NoiseGain(), "<=", max(map(noise_cap, paths)), "default"))
+    """The limits on robustness and on control effort that this goal leaves to us."""
+    limits = []
+    has_own_design = controller.is_users_own and goal.cost is not None
+    if not (goal.covers(Aspect.ROBUSTNESS) or has_own_design):
+        limits.append(Spec(Ms(), "<=", DEFAULT_MS, "default"))
+    if not (controller.is_users_own or controller.has_ideal_derivative):
+        limits += _noise_caps(family, controller, goal)
+    for prefix, block in controller.blocks.items():
+        limits += block.own_limits(prefix)
     return limits
+
+
+def _noise_caps(family: Family, controller: Controller, goal: Goal) -> list[Spec]:
+    """The default cap on noise gain, unless the user limits the control effort in another way."""
+    if any(_bounds_the_gain(metric, controller) for metric in _kept_small(goal)):
+        return []
+    paths = [path for plant in family.plants for path in controller.single_loops(plant)]
+    cap = max(map(noise_cap, paths))
+    ms = _upper_limit(goal, Ms) or math.inf
+    if ms * _largest_gain_in_ranges(family, controller) <= cap:  # Since |C S| <= |C| Ms.
+        return []
+    return [Spec(NoiseGain(), "<=", cap, "default")]
+
+
+def _kept_small(goal: Goal) -> list[Metric]:
+    """The plain metrics in the cost and in upper limits."""
+    wholes = [goal.cost, *(spec.metric for spec in goal.specs if spec.sign > 0)]
+    return [leaf for whole in wholes if whole is not None for leaf in whole.leaves()]
+
+
+def _bounds_the_gain(metric: Metric, controller: Controller) -> bool:
+    """Whether it grows without end with the controller's gain at high frequencies."""
+    if not isinstance(metric, PeakControl | TotalVariation):
+        return isinstance(metric, NoiseGain)
+    # A set-point step shows that gain in u, unless weights or the actuator's limits hide it.
+    has_weights = any({"b", "c"} & set(block.settings) for block in controller.blocks.values())
+    return metric.scenario.moves_setpoint and not (has_weights or controller.is_limited)
+
+
+def _largest_gain_in_ranges(family: Family, controller: Controller) -> float:
+    """|C| at the highest frequency, over the corners of the user's ranges. Infinite without."""
+    ranges = [each for each in controller.free.values() if isinstance(each, Real)]
+    if len(ranges) < len(controller.free) or len(controller.blocks) > 1:
+        return math.inf
+    corners = itertools.product(*((each.low, each.high) for each in ranges))
+    fixed = (controller.fixed_at(dict(zip(controller.free, c, strict=True))) for c in corners)
+    return max(np.abs(each.feedback(family.spectra[0].points[-1:])).max() for each in fixed)
 
 
 def default_cost(bench: Bench, reference: Controller) -> Metric:
@@ -51,29 +93,19 @@ def default_cost(bench: Bench, reference: Controller) -> Metric:
 
 def aims_of(goal: Goal) -> Aims:
     """What a start should aim for: the goal's own limits, where it has them."""
-
-    def upper_limit(kind: type[Metric]) -> float | None:
-        limits = [s.limit for s in goal.specs if isinstance(s.metric, kind) and s.sign > 0]
-        return min(limits, default=None)
-
-    return Aims(upper_limit(Ms) or DEFAULT_MS, upper_limit(NoiseGain) or math.inf)
+    return Aims(_upper_limit(goal, Ms) or DEFAULT_MS, _upper_limit(goal, NoiseGain) or math.inf)
 
 
-def needless_filters(family: Family, controller: Controller, goal: Goal) -> list[str]:
-    """The derivative filters that nothing asks for, so that a search would only shrink them."""
-    filters = controller.optional_filters
-    # An ideal derivative's impulse would pass straight through the plant, or be lost in a limit.
-    if family.has_feedthrough or controller.is_limited or goal.covers(Aspect.CONTROL_EFFORT):
-        return []
-    if len(controller.blocks) > 1 or len(filters) == len(controller.free):
-        return []
-    return filters
+def _upper_limit(goal: Goal, kind: type[Metric]) -> float | None:
+    limits = [spec.limit for spec in goal.specs if isinstance(spec.metric, kind) and spec.sign > 0]
+    return min(limits, default=None)
 
 
 def infeasibility(defaults: list[Spec]) -> Metric:
     """A cost that is least where the default limits are most nearly met."""
-    powers = [(s.metric / s.limit) ** _PENALTY_POWERS[type(s.metric)] for s in defaults]
-    return sum(powers[1:], powers[0]) ** (1 / max(_PENALTY_POWERS.values()))
+    powers = [(s.metric / s.limit) ** _PENALTY_POWERS.get(type(s.metric), 1) for s in defaults]
+    highest = max(_PENALTY_POWERS.get(type(default.metric), 1) for default in defaults)
+    return sum(powers[1:], powers[0]) ** (1 / highest)
 
 
 def relaxed(default: Spec, nearest: list[Loop]) -> Spec:

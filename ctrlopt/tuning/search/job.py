@@ -17,7 +17,10 @@ from ctrlopt.tuning.metrics.goal import Goal
 from ctrlopt.tuning.scenario import STANDARD_SCENARIOS, Scenario
 
 from . import notes
-from .defaults import aims_of, default_cost, default_limits, needless_filters
+from .defaults import aims_of, default_cost, default_limits
+
+# With more plants than this, a trial takes longer than the optimiser's method needs to choose it.
+_MOST_CHEAP_PLANTS = 8
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class Job:
         controller: With its free parameters.
         goal: The user's specs, and then the `defaults`. It has a cost if the start is stable.
         start: The values to search from.
+        other_starts: Stable values of other shapes, with the same signs.
+        is_costly: Whether a trial takes so long that the search should spare them.
         baseline, baseline_name: What the design is compared with: the user's gains, or the rule's.
     """
 
@@ -38,6 +43,8 @@ class Job:
     bench: Bench
     start: Values
     start_is_stable: bool
+    other_starts: list[Values]
+    is_costly: bool
     baseline: Controller
     baseline_name: str
     notes: list[str]
@@ -49,13 +56,12 @@ def prepare(setup: Setup, controller: Controller, wanted: Goal, x0: Any) -> Job:
     refuse_improper(setup, ideal=controller.has_ideal_derivative)
     defaults = default_limits(family, controller, wanted)
     goal = Goal(wanted.cost, wanted.specs + defaults)
-    remarks = []
-    if filters := needless_filters(family, controller, goal):
-        controller = controller.fixed_at(dict.fromkeys(filters, 0.0))
-        remarks.append(notes.NO_FILTER)
-
+    remarks: list[str] = []
     bench = Bench(setup)
-    values, baseline_name = controller.start(family, aims_of(goal))
+    aims = aims_of(goal)
+    values, baseline_name = controller.start(family, aims)
+    is_costly = len(family.plants) > _MOST_CHEAP_PLANTS or not family.plants[0].is_linear
+    others = [] if is_costly else controller.other_starts(family, aims)
     ruled = controller.fixed_at(values)
     baseline = ruled
     start = ruled
@@ -65,6 +71,7 @@ def prepare(setup: Setup, controller: Controller, wanted: Goal, x0: Any) -> Job:
         baseline_name = "x0"
         near_baseline = values | controller.values_near(baseline)
         if bench.is_stable(controller.fixed_at(near_baseline)):
+            others = [] if is_costly else [values, *others]
             values = near_baseline
             start = controller.fixed_at(values)
 
@@ -82,10 +89,18 @@ def prepare(setup: Setup, controller: Controller, wanted: Goal, x0: Any) -> Job:
         bench=bench,
         start=values,
         start_is_stable=start_is_stable,
+        other_starts=[other for other in others if _has_the_signs_of(other, values)],
+        is_costly=is_costly,
         baseline=baseline,
         baseline_name=baseline_name,
         notes=remarks,
     )
+
+
+def _has_the_signs_of(other: Values, start: Values) -> bool:
+    """A box on log scales cannot hold both signs of a gain."""
+    numbers = [name for name, value in start.items() if isinstance(value, float)]
+    return other != start and all(np.sign(other[name]) == np.sign(start[name]) for name in numbers)
 
 
 def refuse_improper(setup: Setup, *, ideal: bool) -> None:

@@ -5,18 +5,32 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ctrlopt.core.formatting import format_list, format_number
-from ctrlopt.tuning.controllers.base import Controller
+from ctrlopt.tuning.controllers.lead_lag import LagRatio
 from ctrlopt.tuning.metrics.base import Spec
+from ctrlopt.tuning.results.assessment import Assessment
 
-NO_FILTER = (
-    "Nothing limits the noise gain, so the derivative has no filter (tf = 0). For a real "
-    "sensor, add a spec such as NoiseGain() <= 10, or fix the filter, as in PID(n=10)."
-)
 NONE_STABLE = (
     "No stable controller of this kind was found. Try one with derivative action or wider "
     "ranges, or give gains that are known to be stable as x0."
 )
 FIRST_ROUND_STORED = "The search took several rounds, and the store holds only the first."
+SEARCH_OUT_OF_TIME = "max_time ended the search, so a better controller may exist."
+CHECK_OUT_OF_TIME = (
+    "max_time passed before the responses of these gains were simulated, so only their stability "
+    "and frequency response are known. Allow more time, or check them with evaluate()."
+)
+_EFFORT_IS_MISSING = (
+    "A limit on the control effort is missing. Add NoiseGain() <= ... or PeakControl() <= ..., or "
+    "give the plant its dead time."
+)
+_SPEED_IS_MISSING = (
+    'A demand on speed is missing, such as SettlingTime() <= ... or IAE("load") in the cost.'
+)
+_LOAD_IS_MISSING = (
+    'A demand on rejecting loads is missing, such as IAE("load") in the cost or in a spec.'
+)
+# A value beyond this share of its limit is held by it.
+_ON_THE_LIMIT = 0.98
 
 
 def on_window(end: float) -> str:
@@ -34,29 +48,37 @@ def on_relaxing(default: Spec, relaxed: Spec, *, beside_users_specs: bool) -> st
     )
 
 
-def on_edges(controller: Controller, edges: Mapping[str, int], *, unbounded: bool) -> list[str]:
-    """About parameters that end on a bound of our choice, as `Box.edges` gives them.
+def on_no_minimum(edges: Mapping[str, int], *, is_noisier: bool) -> str:
+    """About parameters that run away, whose sides `Box.edges` gives.
 
     Args:
-        unbounded: The cost goes on falling beyond those bounds.
+        is_noisier: They run towards more control effort.
     """
-    rising = [name for name, side in edges.items() if side > 0]
-    falling = [name for name, side in edges.items() if side < 0]
-    falling_filters = [name for name in falling if name in controller.filter_times]
-    if unbounded and (rising or falling_filters):
-        moves = [f"{name} grows" for name in rising]
-        moves += [f"{name} shrinks" for name in falling_filters]
-        return [
-            f"The cost has no minimum in reach: it keeps falling as {format_list(moves)}, so "
-            "these values are arbitrary. A limit on the control effort is missing. Add "
-            "NoiseGain() <= ... or PeakControl() <= ..., or give the plant its dead time."
-        ]
-    if unbounded and falling:
-        return [
-            f"The cost has no minimum in reach: it keeps falling as {format_list(falling)} "
-            "shrinks. A demand on speed is missing, such as SettlingTime() <= ... or "
-            'IAE("load") in the cost.'
-        ]
-    if idle := [name for name in falling if name in controller.term_gains]:
-        return [f"The best {format_list(idle)} is next to 0: that term does not help here."]
-    return []
+    moves = [f"{name} {'grows' if side > 0 else 'shrinks'}" for name, side in edges.items()]
+    missing = _EFFORT_IS_MISSING if is_noisier else _SPEED_IS_MISSING
+    return (
+        f"The cost has no minimum in reach: it does not rise as {format_list(moves)}, so these "
+        f"values are arbitrary. {missing}"
+    )
+
+
+def on_idle_terms(gains: list[str]) -> list[str]:
+    """About gains that might as well be 0."""
+    remarks = []
+    for name in gains:
+        is_integral = name.rpartition(".")[2] == "ki"
+        reason = _LOAD_IS_MISSING if is_integral else "That term does not help here."
+        remarks.append(f"The best {name} is next to 0. {reason}")
+    return remarks
+
+
+def on_lag_ratios(found: Assessment) -> list[str]:
+    """About each lag that only our limit keeps from turning into an integrator."""
+    return [
+        f"The cost would go on falling with a longer lag and a higher gain, so {spec} holds them. "
+        "A demand on the offset is missing: add FinalError() <= ..., or use a PI to have none."
+        for spec in found.goal.specs
+        if isinstance(spec.metric, LagRatio)
+        and spec.origin == "default"
+        and found.value(spec.metric) > _ON_THE_LIMIT * spec.limit
+    ]

@@ -3,6 +3,7 @@
 import dataclasses
 import html
 import itertools
+import json
 import shutil
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from ctrlopt.tuning import (
     Decentralised,
     Metric,
     Ms,
+    NoiseGain,
     NonlinearPlant,
     Overshoot,
     Plant,
@@ -57,12 +59,13 @@ def test_the_callback_sees_every_trial_and_can_stop_the_polish():
 
 
 def test_every_view_of_a_design_has_its_notes(tmp_path):
-    design = tune(([1], [1, 1]), PI(ti=1), IAE("load"), [Ms() <= 1.4])
+    design = tune(([1], [1, 1]), PI(ti=1), NoiseGain())
     (note,) = design.notes
     assert "these values are arbitrary" in note
     for each in (design, design.rounded()):
         page = each.result.report(tmp_path / "report.html").read_text(encoding="utf-8")
-        for view in (str(each), each._repr_html_(), each.to_json(), each.result.summary(), page):
+        assert json.loads(each.to_json())["notes"] == [note]
+        for view in (str(each), each._repr_html_(), each.result.summary(), page):
             assert note in " ".join(html.unescape(view).split())
 
 

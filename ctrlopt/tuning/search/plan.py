@@ -1,0 +1,137 @@
+"""The trials of one round: a descent from each start, or restarts until one is feasible."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ctrlopt.core.history import History
+from ctrlopt.engine.driver import Driver
+from ctrlopt.engine.status import Status
+from ctrlopt.engine.study import Study
+
+from .descent import Descent, Site
+from .landscape import Landscape
+
+# Where the limits leave little room, the cost gets this weight, so that it cannot pull outside.
+_LIGHT_COST = 0.03
+# A restart tries so many random points for each parameter. They lie around the starts, with these
+# standard deviations in the logarithms of the gains.
+_SCATTERED_PER_PARAMETER = 25
+_SCATTERS = (0.5, 1.0, 2.0)
+
+# The latest trials crowd around the best if they are within these shares of the box and the cost.
+_CROWD_RADIUS = 0.012
+_CROWD_COST = 2e-3
+# With more parameters, trials also crowd part way along a narrow valley.
+_MOST_CROWDING_PARAMETERS = 2
+# The initial design and the first few steps may crowd by chance.
+_LEAST_TRIALS = 3
+_LEAST_TRIALS_PER_PARAMETER = 4
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What `Driver.run` follows.
+
+    Attributes:
+        starts: Points of the study's space. The first is its x0.
+        method_trials: The most trials of the study's method, which searches from x0 first. It needs
+            fewer than a descent and can leave a basin, but takes much longer to choose each.
+        is_global: Whether the method goes on beyond its first optimum.
+        scatters: Whether to seek a feasible point from random starts around these, in their place.
+    """
+
+    starts: Sequence[Mapping[str, Any]]
+    method_trials: int
+    is_global: bool
+    scatters: bool
+
+    def __call__(self, driver: Driver) -> None:
+        starts = list(self.starts)
+        if self.method_trials:
+            status = driver.search(until=self._method_is_done)
+            if status is not Status.CONVERGED or driver.study.space.discrete.any():
+                return
+            starts[0] = driver.study.result().params or starts[0]
+        landscape = Landscape(driver)
+        points = [landscape.point(start) for start in starts]
+        if self.scatters:
+            _restart(landscape, points, np.random.default_rng(driver.study.seed))
+        else:
+            _descents(landscape, _sites(landscape, points))
+        driver.search(until=lambda study: True)  # This gives the run its status, "converged".
+
+    def _method_is_done(self, study: Study) -> bool:
+        history = study.history()
+        if history.spent >= self.method_trials:
+            return history.spent != history.budget  # A budget that is spent says so itself.
+        return not self.is_global and (study.converged or _is_crowded(history))
+
+
+def _sites(landscape: Landscape, points: Iterable[np.ndarray]) -> list[Site]:
+    """Those of the points whose trials succeed."""
+    points = list(points)
+    pairs = zip(points, landscape.values(points), strict=True)
+    return [Site(point, values) for point, values in pairs if values is not None]
+
+
+def _descents(landscape: Landscape, starts: list[Site]) -> None:
+    """The most promising goes first, so that the others can be given up early."""
+    rival = math.inf
+    for start in sorted(starts, key=Site.merit):
+        end = Descent(landscape, start).run(rival)
+        if end.violation and end.merit() < rival:
+            end = _into_the_limits(landscape, end)
+        if not end.violation:
+            rival = min(rival, end.merit())
+
+
+def _into_the_limits(landscape: Landscape, start: Site) -> Site:
+    """Seek a feasible point whatever it costs, and then lower the cost with care."""
+    end = Descent(landscape, start, cost_weight=0.0).run()
+    if end.violation:
+        return end
+    return min(end, Descent(landscape, end, _LIGHT_COST).run(), key=_rank)
+
+
+def _rank(site: Site) -> tuple[float, float]:
+    return site.violation, site.values[0]
+
+
+def _restart(landscape: Landscape, centres: list[np.ndarray], rng: np.random.Generator) -> None:
+    """Descend from the closest of some random points, until one leads into the limits."""
+    size = len(landscape.widths)
+    around = np.resize(centres, (_SCATTERED_PER_PARAMETER * size, size))
+    deviations = rng.choice(_SCATTERS, (len(around), 1))
+    points = np.clip(rng.normal(around, deviations), 0, landscape.widths)
+    for start in sorted(_sites(landscape, points), key=_rank)[: size + 1]:
+        end = Descent(landscape, start, cost_weight=0.0).run()
+        if not end.violation:
+            _descents(landscape, [end])
+            return
+
+
+def _is_crowded(history: History) -> bool:
+    """Whether the last trials crowd around a feasible best, so that more would gain nothing."""
+    best = history.best
+    dimension = history.dimension
+    if best is None or dimension > _MOST_CROWDING_PARAMETERS:
+        return False
+    if len(history.costs) < _LEAST_TRIALS + _LEAST_TRIALS_PER_PARAMETER * dimension:
+        return False
+    crowd = dimension + 1
+    if history.spent < crowd:  # Earlier data may end on repeats anywhere.
+        return False
+    latest = slice(-crowd, None)
+    distance = np.abs(history.points[latest] - history.points[best]).max()
+    cost_gap = np.abs(history.costs[latest] - history.costs[best]).max()
+    return bool(
+        np.all(history.constraints[best] <= 0)
+        and distance < _CROWD_RADIUS
+        and cost_gap < _CROWD_COST * abs(history.costs[best])
+    )

@@ -1,0 +1,152 @@
+"""Rounds of trials that share one budget, one time limit and one progress bar."""
+
+from __future__ import annotations
+
+import time
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ctrlopt.core.checks import optional_number, whole_number
+from ctrlopt.core.problem import Problem
+from ctrlopt.engine.driver import Driver
+from ctrlopt.engine.progress import ProgressBar
+from ctrlopt.engine.result import Result
+from ctrlopt.engine.status import Status
+from ctrlopt.tuning.controllers.box import Box
+from ctrlopt.tuning.controllers.start import Values
+from ctrlopt.tuning.loops.bench import BoxObjective
+from ctrlopt.tuning.metrics.frequency import Ms
+from ctrlopt.tuning.results.assessment import Assessment
+
+from .plan import Plan
+
+# Unless the user gives a budget, the optimiser's method has this one. It is ample for one basin.
+_METHOD_BUDGET = 60
+_METHOD_BUDGET_PER_PARAMETER = 50
+# Descents end by themselves, so this budget of a round is a safeguard only.
+_SAFEGUARD_PER_PARAMETER = 2000
+# With a smaller budget than this, each trial has to count, and the method leads.
+_AMPLE_PER_PARAMETER = 100
+# Any other end of a round, such as a target or Ctrl-C, ends the whole search.
+_ROUND_IS_OVER = (Status.CONVERGED, Status.BUDGET_SPENT, Status.SPACE_EXHAUSTED)
+
+
+@dataclass(frozen=True)
+class Round:
+    """A round's result, with its best values, their final check, and the bounds that they touch."""
+
+    result: Result
+    values: Values
+    found: Assessment
+    edges: dict[str, int]
+    notes: list[str] = field(default_factory=list)
+
+
+class Rounds:
+    """Runs each round as a study of its own. The time counts from now.
+
+    Args:
+        options: Those of `minimize`.
+
+    Attributes:
+        end: The reading of `time.monotonic` from which no trial starts. None if there is no limit.
+        history: The rounds so far.
+    """
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self._options = dict(options)
+        budget = self._options.pop("budget", None)
+        self._budget = None if budget is None else whole_number("budget", budget, least=1)
+        max_time = optional_number("max_time", self._options.pop("max_time", None), least=0)
+        self.end = None if max_time is None else time.monotonic() + max_time
+        self.bar = ProgressBar(self._options.pop("progress", None), self._budget)
+        # Later rounds have other boxes and costs, so the store and earlier data are the first's.
+        self.store = self._options.pop("store", None)
+        self._data = self._options.pop("data", None)
+        self.history: list[Round] = []
+
+    @property
+    def evaluations(self) -> int:
+        return sum(each.result.nfev for each in self.history)
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return self._time_left() == 0
+
+    def may_go_on(self) -> bool:
+        latest = self.history[-1]
+        if latest.result.status not in _ROUND_IS_OVER or self.is_out_of_time:
+            return False
+        return self._budget is None or self.evaluations < self._budget
+
+    def run(
+        self,
+        objective: BoxObjective,
+        starts: Sequence[Values],
+        *,
+        is_costly: bool = False,
+        scatters: bool = False,
+    ) -> Round:
+        """One round. `is_costly` says that a trial takes longer than the method's choice of it."""
+        box = objective.box
+        size = len(box.space)
+        method_leads = not scatters and self._method_leads(box, is_costly)
+        plan = Plan(
+            starts=[box.point(start) for start in starts],
+            method_trials=self._method_trials(size) if method_leads else 0,
+            # The loop shapes of the built-in controllers have few basins; a user's may have many.
+            is_global=box.controller.is_users_own,
+            scatters=scatters,
+        )
+        result = self._driver(objective, starts[0]).run(plan)
+        values = box.values(result.params) if result.params else starts[0]
+        edges = box.edges(result.params) if result.params else {}
+        found = Assessment(objective.goal, box.controller.fixed_at(values), objective.bench)
+        self.history.append(Round(result, dict(values), found, edges))
+        return self.history[-1]
+
+    def _method_leads(self, box: Box, is_costly: bool) -> bool:
+        if is_costly or box.controller.is_users_own or not box.is_continuous:
+            return True
+        if self._options.get("method") is not None or self._data is not None:
+            return True
+        return self._budget is not None and self._budget < _AMPLE_PER_PARAMETER * len(box.space)
+
+    def _method_trials(self, parameters: int) -> int:
+        return self._budget or _METHOD_BUDGET + _METHOD_BUDGET_PER_PARAMETER * parameters
+
+    def _driver(self, objective: BoxObjective, start: Values) -> Driver:
+        box = objective.box
+        name = "Controller tuning"
+        options: dict[str, Any] = self._options | {"max_time": self._time_left()}
+        if not self.history:
+            options |= {"store": self.store, "data": self._data}
+            if self.store is not None:
+                name += f" {_fingerprint(objective, start)}"
+        if self._budget is None:
+            budget = _SAFEGUARD_PER_PARAMETER * len(box.space)
+        else:
+            budget = self._budget - self.evaluations
+        problem = Problem(box.space, objective, name=name, x0=box.point(start))
+        return Driver.create(problem, budget=budget, progress=self.bar, **options)
+
+    def _time_left(self) -> float | None:
+        return None if self.end is None else max(self.end - time.monotonic(), 0.0)
+
+
+def _fingerprint(objective: BoxObjective, start: Values) -> str:
+    """Tells one job's store from another's, so its spelling is part of the file format.
+
+    Plants and metrics may be functions, so it is their values at the start that count.
+    """
+    controller = objective.box.controller
+    goal = objective.goal
+    assert goal.cost is not None
+    loops = objective.bench.loops(controller.fixed_at(start))
+    values = [f"'{metric.value(loop):.6g}'" for metric in [Ms(), *goal.metrics] for loop in loops]
+    specs = ", ".join(spec.key for spec in goal.specs)
+    window = objective.bench.setup.window
+    job = f"({controller!r}, {goal.cost.key}, [{specs}], {window!r}, [{', '.join(values)}])"
+    return f"{zlib.crc32(job.encode()):08x}"
