@@ -15,6 +15,7 @@ import pandas as pd
 
 from ctrlopt.cli.console import print_table
 from ctrlopt.files import read_table
+from ctrlopt.files.times import read_times
 
 NAMES = ["time", "setpoint", "pv", "u"]
 CLOCK_FORMAT = "%d.%m.%Y %H:%M:%S.%f"
@@ -55,7 +56,7 @@ def write_log(path: Path, style: LogStyle, rows: int) -> None:
 
 def read_with_ctrlopt(path: Path) -> np.ndarray:
     table = read_table(path, NAMES)
-    return np.column_stack([table.seconds(0), table.numbers([1, 2, 3])])
+    return np.column_stack([read_times(table, [0]).seconds, table.numbers([1, 2, 3])])
 
 
 def read_with_pandas(path: Path, style: LogStyle) -> np.ndarray:

@@ -1,8 +1,11 @@
 """Files in and out: one reader for logs and earlier data, one CSV writer, and TOML settings.
 
-`reader` opens a file, `layout` finds its header and separator, and `delimited` parses its rows.
-`table` gives the columns of a file or a DataFrame by name, as numbers or as seconds, with the
-spellings in `names`, `numbers` and `clock`.
+- Any table: `reader` opens it, through `text` or `workbook`. `header` and `layout` find its parts,
+  with `instruments` for scopes and LabVIEW, and `delimited` has pandas parse its rows. `table`
+  gives the columns by name, with the spellings in `names` and `numbers`.
+- A log: `recording` gives it a column for each signal and a time for each row. `time_columns` finds
+  the times, `times` reads them with `time_units`, `clock` and `daylight`, and `order` sorts them.
+  `historian` regroups tags that have their own times, and `quality` reads their marks.
 """
 
 from .reader import read_table

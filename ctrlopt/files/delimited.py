@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .instruments import stated_period
 from .layout import NOTE_MARK, CsvLayout
 from .numbers import BOTH_MARKS, decimal_marks, is_missing, is_value, looks_numeric
 from .table import Table
@@ -26,6 +27,10 @@ if TYPE_CHECKING:
 _USUALLY_MISSING = ["", "-", "Bad", "BAD", "NaN", "nan", "NA", "N/A", "n/a", "#N/A", "NULL", "null"]
 # pandas pads every row to the longest. This much padding takes about 500 MB.
 _MAX_PADDING_CELLS = 20_000_000
+# pandas needs about six times the size of a text to parse it, so it gets this much at a time.
+_BLOCK_CHARACTERS = 4_000_000
+# A table with more rows than this is no cover sheet.
+_FEW_ROWS = 10
 _LONG_ROW_ERROR = re.compile(r"Expected \d+ fields in line \d+, saw (?P<cells>\d+)")
 # Here the mark of a note is a number sign, as in "# 1".
 _NUMBERED_LABEL = re.compile(rf"{NOTE_MARK}\d+")
@@ -41,11 +46,16 @@ class CsvTable(Table):
     def __init__(self, label: str, text: str, layout: CsvLayout, options: Collection[str]) -> None:
         super().__init__(label, layout.names, layout.units)
         self.preamble = layout.preamble
+        self.has_header = layout.has_header
+        self.period = stated_period(layout.preamble, layout.names, layout.units)
+        self.is_long = len(layout.sample) >= _FEW_ROWS
         self._layout = layout
         self._options = options
-        # pandas would end a cell at a NUL, and so read a damaged number as its first digits.
-        self._body = text[layout.body].replace("\0", "\N{REPLACEMENT CHARACTER}").encode()
+        self._blocks = [_cleaned(block, layout.separator) for block in _blocks(text, layout.body)]
         self._cells: dict[int, np.ndarray] = {}
+
+    def __len__(self) -> int:
+        return int(np.count_nonzero(self._data_rows))
 
     def cells(self, column: int) -> np.ndarray:
         if column not in self._cells:
@@ -53,7 +63,7 @@ class CsvTable(Table):
             if column not in self._text_columns:
                 texts = self._parse_as_text(usecols=[column])[column].to_numpy()
             cells = [text.strip() for text in texts[self._data_rows].tolist()]
-            if b"'" in self._body:
+            if self._contains(b"'"):
                 cells = [unescaped(cell) for cell in cells]
             self._cells[column] = np.array(cells, dtype=object)
         return self._cells[column]
@@ -61,18 +71,23 @@ class CsvTable(Table):
     def place(self, row: int) -> str:
         return f"{self.label}, line {self._line_numbers[row]}"
 
-    def _sample(self, column: int) -> np.ndarray:
-        cells = [row[column] for row in self._layout.sample if column < len(row)]
+    def sample(self, column: int) -> np.ndarray:
+        cells = [row[column].strip() for row in self._layout.sample if column < len(row)]
         return np.array(cells, dtype=object)
+
+    def column(self, column: int) -> np.ndarray:
+        if self._is_converted(column):
+            return self._typed[column].to_numpy(float)[self._data_rows]
+        return super().column(column)
+
+    def _is_converted(self, column: int) -> bool:
+        return self._typed[column].dtype.kind == "f"
 
     def _decimal_mark(self) -> str:
         return self._layout.decimal_mark
 
-    def _column_as_numbers(self, column: int) -> np.ndarray:
-        values = self._typed[column]
-        if values.dtype.kind == "f":
-            return values.to_numpy(float)[self._data_rows]
-        return super()._column_as_numbers(column)
+    def _contains(self, text: bytes) -> bool:
+        return any(text in block for block in self._blocks)
 
     @cached_property
     def _text_columns(self) -> list[int]:
@@ -80,7 +95,7 @@ class CsvTable(Table):
         return [column for column in range(len(self.names)) if not self._may_convert(column)]
 
     def _may_convert(self, column: int) -> bool:
-        sample = [cell for cell in self._sample(column) if not is_missing(cell)]
+        sample = [cell for cell in self.sample(column) if not is_missing(cell)]
         # In a file with both decimal marks, 1.234 is ambiguous unless its own column settles it.
         if self._decimal_mark() == BOTH_MARKS and decimal_marks(sample) != ".":
             return False
@@ -102,7 +117,7 @@ class CsvTable(Table):
         """Whether each row of `_typed` holds data, and is neither empty nor a note."""
         is_data = self._typed.select_dtypes("number").notna().any(axis=1).to_numpy()
         # The search for one byte is the faster by far, and settles most files.
-        may_have_notes = b"#" in self._body and NOTE_MARK.encode() in self._body
+        may_have_notes = self._contains(b"#") and self._contains(NOTE_MARK.encode())
         # Parsing all cells as text is slow, and in most files each row has a number and no note.
         if may_have_notes or not is_data.all():
             is_data = _holds_data(self._parse_as_text(), self._options)
@@ -114,7 +129,7 @@ class CsvTable(Table):
         """The line of the file on which each row of data ends."""
         texts = self._parse_as_text(skip_blank_lines=False)
         lines_taken = np.ones(len(texts), dtype=int)
-        if b'"' in self._body:  # Only a quoted cell can hold a line break.
+        if self._contains(b'"'):  # Only a quoted cell can hold a line break.
             for _, column in texts.items():
                 lines_taken += column.str.count("\n").to_numpy(int)
         is_data = _holds_data(texts, self._options)
@@ -140,10 +155,12 @@ class CsvTable(Table):
         """The body through `pandas.read_csv`, with as many columns as its longest row has cells."""
         import pandas as pd
 
+        separator = self._layout.separator
         width = max([len(self.names), *map(len, self._layout.sample)])
         while True:
             try:
-                return _read_csv(self._body, self._layout.separator, width, options)
+                frames = [_read_csv(block, separator, width, options) for block in self._blocks]
+                return pd.concat(frames, ignore_index=True)
             except pd.errors.ParserError as error:
                 width = self._width_after(str(error), width)
 
@@ -157,9 +174,31 @@ class CsvTable(Table):
         cells = int(long_row["cells"])
         # The padding at least doubles, so that rows of rising length need few attempts.
         padding = max(cells - len(self.names), 2 * (width - len(self.names)))
-        if padding * self._body.count(b"\n") > _MAX_PADDING_CELLS:
+        if padding * sum(block.count(b"\n") for block in self._blocks) > _MAX_PADDING_CELLS:
             raise _long_row_error(f"{self.label}: a row", cells, len(self.names)) from None
         return len(self.names) + padding
+
+
+def _blocks(text: str, body: slice) -> Iterator[str]:
+    """The body in at least one piece. Each ends with a line, outside any quoted cell."""
+    start = end = body.start
+    quotes = 0
+    while (line_end := text.find("\n", end + _BLOCK_CHARACTERS, body.stop)) >= 0:
+        quotes += text.count('"', end, line_end)
+        end = line_end + 1
+        if quotes % 2 == 0:
+            yield text[start:end]
+            start = end
+    yield text[start : body.stop]
+
+
+def _cleaned(block: str, separator: str) -> bytes:
+    """The block as pandas is to see it, line for line."""
+    # A row of nothing but separators becomes an empty line, which pandas skips at no cost.
+    if '"' not in block:
+        block = re.sub(rf"\n{re.escape(separator)}+(?=\n)", "\n", block)
+    # pandas would end a cell at a NUL, and so read a damaged number as its first digits.
+    return block.replace("\0", "\N{REPLACEMENT CHARACTER}").encode()
 
 
 def _long_row_error(place: str, cells: int, width: int) -> ValueError:

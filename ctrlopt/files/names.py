@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from .numbers import is_value
+
 _UNIT = re.compile(
     r"""
     \s* (?:
@@ -49,6 +51,11 @@ def matches(columns: Sequence[str], name: str, *, tags: bool = False) -> list[in
 def spellings(column: str) -> set[str]:
     """Every form in which this column may be asked for."""
     return {_folded(column), _without_unit(column), _tag_suffix(column)} - {""}
+
+
+def count_known(cells: Sequence[str], known_names: set[str]) -> int:
+    """How many of the cells spell one of these names. A name that is repeated counts once."""
+    return sum(1 for name in set(cells) if not is_value(name) and spellings(name) & known_names)
 
 
 def _folded(name: str) -> str:

@@ -20,10 +20,15 @@ _MISSING = re.compile(
     | -+ | \?+                                                  # Nothing, or a placeholder.
     | n/?a | n\.a\. | nan | null | none | <na>
     | bad(\ input|\ quality)? | no\ data | i/o\ timeout | comm\ fail | fail(ed)? | error
+    | shutdown | pt\ created | intf\ shut | scan\ off | calc\ failed   # The PI historian's.
+    | not\ connect | configure | (under|over)\ range | arc\ off-line
     | \#[a-z/0]+[!?]?                                           # As in #DIV/0! and #N/A.
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+_ON = "on true yes open opened running run high active ein an auf offen wahr ja"
+_OFF = "off false no closed close stopped stop low inactive aus zu geschlossen falsch nein"
+SWITCH_WORDS = dict.fromkeys(_ON.split(), "1") | dict.fromkeys(_OFF.split(), "0")
 _VALUE = re.compile(
     r"""
       [-+−(]? [.,]? \d [\d\s.,:/'+−)eETZ-]*    # A digit, then what numbers and dates are made of.

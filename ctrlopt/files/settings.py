@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import tomllib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from ctrlopt.core.checks import suggestion
 
-MAX_BYTES = 1_000_000
+from .text import read_text
+
 _SHOWN_VALUE_LENGTH = 60
 # Keys are short, so a suggestion must be more alike than usual to be of use.
 _SUGGESTION_CUTOFF = 0.7
@@ -76,12 +76,8 @@ def _reason(fault: Mapping[str, Any]) -> str:
 
 def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
     """The file's keys and tables, not yet checked."""
-    if Path(path).stat().st_size > MAX_BYTES:
-        raise ValueError(f"{path} is over {MAX_BYTES:,} bytes, so it is no spec file.")
     try:
-        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text. Save it with that encoding.") from None
+        return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise ValueError(
             f"{path} is not valid TOML: {error}. Numbers take a decimal point, and text quotes."

@@ -4,37 +4,20 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import clock
 from .names import matches, split_unit
-from .numbers import UnreadableCell, looks_numeric, parse_column
+from .numbers import SWITCH_WORDS, UnreadableCell, looks_numeric, parse_column
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
+    from pandas import DataFrame, DatetimeIndex
 
-SECONDS_PER_UNIT = {
-    **dict.fromkeys(["ns"], 1e-9),
-    # The micro sign and the Greek mu look alike but are two characters.
-    **dict.fromkeys(["us", "µs", "μs", "microseconds"], 1e-6),
-    **dict.fromkeys(["ms", "msec", "millis", "milliseconds"], 1e-3),
-    **dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1.0),
-    **dict.fromkeys(["min", "mins", "minute", "minutes"], clock.MINUTE),
-    **dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], clock.HOUR),
-    **dict.fromkeys(["d", "day", "days"], clock.DAY),
-}
-# Spreadsheets count days from 1900. These are the years 2000 and 2100.
-_FIRST_SERIAL_DATE = 36_526
-_LAST_SERIAL_DATE = 73_051
-# Times in that range may be dates if they step by less: as days, that is a quarter of an hour.
-_SERIAL_DATE_STEP = 0.01
-# Unix time is about 1e9 s, so from these sizes on it counts ms, µs and ns.
-_UNIX_TIME_SIZES = (1e12, 1e15, 1e18)
 # This many cells of a column in memory show what kind of column it is.
-_SAMPLE_ROWS = 50
+SAMPLE_ROWS = 50
 # A message shows no more than this.
 _SHOWN_COLUMNS = 30
 _SHOWN_NAME_LENGTH = 40
@@ -49,17 +32,26 @@ class Table(ABC):
         names: Each column's name; "" if it has none.
         units: Each column's unit, from its name or from a row of units; "" if it has none.
         preamble: The lines of a file above its header.
+        has_header: Without one, the names are "column 1", "column 2" and so on.
+        period: The sample period in seconds, if an instrument's header states it.
+        notes: What had to be assumed in reading the table.
     """
 
     preamble = ""
+    has_header = True
+    period: float | None = None
 
     def __init__(self, label: str, names: Sequence[Any], units: Sequence[str] = ()) -> None:
         self.label = label
+        self.notes: list[str] = []
         self.names = [str(name).strip() for name in names]
         self.units = [
             split_unit(name)[1] or unit.strip(" []()")
             for name, unit in zip_longest(self.names, units[: len(names)], fillvalue="")
         ]
+
+    def __len__(self) -> int:
+        return len(self.cells(0))
 
     @abstractmethod
     def cells(self, column: int) -> np.ndarray:
@@ -84,34 +76,39 @@ class Table(ABC):
 
     def lacks(self, what: str, fix: str) -> ValueError:
         """The error for a column that is not there."""
+        if not self.has_header:
+            return ValueError(
+                f"{self.label} has no header, and so no column {what}. Add a first row that "
+                f"names its {len(self.names)} columns."
+            )
         names = [name[:_SHOWN_NAME_LENGTH] for name in self.names[:_SHOWN_COLUMNS] if name]
         return ValueError(f"{self.label} has no column {what}; its columns are {names}. {fix}")
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
         """Shape (rows, columns), with NaN where a value is missing."""
-        return np.column_stack([self._column_as_numbers(column) for column in columns])
+        return np.column_stack([self.column(column) for column in columns])
 
-    def seconds(self, column: int, unit: str | None = None, date: int | None = None) -> np.ndarray:
-        """A column of times or timestamps, in seconds, with NaN where one is missing.
+    def column(self, column: int) -> np.ndarray:
+        """Shape (rows,), with NaN where a value is missing."""
+        return self._parsed(column, self.cells(column))
 
-        Args:
-            unit: That of a column of numbers. It overrides the unit that the table gives.
-            date: A column with the dates of clock times.
-        """
-        if unit is not None and unit.lower() not in SECONDS_PER_UNIT:
-            raise ValueError(f"time_unit must be us, ms, s, min, h or d; got {unit!r}.")
-        sample = self._sample(column)
-        if sample.dtype.kind in "mM":  # NumPy's timedelta64 and datetime64.
-            times = self.cells(column)
-            first = times[~np.isnat(times)][:1]
-            return (times - first) / np.timedelta64(1, "s")
-        if any(":" in str(cell) for cell in sample):
-            return self._clock_seconds(column, date)
-        times = self._column_as_numbers(column)
-        unit = (unit or self.units[column]).lower()
-        if unit in SECONDS_PER_UNIT:
-            return times * SECONDS_PER_UNIT[unit]
-        return self._seconds_without_unit(times, self.names[column])
+    def signal(self, column: int, rows: np.ndarray | None = None) -> np.ndarray:
+        """Like `column`, for all rows or for these, but words such as on and off are 1 and 0."""
+        if rows is None or self._is_converted(column):
+            with suppress(ValueError):
+                return self.column(column) if rows is None else self.column(column)[rows]
+        texts = self.texts(column, rows)
+        digits = [SWITCH_WORDS.get(text.strip().casefold(), text) for text in texts]
+        return self._parsed(column, np.array(digits, dtype=object), rows)
+
+    def texts(self, column: int, rows: np.ndarray | None = None) -> list[str]:
+        """The cells as text, in all rows or in these."""
+        cells = self.cells(column)
+        return list(map(str, cells if rows is None else cells[rows]))
+
+    def datetimes(self, column: int) -> DatetimeIndex | None:
+        """The column, if it holds datetimes that need no parsing."""
+        return None
 
     def frame(self) -> DataFrame:
         """The named columns: as numbers where most cells are numbers, and otherwise as text."""
@@ -120,13 +117,29 @@ class Table(ABC):
         columns = {}
         for column, name in enumerate(self.names):
             if name:
-                read = self._column_as_numbers if self._is_mostly_numeric(column) else self.cells
+                read = self.column if self.is_mostly_numeric(column) else self.cells
                 columns[name] = read(column)
         return pd.DataFrame(columns)
 
-    def _sample(self, column: int) -> np.ndarray:
+    def sample(self, column: int) -> np.ndarray:
         """The column's first cells."""
-        return self.cells(column)[:_SAMPLE_ROWS]
+        return self.cells(column)[:SAMPLE_ROWS]
+
+    def is_mostly_numeric(self, column: int) -> bool:
+        """An empty column counts as numbers that are all missing."""
+        texts = (str(cell).strip() for cell in self.sample(column))
+        filled = [text for text in texts if text]
+        return not filled or sum(map(looks_numeric, filled)) > len(filled) / 2
+
+    def cell_error(self, column: int, error: UnreadableCell) -> ValueError:
+        """The error that points at a cell which cannot be read."""
+        cell = str(self.cells(column)[error.row])[:_SHOWN_CELL_LENGTH]
+        place = f"{self.place(error.row)}, column {self.names[column]!r}"
+        return ValueError(f"{place}: {cell!r} {error.fault}")
+
+    def _is_converted(self, column: int) -> bool:
+        """Whether the column holds numbers already, and no text that would have to be parsed."""
+        return self.cells(column).dtype.kind in "biuf"
 
     def _decimal_mark(self) -> str:
         """The mark for a column that does not show its own."""
@@ -144,51 +157,15 @@ class Table(ABC):
                 return found[0]
         return None
 
-    def _is_mostly_numeric(self, column: int) -> bool:
-        """An empty column counts as numbers that are all missing."""
-        texts = (str(cell).strip() for cell in self._sample(column))
-        filled = [text for text in texts if text]
-        return not filled or sum(map(looks_numeric, filled)) > len(filled) / 2
-
-    def _column_as_numbers(self, column: int) -> np.ndarray:
-        cells = self.cells(column)
+    def _parsed(self, column: int, cells: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        """The numbers in these cells, which stand in all rows of the column or in `rows`."""
         if cells.dtype.kind in "biuf":
             return cells.astype(float)
         try:
             return parse_column([str(cell) for cell in cells.tolist()], self._decimal_mark())
         except UnreadableCell as error:
-            raise self._cell_error(column, error) from None
-
-    def _seconds_without_unit(self, times: np.ndarray, name: str) -> np.ndarray:
-        """Bare numbers are seconds, unless their size shows Unix time or may be a date's."""
-        known = times[np.isfinite(times)]
-        if len(known) < 2:
-            return times
-        mean_step = np.ptp(known) / len(known)
-        if _FIRST_SERIAL_DATE < known[0] < _LAST_SERIAL_DATE and mean_step < _SERIAL_DATE_STEP:
-            raise ValueError(
-                f"{self.label}: {name!r} starts at {known[0]:.5f}, which may be a "
-                "spreadsheet date or seconds. Set the time unit to 'd' or 's'."
-            )
-        ticks_per_second = 1000.0 ** np.searchsorted(_UNIX_TIME_SIZES, known[0])
-        return times / ticks_per_second
-
-    def _clock_seconds(self, column: int, date: int | None) -> np.ndarray:
-        stamps = self._texts(column)
-        if date is not None and clock.lacks_date(stamps):
-            stamps = clock.with_dates(stamps, self._texts(date))
-        try:
-            return clock.elapsed(stamps)
-        except UnreadableCell as error:
-            raise self._cell_error(column, error) from None
-
-    def _texts(self, column: int) -> list[str]:
-        return list(map(str, self.cells(column)))
-
-    def _cell_error(self, column: int, error: UnreadableCell) -> ValueError:
-        cell = str(self.cells(column)[error.row])[:_SHOWN_CELL_LENGTH]
-        place = f"{self.place(error.row)}, column {self.names[column]!r}"
-        return ValueError(f"{place}: {cell!r} {error.fault}")
+            row = error.row if rows is None else int(rows[error.row])
+            raise self.cell_error(column, UnreadableCell(row, error.fault)) from None
 
 
 class Columns(Table):
@@ -203,7 +180,8 @@ class Columns(Table):
             if index_name not in columns:
                 named.append((index_name, index))
         super().__init__(label, [name for name, _ in named])
-        self._columns = [np.asarray(values) for _, values in named]
+        # An array of datetimes with a zone would be slow objects, so those stay as they are.
+        self._columns = [each if _has_zone(each) else np.asarray(each) for _, each in named]
         shapes = {column.shape for column in self._columns}
         if len(shapes) > 1 or any(len(shape) != 1 for shape in shapes):
             raise ValueError(
@@ -211,7 +189,21 @@ class Columns(Table):
             )
 
     def cells(self, column: int) -> np.ndarray:
-        return self._columns[column]
+        return np.asarray(self._columns[column])
+
+    def sample(self, column: int) -> np.ndarray:
+        values = self._columns[column]
+        return np.asarray(values.take(np.arange(min(len(values), SAMPLE_ROWS))))
+
+    def datetimes(self, column: int) -> DatetimeIndex | None:
+        import pandas as pd
+
+        values = self._columns[column]
+        return pd.DatetimeIndex(values) if values.dtype.kind == "M" else None
 
     def place(self, row: int) -> str:
         return f"{self.label}, row {row + 1}"
+
+
+def _has_zone(values: Any) -> bool:
+    return getattr(getattr(values, "dtype", None), "tz", None) is not None

@@ -1,74 +1,25 @@
-"""A logged experiment: which column is which, and its samples in the order of time.
+"""A logged experiment: its signals by role, and its samples in the order of time.
 
 Each column that is used has a role: "time", "setpoint", "measurement", "control" or "load".
 """
 
 import zlib
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
-from datetime import datetime
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from ctrlopt.files import Table, read_table
+from ctrlopt.files.quality import bad_rows
+from ctrlopt.files.recording import Recording, read_recording
 
-Column = str | int
-Instant = float | str | datetime | None
-Stretch = tuple[Instant, Instant]
+from .log_columns import ColumnFinder, expected_names, given_column, signal_columns
+from .log_format import Column, LogFormat, Stretch
+from .log_hints import moving_columns, unsettled
+from .log_rows import MIN_SAMPLES, LogRows
 
-MIN_SAMPLES = 10
-# Each role's usual names, the most telling first.
-_USUAL_NAMES = {
-    "time": "time timestamp datetime t elapsed elapsed_time seconds zeit zeitstempel uhrzeit date",
-    "setpoint": "setpoint sp sv r ref reference target sollwert soll",
-    "measurement": "measurement pv y process_value process_variable measured actual istwert ist",
-    "control": "control u op mv co cv control_output controller_output control_signal input "
-    "stellwert stellgröße",
-    "load": "load disturbance d",
-}
-# These say what is measured or moved, not its role, so one counts only if it stands alone.
-_QUANTITIES = {
-    "measurement": "temperature temp temperatur level pressure flow speed position angle",
-    "control": "heater valve power duty pwm voltage heizung",
-}
-# Rows may be a little out of order. A step back of more sample periods than this is a new run.
-_MAX_PERIODS_BACK = 10
-# Two rows of one instant are set apart by about this share of the sample period.
-_TIE_BREAK = 1e-6
-
-
-@dataclass(frozen=True, kw_only=True)
-class LogFormat:
-    """How to read a log. A column is given by name, or by number from 1.
-
-    Args:
-        control: The controller's output, which is the plant's input.
-        load: A disturbance that is stepped on purpose.
-        inputs: Further measured inputs.
-        time_unit: That of a column of numbers, if the file does not say: ms, s, min, h or d.
-        dt: The sample period of a log without times.
-        window: The start and the end of the part to read, in the log's own times.
-        leave_out: Stretches in which the measurement is not to be used.
-        sheet: That of a workbook, by name or by number from 1.
-    """
-
-    time: Column | None = None
-    setpoint: Column | None = None
-    measurement: Column | None = None
-    control: Column | None = None
-    load: Column | None = None
-    inputs: Sequence[Column] = ()
-    time_unit: str | None = None
-    dt: float | None = None
-    window: Stretch | None = None
-    leave_out: Sequence[Stretch] = ()
-    sheet: str | int | None = None
-
-    def given_names(self) -> dict[str, Column]:
-        """The names that were given, by role."""
-        return {role: getattr(self, role) for role in _USUAL_NAMES if getattr(self, role)}
+__all__ = ["MIN_SAMPLES", "Column", "Log", "LogFormat", "Stretch", "read_log"]
 
 
 @dataclass(frozen=True)
@@ -111,179 +62,81 @@ class Log:
         return self.signals["measurement"]
 
 
-def expected_names() -> list[str]:
-    """The names by which the header of a log is recognised."""
-    return " ".join([*_USUAL_NAMES.values(), *_QUANTITIES.values(), "output"]).split()
-
-
 def read_log(
     source: Any, layout: LogFormat, roles: tuple[str, ...], *, keep_gaps: bool = False
 ) -> Log:
-    """The log in a CSV file, DataFrame or mapping. Rows without a time are dropped.
+    """The log in a text file, a workbook, a DataFrame or a mapping of columns.
 
     Args:
         roles: The signals to read beside the measurement, if the log has them.
-        keep_gaps: Keep the rows that have no measurement, since the inputs go on in them.
+        keep_gaps: Read the log for a fit. It must have a control, keeps the rows that have inputs
+            but no measurement, and has its `others`.
     """
-    given_names = layout.given_names()
-    table = read_table(source, [*map(str, given_names.values()), *expected_names()], "The log")
-    roles = roles if layout.dt else ("time", *roles)
-    columns = _ColumnFinder(table, roles).find_all(given_names)
-    names = {role: table.names[column] for role, column in columns.items()}
-    taken = list(columns.values())
-    inputs = [_given_column(table, name, "inputs") for name in layout.inputs]
+    table, times, time_name, time_columns = _read_recording(source, layout)
+    finder = ColumnFinder(table, layout, roles, besides=time_columns)
+    needed = ("control", "measurement") if keep_gaps else ("measurement",)
+    lacking = finder.lacking(needed)
+    if times is None or lacking:
+        raise unsettled(table, finder, lacking if times else ["time", *lacking])
 
-    if layout.dt:
-        t = layout.dt * np.arange(len(table.cells(columns["measurement"])))
-    else:
-        date_column = table.find("date", "datum", besides=taken)
-        t = table.seconds(columns.pop("time"), layout.time_unit, date_column)
-    rows = _rows_in_time_order(t, table)
-    rows = rows[_within(t[rows], layout.window or (None, None))]
-    t = t[rows]
-    y = table.numbers([columns.pop("measurement")])[rows, 0]
-    measured = np.isfinite(y)
-    usable = measured.copy()
-    for stretch in layout.leave_out:
-        usable &= ~_within(t, stretch)
-    if np.count_nonzero(usable) < MIN_SAMPLES or t[-1] == t[0]:
-        raise ValueError(
-            f"{table.label} has {len(np.unique(t[usable]))} times with a value of "
-            f"{names['measurement']!r}; at least {MIN_SAMPLES} are needed."
-        )
-    start = float(t[0])
-    t = _without_ties(t - start)
-    y[~measured] = np.interp(t[~measured], t[measured], y[measured])
-    kept = slice(None) if keep_gaps else measured
+    signals = _read_signals(table, finder.found, needed)
+    inputs = _read_signals(table, {table.names[each]: each for each in finder.inputs})
+    others = moving_columns(table, finder.left()) if keep_gaps else {}
+    columns = {"time": time_name} if time_name else {}
+    columns |= {role: table.names[finder.found[role]] for role in signals}
+    y = signals.pop("measurement")
+    if (bad := bad_rows(table, finder.found["measurement"])) is not None:
+        y[bad] = np.nan
 
-    def held(named: dict[str, int]) -> dict[str, np.ndarray]:
-        values = {name: table.numbers([column])[rows, 0] for name, column in named.items()}
-        return {k: _held_across_gaps(v)[kept] for k, v in values.items() if np.isfinite(v).any()}
-
-    others: dict[str, np.ndarray] = {}
-    for column, name in enumerate(table.names):
-        if keep_gaps and name and column not in taken + inputs:
-            with suppress(ValueError):
-                others |= held({name: column})
-    return Log(
+    rows = LogRows(table, times, layout, [y, *signals.values(), *inputs.values()])
+    samples = rows.samples(y, columns["measurement"])
+    notes = [*table.notes, *times.notes, *samples.notes]
+    if "control" in signals:
+        notes += rows.late_start(signals["control"], columns["control"])
+    log = Log(
         table,
-        t[kept],
-        held(columns) | {"measurement": y[kept]},
-        names,
-        usable[kept],
-        inputs=held({table.names[column]: column for column in inputs}),
-        others={name: values for name, values in others.items() if np.ptp(np.diff(values))},
-        start=start,
+        samples.t,
+        rows.held(signals) | {"measurement": samples.y},
+        columns,
+        samples.usable,
+        inputs=rows.held(inputs),
+        others=rows.held({table.names[column]: values for column, values in others.items()}),
+        start=samples.start,
+        notes=tuple(notes),
     )
+    return log if keep_gaps else _only_rows(log, samples.measured)
 
 
-def _within(t: np.ndarray, stretch: Any) -> np.ndarray:
-    start, end = stretch
-    return (t >= (-np.inf if start is None else start)) & (t <= (np.inf if end is None else end))
+def _read_recording(source: Any, layout: LogFormat) -> Recording:
+    given_names = [name for _, name in layout.given_columns() if isinstance(name, str)]
+    table = read_table(source, [*given_names, *expected_names()], "The log", sheet=layout.sheet)
+    signals = signal_columns(table, layout)
+    time = given_column(table, layout.time, "time") if layout.time else None
+    if time is not None and time in signals:
+        raise ValueError(f"{table.label}: {table.names[time]!r} is given as the time and a signal.")
+    return read_recording(table, signals, time, layout.time_unit, layout.dt)
 
 
-def _given_column(table: Table, name: Column, role: str) -> int:
-    if isinstance(name, int):
-        column = name - 1 if 1 <= name <= len(table.names) else None
-    else:
-        column = table.find(name, tags=True)
-    if column is None:
-        raise table.lacks(repr(name), f"Correct the name given for {role}.")
-    return column
-
-
-class _ColumnFinder:
-    """Gives each role a column of its own, going from the surest sign to the weakest."""
-
-    def __init__(self, table: Table, optional_roles: Sequence[str]) -> None:
-        self._table = table
-        self._roles = (*optional_roles, "measurement")
-        self._found: dict[str, int] = {}
-
-    def find_all(self, given_names: dict[str, Column]) -> dict[str, int]:
-        """The column of each role that has one. The time and the measurement must."""
-        for role in self._roles:
-            if role in given_names:
-                self._found[role] = _given_column(self._table, given_names[role], role)
-        for role, names in _USUAL_NAMES.items():
-            self._take_first(role, names.split())
-        for role, names in _QUANTITIES.items():
-            self._take_if_alone(role, names.split())
-        # "Output" is the plant's in a textbook and the controller's on a PLC. It is the
-        # measurement if no other column is left for that, and otherwise the control.
-        self._take_last_column_left("measurement")
-        if "measurement" in self._found:
-            self._take_first("control", ["output", "out"])
-        for role in ("time", "measurement"):
-            if self._needs(role):
-                raise self._table.lacks(f"for the {role}", f'Give its name, as in {role} = "...".')
-        return self._found
-
-    def _take_first(self, role: str, names: list[str]) -> None:
-        column = self._free_column(*names) if self._needs(role) else None
-        if column is not None:
-            self._found[role] = column
-
-    def _take_if_alone(self, role: str, names: list[str]) -> None:
-        if self._needs(role) and len({self._free_column(name) for name in names} - {None}) == 1:
-            self._take_first(role, names)
-
-    def _take_last_column_left(self, role: str) -> None:
-        named = {column for column, name in enumerate(self._table.names) if name}
-        left = named - set(self._found.values())
-        if self._needs(role) and len(left) == 1:
-            self._found[role] = left.pop()
-
-    def _needs(self, role: str) -> bool:
-        return role in self._roles and role not in self._found
-
-    def _free_column(self, *names: str) -> int | None:
-        return self._table.find(*names, tags=True, besides=list(self._found.values()))
-
-
-def _rows_in_time_order(t: np.ndarray, table: Table) -> np.ndarray:
-    """The rows that have a time, earliest first."""
-    rows = np.flatnonzero(np.isfinite(t))
-    steps = np.diff(t[rows])
-    if np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0):  # Historians list newest first.
-        rows = rows[::-1]
-        steps = np.diff(t[rows])
-    if (steps > 0).any():
-        period = np.median(steps[steps > 0])
-        jumps_back = np.flatnonzero(steps < -_MAX_PERIODS_BACK * period)
-        if len(jumps_back):
-            jump = jumps_back[0]
+def _read_signals(
+    table: Table, columns: Mapping[str, int], needed: Collection[str] | None = None
+) -> dict[str, np.ndarray]:
+    """The columns that have values. Those that are `needed`, by default all, must have some."""
+    signals = {}
+    for key, column in columns.items():
+        values = table.signal(column)
+        if np.isfinite(values).any():
+            signals[key] = values
+        elif needed is None or key in needed:
             raise ValueError(
-                f"{table.place(int(rows[jump + 1]))}: the time jumps back by "
-                f"{-steps[jump]:g} s. If the file holds several runs, split it."
+                f"{table.label} has 0 times with a value of {table.names[column]!r}; "
+                f"at least {MIN_SAMPLES} are needed."
             )
-    return rows[np.argsort(t[rows], kind="stable")]
+    return signals
 
 
-def _held_across_gaps(values: np.ndarray) -> np.ndarray:
-    """Each gap takes the value before it, and a gap at the start takes the first value.
-
-    Some loggers write a set-point or an output only when it changes.
-    """
-    known = np.isfinite(values)
-    own_row = np.where(known, np.arange(len(values)), known.argmax())
-    last_known_row = np.maximum.accumulate(own_row)
-    return values[last_known_row]
-
-
-def _without_ties(t: np.ndarray) -> np.ndarray:
-    """Times that rise strictly, from sorted times that may repeat.
-
-    A clock that is coarser than the sampling gives several samples one time. They are spread evenly
-    over that tick of the clock.
-    """
-    ticks, first_rows, counts = np.unique(t, return_index=True, return_counts=True)
-    if len(ticks) == len(t):
-        return t
-    usual_length = np.median(np.diff(ticks))
-    lengths = np.minimum(np.diff(ticks, append=np.inf), usual_length)
-    # If repeats are rare, each is one sample written twice, or the two sides of a jump.
-    if np.median(counts) < 2:
-        lengths = _TIE_BREAK * lengths
-    place_in_tick = np.arange(len(t)) - np.repeat(first_rows, counts)
-    return t + place_in_tick * np.repeat(lengths / counts, counts)
+def _only_rows(log: Log, kept: np.ndarray) -> Log:
+    if kept.all():
+        return log
+    signals = {role: values[kept] for role, values in log.signals.items()}
+    inputs = {name: values[kept] for name, values in log.inputs.items()}
+    return replace(log, t=log.t[kept], signals=signals, inputs=inputs, usable=log.usable[kept])

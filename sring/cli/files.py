@@ -18,9 +18,12 @@ _BAD_ROW = "each row is a step, and its arrival must be 0 or 1. Correct or delet
 
 def read_arrivals(path: Path) -> np.ndarray:
     """A bit a step: a text of nothing but 0 and 1, or a table with a column "arrival"."""
-    from ctrlopt.files import read_table  # Imported late, so that `sring --help` stays quick.
+    # Imported late, so that `sring --help` stays quick.
+    from ctrlopt.files.reader import MAX_BYTES, read_table
+    from ctrlopt.files.text import read_text
+    from ctrlopt.files.workbook import is_workbook
 
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    text = "" if is_workbook(path) else read_text(path, MAX_BYTES)
     if _NOTHING_BUT_BITS.fullmatch(text):
         return bits("arrivals", text)
 
@@ -35,7 +38,7 @@ def read_arrivals(path: Path) -> np.ndarray:
     if len(bad_rows):
         raise ValueError(f"{table.place(int(bad_rows[0]))}: {_BAD_ROW}")
     named_columns = [name for name in table.names if name]
-    if len(named_columns) == 1:
+    if len(named_columns) == 1 and text:
         _refuse_skipped_rows(path, text, table.preamble, len(arrivals))
     return bits("arrivals", arrivals)
 
@@ -70,8 +73,10 @@ def write_policy(path: Path, weights: dict[str, float], ring_settings: dict[str,
 
 def read_policy(path: Path, sites: int) -> SavedPolicy:
     """Read what `write_policy` wrote, for a ring of this size."""
+    from ctrlopt.files.text import read_text
+
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(read_text(path))
         if not isinstance(content, dict) or not isinstance(content.get("weights"), dict):
             raise ValueError('Expected "weights" by name, as `sring tune --save` writes them.')
         policy = named_network(content["weights"], sites)

@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ctrlopt.files import read_table
+from ctrlopt.files.times import read_times
 
 
 def seconds(stamps):
-    return read_table({"time": stamps}, []).seconds(0)
+    return read_times(read_table({"time": stamps}, []), [0]).seconds
 
 
 @pytest.mark.parametrize(
@@ -67,11 +68,11 @@ def test_a_long_log_and_a_fault_near_its_end():
 
 def test_dates_in_their_own_column():
     table = read_table({"date": ["04.03.2026", "06.03.2026"], "time": ["9:00:00", "10:00:01"]}, [])
-    assert table.seconds(1, date=0).tolist() == [0, 49 * 3600 + 1]
+    assert read_times(table, [1], dates=0).seconds.tolist() == [0, 49 * 3600 + 1]
 
 
 def test_a_frame_with_a_clock_as_its_index():
     frame = pd.DataFrame({"pv": [1, 2]}, index=pd.date_range("2026", periods=2, freq="90s"))
     for stamped in (frame, frame.tz_localize("Europe/Berlin")):
         table = read_table(stamped, [])
-        assert table.seconds(table.find("time")).tolist() == [0, 90]
+        assert read_times(table, [table.find("time")]).seconds.tolist() == [0, 90]

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ctrlopt.files import read_table, write_csv
+from ctrlopt.files.times import read_times
 
 VALUES = [[0, 22.5], [1, 1023.25], [2, -4.125]]
 
@@ -36,7 +37,7 @@ def read(tmp_path):
 )
 def test_every_way_of_saving_gives_the_same_values(read, text):
     table = read(text)
-    time = table.seconds(table.find("time"))
+    time = read_times(table, [table.find("time")]).seconds
     values = table.numbers([table.find("pv", tags=True)])[:, 0]
     np.testing.assert_allclose(np.column_stack([time - time[0], values]), VALUES, atol=1e-6)
 
@@ -46,16 +47,19 @@ def test_a_first_row_with_gaps_is_no_row_of_units(read):
     assert read("A long title here\npv\n1\n2\n").numbers([0]).tolist() == [[1], [2]]
 
 
-def test_a_windows_code_page_only_blurs_the_unit(read):
-    table = read("time;PV [°C]\n0;22,5\n", "cp1252")
-    assert table.numbers([table.find("pv")]).tolist() == [[22.5]]
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@given(names=st.lists(st.text("aµ²€ößñ[]%", min_size=1).map("x{}x".format), min_size=1, max_size=4))
+def test_each_encoding_gives_the_same_names(tmp_path_factory, encoding, names):
+    path = tmp_path_factory.mktemp("csv") / "log.csv"
+    names = ["time", "PV [°C]", *names]
+    path.write_bytes(f"{';'.join(names)}\r\n0;22,5\r\n".encode(encoding))
+    assert read_table(path, ["time"]).names == names
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("", "is empty"),
-        ("0,1\n1,2\n", "has no header"),
         ("time,pv\n0,22,5\n", "line 2 has 3 cells.*decimal commas"),
         ("time,pv\n0,1\n\n1,hot\n", "line 4, column 'pv': 'hot' is not a number"),
         ("time\tpv\n0\t1,234\n", "decimal mark or a thousands separator"),
@@ -72,7 +76,7 @@ def test_what_cannot_be_read_is_refused_with_its_cause(read, text, message):
     with pytest.raises(ValueError, match=message):
         table = read(text)
         table.numbers([table.find("pv")])
-        table.seconds(0)
+        read_times(table, [0])
 
 
 def test_missing_values_and_a_frame_of_the_whole_file(read):
@@ -94,7 +98,7 @@ def test_written_text_cannot_run_and_reads_back(tmp_path_factory, text):
 
 def test_a_quoted_line_break_in_the_header(read):
     table = read('"A title with a stray quote\n"Time\n[min]","PV\r\n[°C]"\n0,22.5\n1,hot\n')
-    assert table.seconds(table.find("time")).tolist() == [0, 60]
+    assert read_times(table, [table.find("time")]).seconds.tolist() == [0, 60]
     with pytest.raises(ValueError, match="line 6"):
         table.numbers([table.find("pv")])
 

@@ -15,7 +15,8 @@ from ctrlopt.core.space import Space
 from ctrlopt.engine.prior_data import COST_NAMES, Data, option_texts, read_codes
 from ctrlopt.engine.trials import EarlierTrial
 from ctrlopt.files import Table, read_table
-from ctrlopt.identify.log import Log, expected_names
+from ctrlopt.identify.log import Log
+from ctrlopt.identify.log_columns import expected_names
 from ctrlopt.rig.notes import Purpose, RunNote, log_path
 from ctrlopt.rig.runs import Tripped
 from ctrlopt.rig.scoring.judge import Judge, ScoredRun
@@ -23,7 +24,7 @@ from ctrlopt.rig.scoring.judge import Judge, ScoredRun
 from .listed import ListedRun, joined, listed_costs, listed_runs
 from .stated import stated_gains
 
-_LOG_SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".dat")
+_LOG_SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".dat", ".lvm", ".xlsx", ".xls", ".ods")
 _LOG_COLUMNS = ("log", "file", "log_file", "filename", "path")
 
 
