@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from .console import JsonFlag, print_json
+from .log_options import with_log_options
 
 if TYPE_CHECKING:
     from ctrlopt.tuning.plants.fitted import PlantFit
@@ -27,6 +28,7 @@ _CONTROLLER_HINT = """
 
 
 @commands.command()
+@with_log_options
 def fit(
     log: Annotated[Path, typer.Argument(help="A CSV log of an open-loop test.")],
     output: Annotated[
@@ -39,15 +41,13 @@ def fit(
     model: Annotated[
         str, typer.Option(help="auto, first_order, second_order or integrating.")
     ] = "auto",
-    time: Annotated[str | None, typer.Option(help="The column of times.")] = None,
-    control: Annotated[str | None, typer.Option(help="The column of the plant's input.")] = None,
-    measurement: Annotated[str | None, typer.Option(help="The column of its output.")] = None,
-    time_unit: Annotated[str | None, typer.Option(help="ms, s, min, h or d.")] = None,
     u0: Annotated[float | None, typer.Option(help="The input before the log began.")] = None,
     force: Annotated[
         bool, typer.Option("--force", help="Write a poor fit too, and over an existing file.")
     ] = False,
     as_json: JsonFlag = False,
+    *,
+    layout: dict[str, Any],
 ) -> None:
     """Fit a model with dead time to a bump test, plot it, and write it for `ctrlopt tune`."""
     from ctrlopt.tuning.plants.fitted import fit_plant
@@ -61,15 +61,7 @@ def fit(
 
     # The warning about a poor fit would only repeat the verdict that is printed below.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        plant = fit_plant(
-            log,
-            model=model,
-            u0=u0,
-            time=time,
-            control=control,
-            measurement=measurement,
-            time_unit=time_unit,
-        )
+        plant = fit_plant(log, model=model, u0=u0, **layout)
     _save_plot(plant, plot)
     accepted = force or plant.verdict != "poor"
     if accepted:

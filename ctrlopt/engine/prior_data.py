@@ -1,25 +1,35 @@
-"""Earlier evaluations, from arrays, a DataFrame or a CSV file, matched to a space."""
+"""Earlier evaluations, from arrays, a DataFrame or a file, matched to a space."""
 
 from __future__ import annotations
 
 import os
+import warnings
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from ctrlopt.core.formatting import format_count
 from ctrlopt.core.parameters import Choice, Parameter
 from ctrlopt.core.space import Space
 from ctrlopt.files import Table, read_table
-from ctrlopt.files.numbers import number
+from ctrlopt.files.numbers import is_missing, number
 from ctrlopt.files.table import Columns
+
+from .optuna_tables import rename_optuna_columns
 
 MAX_ROWS = 1_000_000
 CONSTRAINT_PREFIX = "constraint:"
 COST_NAMES = ("cost", "y", "fun", "objective", "loss", "value")
-# Rows of a saved history in these states have no result, and say nothing about the space.
-_UNFINISHED = ("pending", "abandoned")
+# The states of a saved history and of Optuna's trials. An unfinished row has no result, and says
+# nothing about the space. The value of a pruned one is only that of an early step.
+_UNFINISHED = ("pending", "abandoned", "running", "waiting")
+_PRUNED = "pruned"
+_FAILED = ("failed", "fail")
+STATES = (*_UNFINISHED, _PRUNED, *_FAILED, "complete")
+_SHOWN_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -45,19 +55,23 @@ class Data:
 
 
 def read_data(data: Any, space: Space) -> Data:
-    """Check `data`, given as `(X, y)`, a DataFrame or a CSV path. A missing cost is a failure."""
+    """Check `data`, given as `(X, y)`, a DataFrame or a path. A missing cost is a failure."""
     if isinstance(data, Data):
         return data
     if isinstance(data, str | os.PathLike) or hasattr(data, "items"):
         table = read_table(data, [*space.names, *COST_NAMES], "data", options=option_texts(space))
-        finished, _ = table_data(table, space)
+        rename_optuna_columns(table)
+        finished, _, left_out = table_data(table, space)
+        _warn_of(left_out)
         return finished
     if not isinstance(data, tuple | list) or len(data) != 2:
         raise TypeError("data must be (X, y), a DataFrame or the path of a CSV file.")
     points, values = data
     costs = Columns("y of data", {"y": np.ravel(values)}).numbers([0])[:, 0]
     table = _table_of_points(points, len(costs), space)
-    return Data(read_codes(table, space, np.arange(len(costs))), costs)
+    rows, left_out = _complete_rows(table, space, np.arange(len(costs)))
+    _warn_of(left_out)
+    return Data(read_codes(table, space, rows), costs[rows])
 
 
 def option_texts(space: Space) -> list[str]:
@@ -66,8 +80,8 @@ def option_texts(space: Space) -> list[str]:
     return [str(option).strip() for choice in choices for option in choice.options]
 
 
-def table_data(table: Table, space: Space) -> tuple[Data, np.ndarray]:
-    """The finished evaluations, and the rows in which they stand."""
+def table_data(table: Table, space: Space) -> tuple[Data, np.ndarray, dict[int, str]]:
+    """The finished evaluations, their rows, and the fault of each row that lacks a parameter."""
     # A parameter may be named "cost" or "state". A history then adds "_" to the other column.
     taken = parameter_columns(table, space)
     cost_column = table.find(*COST_NAMES, besides=taken)
@@ -79,11 +93,12 @@ def table_data(table: Table, space: Space) -> tuple[Data, np.ndarray]:
     state_column = table.find("state", besides=taken)
     if state_column is not None:
         states = np.array([str(cell).strip().lower() for cell in table.cells(state_column)], str)
-        results[states == "failed"] = np.nan
+        results[np.isin(states, _FAILED)] = np.nan
         has_cost = np.isfinite(results[:, 0])
-        rows = np.flatnonzero(has_cost | ~np.isin(states, _UNFINISHED))
+        rows = np.flatnonzero((has_cost | ~np.isin(states, _UNFINISHED)) & (states != _PRUNED))
+    rows, left_out = _complete_rows(table, space, rows)
     constraints = dict(zip(constraint_columns, results[rows, 1:].T, strict=True))
-    return Data(read_codes(table, space, rows), results[rows, 0], constraints), rows
+    return Data(read_codes(table, space, rows), results[rows, 0], constraints), rows, left_out
 
 
 def parameter_columns(table: Table, space: Space) -> list[int]:
@@ -118,6 +133,43 @@ def read_codes(table: Table, space: Space, rows: np.ndarray) -> np.ndarray:
         if unread.any():
             codes[unread, i] = _read_cells(table, columns[i], rows[unread], name, parameter)
     return codes
+
+
+def _complete_rows(
+    table: Table, space: Space, rows: np.ndarray
+) -> tuple[np.ndarray, dict[int, str]]:
+    """Those of the rows that have every parameter, and what each of the others lacks."""
+    faults = {}
+    columns = parameter_columns(table, space)
+    for column, (name, parameter) in zip(columns, space.parameters.items(), strict=True):
+        for row in rows[_is_lacking(table, column, parameter)[rows]].tolist():
+            faults[row] = f"{table.place(row)}: {name!r} has no value"
+    if faults and len(faults) == len(rows):
+        raise ValueError(f"{faults[min(faults)]}, and no row has a value for every parameter.")
+    return rows[~np.isin(rows, list(faults))], dict(sorted(faults.items()))
+
+
+def _is_lacking(table: Table, column: int, parameter: Parameter) -> np.ndarray:
+    """Whether each cell is a missing value. For a choice, "n/a" or None may be an option."""
+    if not isinstance(parameter, Choice):
+        return np.isnan(table.column(column))
+    texts = table.texts(column)
+    cells = dict(zip(texts, table.cells(column), strict=True))
+    lacking = set()
+    for text in filter(is_missing, cells):
+        try:
+            _cell_code(parameter, cells[text])
+        except ValueError:
+            lacking.add(text)
+    return np.array([text in lacking for text in texts], dtype=bool)
+
+
+def _warn_of(left_out: dict[int, str]) -> None:
+    if left_out:
+        faults = "; ".join(islice(left_out.values(), _SHOWN_ROWS))
+        rest = "; and so on" if len(left_out) > _SHOWN_ROWS else ""
+        count = format_count(len(left_out), "row")
+        warnings.warn(f"Left out {count} of the earlier data. {faults}{rest}.", stacklevel=2)
 
 
 def _constraint_columns(table: Table, taken: list[int]) -> dict[str, int]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .names import matches, split_unit
-from .numbers import SWITCH_WORDS, UnreadableCell, looks_numeric, parse_column
+from .numbers import SWITCH_WORDS, UnreadableCell, is_missing, looks_numeric, parse_column
 
 if TYPE_CHECKING:
     from pandas import DataFrame, DatetimeIndex
@@ -127,9 +127,11 @@ class Table(ABC):
 
     def is_mostly_numeric(self, column: int) -> bool:
         """An empty column counts as numbers that are all missing."""
-        texts = (str(cell).strip() for cell in self.sample(column))
-        filled = [text for text in texts if text]
-        return not filled or sum(map(looks_numeric, filled)) > len(filled) / 2
+        texts = [str(cell).strip() for cell in self.sample(column)]
+        filled = [text for text in texts if not is_missing(text)]
+        if not filled:
+            return set(texts) <= {"", "nan"}
+        return sum(map(looks_numeric, filled)) > len(filled) / 2
 
     def cell_error(self, column: int, error: UnreadableCell) -> ValueError:
         """The error that points at a cell which cannot be read."""

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import ctrlopt as co
+from ctrlopt.analysis.importance.table import result_of_table
 from ctrlopt.core.space import Space
 from ctrlopt.engine.prior_data import read_data
 
@@ -49,7 +50,7 @@ def test_names_that_differ_only_in_case_stay_apart():
         ("kp,n,cost\n1,2,3\n", "no column 'mode'; its columns are"),
         ("kp,n,mode,time\n1,2,b,3\n", "no column 'cost'"),
         ("kp,n,mode,cost\n1,2,b,3\n0,2,b,3\n", "line 3: 'kp' is on a log scale"),
-        ("kp,n,mode,cost\n1,,b,3\n", "line 2: 'n' must be a finite number"),
+        ("kp,n,mode,cost\n1,,b,3\n", "line 2: 'n' has no value, and no row has"),
         ("kp,n,mode,cost\n1,2,c,3\n", "line 2: 'mode' must be one of"),
     ],
 )
@@ -68,3 +69,34 @@ def test_data_with_another_value_of_a_constant_visits_no_point():
     space = {"a": (1, 1), "b": co.Choice([0, 1])}
     result = co.minimize(lambda a, b: a + b, space, budget=4, data=([[0, 0], [0, 1]], [0, 1]))
     assert (result.nfev, result.params) == (2, {"a": 1, "b": 0})
+
+
+def test_a_row_that_lacks_a_parameter_is_left_out_and_named(tmp_path):
+    path = tmp_path / "runs.csv"
+    path.write_text("kp,mode,cost\n1,a,5\nn/a,b,6\n3,,7\n4,NA,8\n")
+    space = Space.of({"kp": (0, 9), "mode": co.Choice(["a", "b", "NA"])})
+    with pytest.warns(UserWarning, match="2 rows.*line 3: 'kp' has no value.*line 4: 'mode'"):
+        assert read_data(path, space).costs.tolist() == [5, 8]
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_optunas_trials_are_read(tmp_path, saved):
+    x, value = np.random.default_rng(0).random((2, 30))
+    trials = pd.DataFrame({"number": range(30), "value": 5 * x + 0.1 * value})
+    trials["datetime_start"] = pd.date_range("2026", periods=30, freq="s")
+    trials["duration"] = pd.to_timedelta(x, "s")
+    trials = trials.assign(params_x=x, params_value=value, params_mode=["a", "b"] * 15)
+    trials["user_attrs_peak"] = 2 * x
+    trials["state"] = ["FAIL", "PRUNED", "RUNNING", *["COMPLETE"] * 27]
+    trials.loc[[0, 2], "value"] = np.nan
+    trials.to_csv(tmp_path / "trials.csv")
+    data = tmp_path / "trials.csv" if saved else trials
+
+    space = {"x": (0, 1), "value": (0, 1), "mode": co.Choice(["a", "b"])}
+    history = co.Study(space, method="random", data=data).result().history
+    kept = trials.drop([1, 2])
+    np.testing.assert_array_equal(history["cost"], kept["value"])
+    np.testing.assert_array_equal(history["value"], kept["params_value"])
+    inferred = result_of_table(data).history
+    np.testing.assert_array_equal(inferred["cost"], kept["value"])
+    assert set(inferred) == set(history)

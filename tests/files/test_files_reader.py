@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ctrlopt.files import read_table, write_csv
+from ctrlopt.files.settings import read_toml
 from ctrlopt.files.times import read_times
 
 VALUES = [[0, 22.5], [1, 1023.25], [2, -4.125]]
@@ -138,3 +139,9 @@ def test_rows_may_be_short_or_end_in_empty_cells(tmp_path_factory, lengths):
     path.write_text("\n".join(",".join(row) for row in [header, *rows]))
     values = read_table(path, ["time"]).numbers(range(20))
     assert np.nansum(values, axis=1).tolist() == [min(length, 20) for length in lengths]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_settings_are_read_in_each_encoding(tmp_path, encoding):
+    (tmp_path / "rig.toml").write_bytes('control = "Stellgröße"\r\n'.encode(encoding))
+    assert read_toml(tmp_path / "rig.toml") == {"control": "Stellgröße"}

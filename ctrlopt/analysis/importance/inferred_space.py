@@ -9,7 +9,7 @@ import pandas as pd
 
 from ctrlopt.core.parameters import Choice, Integer, Parameter, Real
 from ctrlopt.core.space import Space
-from ctrlopt.engine.prior_data import CONSTRAINT_PREFIX
+from ctrlopt.engine.prior_data import CONSTRAINT_PREFIX, STATES
 
 # The columns of a saved history that are no parameters, with the names that pandas gives an index.
 _HISTORY_COLUMNS = ("trial", "feasible", "state", "source", "reason", "index", "unnamed: 0")
@@ -39,6 +39,8 @@ def infer_space(columns: pd.DataFrame, cost: str, ignore: Sequence[str]) -> tupl
     left_out = []
     for name, column in columns.items():
         if name.lower().startswith(CONSTRAINT_PREFIX) or (is_history and name in _HISTORY_COLUMNS):
+            continue
+        if name.rstrip("_") == "state" and column.astype(str).str.lower().isin(STATES).all():
             continue
         kind = _parameter_of(column)
         if kind is None:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ctrlopt.core.space import Space, SpaceLike
+from ctrlopt.engine.optuna_tables import rename_optuna_columns
 from ctrlopt.engine.prior_data import COST_NAMES
 from ctrlopt.engine.result import Result
 from ctrlopt.engine.study import Study
@@ -87,6 +88,10 @@ def _read(
         raise TypeError("data must be (X, y), a DataFrame or the path of a CSV file.")
     cost_names = COST_NAMES if cost is None else (cost,)
     table = read_table(data, [*parameter_names, *cost_names], "data")
+    results = rename_optuna_columns(table)
+    if results and cost is None:
+        cost = results[0] if results[0].rstrip("_") == "value" else "cost"
+        cost_names = (cost,)
     column = table.find(*cost_names)
     if column is None:
         raise table.lacks(repr(cost_names[0]), _NAME_THE_COST)
@@ -98,11 +103,11 @@ def _read(
 
     frame = table.frame()
     if isinstance(table, Columns):  # Flags and categories stay options, though they are numbers.
-        for name, values in data.items():
-            if str(getattr(values, "dtype", "")) in ("bool", "category"):
-                frame[str(name).strip()] = np.asarray(values, dtype=object)
+        for name, (_, values) in zip(table.names, data.items(), strict=False):
+            if name and str(getattr(values, "dtype", "")) in ("bool", "category"):
+                frame[name] = np.asarray(values, dtype=object)
     costs = pd.Series(table.numbers([column])[:, 0], name=table.names[column])
-    return frame.drop(columns=costs.name), costs
+    return frame.drop(columns=[costs.name, *results]), costs
 
 
 def _frame_of_arrays(points: Any, costs: Any) -> tuple[pd.DataFrame, str]:

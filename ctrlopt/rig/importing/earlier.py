@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ctrlopt.core.space import Space
+from ctrlopt.engine.optuna_tables import rename_optuna_columns
 from ctrlopt.engine.prior_data import COST_NAMES, Data, option_texts, read_codes
 from ctrlopt.engine.trials import EarlierTrial
 from ctrlopt.files import Table, read_table
@@ -111,6 +112,7 @@ class EarlierRuns:
         """Its columns show whether it lists logs, lists costs, or is a log itself."""
         names = [*self._space.names, *COST_NAMES, *expected_names()]
         table = read_table(source, names, options=option_texts(self._space))
+        rename_optuna_columns(table)
         found = [table.find(name) for name in self._space.names]
         taken = [column for column in found if column is not None]
         scores_logs = self._judge.settings.scores_logs
@@ -121,7 +123,7 @@ class EarlierRuns:
             runs = listed_runs(table, self._space, log_column, folder)
             self._read_listed(table, runs, has_costs=has_costs)
         elif has_costs:
-            self._typed.append(listed_costs(table, self._space, self._judge.limits))
+            self._add_typed(table)
         else:
             params = self._stated_params(source, table)
             self._add_log(source, self._judge.read(source), params)
@@ -146,8 +148,8 @@ class EarlierRuns:
             if has_costs and (run.failed or not run.log.is_file()):
                 without_log.append(run)
                 continue
-            codes = read_codes(table, self._space, np.array([run.row]))[0]
             try:
+                codes = read_codes(table, self._space, np.array([run.row]))[0]
                 log = self._judge.read(run.log)
                 # A logger that always writes to one file has overwritten all runs but the last.
                 overwritten = not math.isnan(run.checksum) and log.checksum != run.checksum
@@ -156,7 +158,8 @@ class EarlierRuns:
                 else:
                     self._add_log(run.log, log, self._space.params(codes), failed=run.failed)
             except (ValueError, OSError) as error:
-                self._skipped.append(f"{table.place(run.row)}: {error}")
+                place = f"{table.place(run.row)}: "
+                self._skipped.append(place + str(error).removeprefix(place))
         self._add_costs(table, without_log)
 
     def _add_costs(self, table: Table, runs: list[ListedRun]) -> None:
@@ -172,7 +175,12 @@ class EarlierRuns:
                     f"not {scored_as}."
                 )
         if rows:
-            self._typed.append(listed_costs(table, self._space, self._judge.limits, only=rows))
+            self._add_typed(table, only=rows)
+
+    def _add_typed(self, table: Table, only: list[int] | None = None) -> None:
+        runs, faults = listed_costs(table, self._space, self._judge.limits, only)
+        self._typed.append(runs)
+        self._skipped += faults
 
     def _add_log(
         self, source: Any, log: Log, params: dict[str, Any], *, failed: bool = False

@@ -57,13 +57,16 @@ def listed_runs(table: Table, space: Space, log_column: int, folder: Path) -> li
 
 def listed_costs(
     table: Table, space: Space, limits: RigLimits, only: Sequence[int] | None = None
-) -> Data:
+) -> tuple[Data, list[str]]:
     """The table's finished runs, or `only` those rows, with the constraints of the rig's limits.
 
     A limit's constraint comes from its own column, as in an export, or else from a column that is
     named after the value that it limits.
+
+    Returns:
+        The runs, and the fault of each row that is left out because it lacks a parameter.
     """
-    data, rows = table_data(table, space)
+    data, rows, left_out = table_data(table, space)
     # Those of another study's limits would be missing in every new run.
     constraints = {} if limits.all else data.constraints
     taken = parameter_columns(table, space)
@@ -83,7 +86,8 @@ def listed_costs(
 
     kept = slice(None) if only is None else np.isin(rows, only)
     constraints = {name: excesses[kept] for name, excesses in constraints.items()}
-    return Data(data.codes[kept], data.costs[kept], constraints)
+    faults = [f"{fault}." for row, fault in left_out.items() if only is None or row in only]
+    return Data(data.codes[kept], data.costs[kept], constraints), faults
 
 
 def joined(parts: Sequence[Data]) -> Data:
