@@ -114,5 +114,7 @@ def _checksum(text: str) -> int:
 
 def _is_unedited(path: Path) -> bool:
     """Whether the file is an earlier fit to which the user has added nothing."""
-    text, _, checksum = path.read_text("utf-8", errors="replace").rpartition(_CHECKSUM_PREFIX)
+    from ctrlopt.files.text import read_text
+
+    text, _, checksum = read_text(path).rpartition(_CHECKSUM_PREFIX)
     return checksum.strip() == str(_checksum(text))

@@ -16,7 +16,7 @@ from ctrlopt.engine.optuna_tables import rename_optuna_columns
 from ctrlopt.engine.prior_data import COST_NAMES, Data, option_texts, read_codes
 from ctrlopt.engine.trials import EarlierTrial
 from ctrlopt.files import Table, read_table
-from ctrlopt.identify.log import Log
+from ctrlopt.identify.log import Log, LogFormat
 from ctrlopt.identify.log_columns import expected_names
 from ctrlopt.rig.notes import Purpose, RunNote, log_path
 from ctrlopt.rig.runs import Tripped
@@ -76,7 +76,7 @@ class EarlierRuns:
     def logged_runs(self) -> list[EarlierTrial]:
         """The runs that were scored from their logs."""
         return [
-            EarlierTrial(params, scored.answer, scored.note.to_stored())
+            EarlierTrial(params, scored.answer, scored.note.to_stored(), scored.attachment)
             for params, scored in self._logged.values()
         ]
 
@@ -145,22 +145,41 @@ class EarlierRuns:
         """Score each run's log afresh. A run that has none falls back on its cost in the table."""
         without_log = []
         for run in runs:
-            if has_costs and (run.failed or not run.log.is_file()):
-                without_log.append(run)
-                continue
             try:
-                codes = read_codes(table, self._space, np.array([run.row]))[0]
-                log = self._judge.read(run.log)
-                # A logger that always writes to one file has overwritten all runs but the last.
-                overwritten = not math.isnan(run.checksum) and log.checksum != run.checksum
-                if has_costs and overwritten:
-                    without_log.append(run)
-                else:
-                    self._add_log(run.log, log, self._space.params(codes), failed=run.failed)
+                found = (
+                    self._surviving_log(run) if has_costs else (run.log, self._judge.read(run.log))
+                )
             except (ValueError, OSError) as error:
-                place = f"{table.place(run.row)}: "
-                self._skipped.append(place + str(error).removeprefix(place))
+                self._skipped.append(f"{table.place(run.row)}: {error}")
+                continue
+            if found is None:
+                without_log.append(run)
+            else:
+                self._add_listed_log(table, run, *found)
         self._add_costs(table, without_log)
+
+    def _surviving_log(self, run: ListedRun) -> tuple[Path, Log] | None:
+        """The run's own log if it is still on disk, or else the signals that were exported."""
+        if not run.failed and run.log.is_file():
+            log = self._judge.read(run.log)
+            # A logger that always writes to one file has overwritten all runs but the last.
+            if math.isnan(run.checksum) or log.checksum == run.checksum:
+                return run.log, log
+        if run.signals.is_file():
+            return run.signals, self._judge.read(run.signals, LogFormat(time_unit="s"))
+        return None
+
+    def _add_listed_log(self, table: Table, run: ListedRun, source: Path, log: Log) -> None:
+        # The exported signals of a long log are shortened, so their own checksum is another.
+        if source == run.signals and any(note.checksum == run.checksum for note in self._notes):
+            self._known += 1
+            return
+        try:
+            codes = read_codes(table, self._space, np.array([run.row]))[0]
+            self._add_log(source, log, self._space.params(codes), failed=run.failed)
+        except (ValueError, OSError) as error:
+            place = f"{table.place(run.row)}: "
+            self._skipped.append(place + str(error).removeprefix(place))
 
     def _add_costs(self, table: Table, runs: list[ListedRun]) -> None:
         """Keep the failures, and the costs that can be compared with those of the study."""

@@ -12,7 +12,7 @@ import numpy as np
 from ctrlopt.core.space import Space
 from ctrlopt.engine.prior_data import Data, parameter_columns, table_data
 from ctrlopt.files import Table
-from ctrlopt.rig.export import SCORED_AS
+from ctrlopt.rig.export import SCORED_AS, SIGNALS
 from ctrlopt.rig.limits import RigLimits, measure_name
 from ctrlopt.rig.runs import RunState
 
@@ -23,6 +23,7 @@ class ListedRun(NamedTuple):
     Attributes:
         checksum: That of the log when the run was scored. NaN if the table does not say.
         scored_as: What kind of cost the row has. "" if the table does not say.
+        signals: The raw signals that an export wrote beside the table.
     """
 
     row: int
@@ -30,6 +31,7 @@ class ListedRun(NamedTuple):
     failed: bool
     checksum: float
     scored_as: str
+    signals: Path
 
 
 def listed_runs(table: Table, space: Space, log_column: int, folder: Path) -> list[ListedRun]:
@@ -44,12 +46,15 @@ def listed_runs(table: Table, space: Space, log_column: int, folder: Path) -> li
 
     states = [text.lower() for text in texts("state")]
     kinds = ["" if text == "nan" else text for text in texts(SCORED_AS)]  # A DataFrame's blank.
+    signals = [folder / name for name in texts(SIGNALS)]
     checksums = [math.nan] * count
     checksum_column = table.find("checksum", besides=taken)
     if checksum_column is not None:
         checksums = table.numbers([checksum_column])[:, 0].tolist()
     return [
-        ListedRun(row, logs[row], states[row] == RunState.FAILED, checksums[row], kinds[row])
+        ListedRun(
+            row, logs[row], states[row] == RunState.FAILED, checksums[row], kinds[row], signals[row]
+        )
         for row in range(count)
         if states[row] not in (RunState.PENDING, RunState.ABANDONED)
     ]

@@ -25,6 +25,7 @@ def test_costs_of_another_metric_are_not_imported(rig, log, folder):
         rig.tell(log(*rig.ask().params.values(), name))
     rig.export("runs.csv")
     (folder / "b.csv").unlink()
+    (folder / "runs_signals").rename("moved")
     imported = co.Rig.create("oven.toml", "other.db", minimize="ISE").import_runs("runs.csv")
     assert imported.added == 1 and "its cost is IAE over 600 s" in imported.skipped[0]
 
@@ -90,3 +91,23 @@ def test_an_export_names_its_costs_and_values_as_every_release_has(step_log):
     assert row["scored_as"] == "1e+06 * ISE over 30 s after a step of 1"
     assert row["PeakError"] == pytest.approx(1, abs=0.01)
     assert row['constraint:PeakError("setpoint") < 2'] < 0
+
+
+def test_an_export_carries_the_signals_of_logs_that_are_gone(step_log):
+    settings = {"parameters": {"kc": 3}, "horizon": 30, "abort": ["Overshoot < 15"]}
+    settings["log"] = {"measurement": "TT-104"}
+    old = co.Rig.create(store="old.db", **settings)
+    for kc, log in [(3, step_log(5)), (4, step_log(40)[:60])]:
+        old.tell(log.rename(columns={"pv": "TT-104"}), applied={"kc": kc})
+    old.export("runs.csv")
+    assert old.import_runs("runs.csv").added == 0
+
+    new = co.Rig.create(store="new.db", minimize="ISE", **settings)
+    assert new.import_runs("runs.csv").added == 2
+    assert [(run.done, run.broken) for run in new.runs()] == [
+        (True, []),
+        (False, ["Overshoot < 15"]),
+    ]
+    assert new.recordings()[0].signals["measurement"] == pytest.approx(step_log(5).pv.values)
+    new.undo()
+    assert new.recordings() == {}
