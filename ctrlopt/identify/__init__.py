@@ -2,9 +2,12 @@
 
 `fit.fit_model` takes these steps, and returns a `model.IdentifiedModel` for `plots` to draw:
 
-- `log` finds the signals in a table and puts their samples in the order of time.
-- `noise` estimates the sensor noise and finds spikes.
-- `structures` lists the forms that a model can have.
-- `least_squares` fits each of them, picks one, and gives its standard errors.
-- `verdict` says whether the fit is good enough to tune on.
+- `log` reads the signals. `experiment` tells how they were taken, with `noise` and `glitches`.
+- `problem` condenses the logs to `records`.
+- `likelihood` joins one of the `structures` to the `disturbances`, with the loops in `kernels`.
+  All that is searched over is one of the `parameters`.
+- `selection` finds the `mode` of each structure, and weighs it by its evidence.
+- `posterior` draws an `ensemble` of plausible plants from those with weight, by `sampling`.
+- `nominal` picks the one model to show, and `estimates` gives its numbers.
+- `diagnosis` finds faults of the log, and `verdict` says whether the fit is good enough to tune on.
 """

@@ -1,4 +1,4 @@
-"""The record of a model that was fitted to a log."""
+"""The record of a model that was fitted to logs."""
 
 from dataclasses import dataclass
 
@@ -6,8 +6,10 @@ import numpy as np
 
 from ctrlopt.core.formatting import format_number, format_with_error
 
-from .log import Log
-from .structures import ModelStructure
+from .ensemble import PlantKnowledge
+from .experiment import Experiment
+from .mode import Mode
+from .nominal import formula
 from .verdict import FitQuality
 
 
@@ -16,39 +18,58 @@ class IdentifiedModel:
     """A transfer function with dead time, and the evidence for it. Times are in seconds.
 
     Attributes:
-        params, stderr: The values and standard errors of `structure.parameter_names`.
-        u0, y0: The input and the output at rest.
-        predicted: The model's output at the times of the log.
+        knowledge: The nominal model, the plausible plants and the conditions of the logs.
+        params, stderr: The nominal model's parameters by name, and their standard errors.
+        gain_interval: Holds the gain with a probability of 95 %.
+        inputs: The gain, delay and time constant of each further input, by its name.
+        experiments, predictions: The logs, and the model's output at the times of each.
+        modes: The fits of the rival structures, the most probable first.
         remarks: Sentences on what is doubtful about the fit, or was left out of it.
     """
 
-    structure: ModelStructure
+    kind: str
+    knowledge: PlantKnowledge
     params: dict[str, float]
     stderr: dict[str, float]
-    u0: float
-    y0: float
-    log: Log
-    predicted: np.ndarray
+    gain_interval: tuple[float, float]
+    inputs: dict[str, dict[str, float]]
+    experiments: list[Experiment]
+    predictions: list[np.ndarray]
+    modes: list[Mode]
     quality: FitQuality
     remarks: list[str]
 
     @property
     def formula(self) -> str:
         """The transfer function as text."""
-        return self.structure.formula(self.params)
+        return formula(self.kind, self.params)
 
     def __str__(self) -> str:
-        columns = self.log.columns
-        quality = self.quality
+        columns = self.experiments[0].log.columns
+        loop = ", in closed loop" if self.knowledge.closed_loop else ""
         lines = [
-            f"{columns['control']} to {columns['measurement']}, times in seconds:",
+            f"{columns['control']} to {columns['measurement']}{loop}, times in seconds:",
             f"  G(s) = {self.formula}",
         ]
         for name, value in self.params.items():
             lines.append(f"  {name:14}{format_with_error(value, self.stderr[name])}")
+        for name, params in self.inputs.items():
+            lines.append(f"  From {name}: {self._input_formula(params)}")
+        quality = self.quality
         lines.append(
-            f"The fit is {quality.verdict}: R² = {format_number(quality.explained)}, "
-            f"and the rms error is {format_number(quality.rms, 3)} "
-            f"where the sensor noise is {format_number(quality.noise, 3)}."
+            f"The fit is {quality.verdict}: R² = {format_number(quality.agreement.explained)}, "
+            f"and the rms error is {format_number(quality.agreement.rms, 3)} "
+            f"where the sensor noise is {format_number(self.knowledge.noise, 3)}."
         )
-        return "\n".join([*lines, *self.remarks])
+        if quality.validation:
+            lines.append(
+                f"On the validation log, R² = {format_number(quality.validation.explained)}."
+            )
+        notes = dict.fromkeys(note for e in self.experiments for note in e.log.notes)
+        return "\n".join([*lines, *self.remarks, *notes])
+
+    def _input_formula(self, params: dict[str, float]) -> str:
+        if self.kind == "unstable":
+            shared = {"time_constant": self.params["time_constant"], "lag": params["time_constant"]}
+            return formula(self.kind, params | shared)
+        return formula(self.kind, params)

@@ -1,4 +1,4 @@
-"""Sensor noise: its size, its correlation, spikes, and a smoother that takes it out."""
+"""Sensor noise: its size, the sensor's resolution, spikes, and a smoother that takes it out."""
 
 import math
 from dataclasses import dataclass
@@ -17,8 +17,11 @@ class _NoiseConstants:
     # For normal noise the kept ones have 1 / 1.146 of the rms of all.
     trimming_correction: float = 1.146
 
-    # Residuals that drift slowly still say something, so they count as at least this many.
-    min_effective_samples: int = 30
+    # A coarse sensor rests on several levels, and nearly all its changes are whole steps.
+    min_plateaus: int = 3
+    off_grid_share: float = 0.1
+    grid_tolerance: float = 0.2
+    rounding_error: float = 1e-9
 
     spike_height_in_sigmas: float = 10
     # The two neighbours of a spike agree to within this share of its height.
@@ -55,19 +58,19 @@ def noise_level(y: np.ndarray) -> float:
     return float(_CONSTANTS.trimming_correction * np.sqrt(variance))
 
 
-def effective_sample_size(residuals: np.ndarray) -> float:
-    """How many independent samples these n residuals are worth.
-
-    That is n / τ, with the integrated autocorrelation time τ = 1 + 2 Σₖ ρₖ. The sum runs from lag 1
-    to the last lag before the autocorrelation ρ first falls to 0.
-    """
-    from scipy.signal import fftconvolve  # Slow to import, and a rig's commands do without it.
-
-    count = len(residuals)
-    autocovariance = fftconvolve(residuals, residuals[::-1])[count - 1 :]
-    positive = autocovariance[: np.argmax(autocovariance <= 0)]
-    correlation_time = 2 * positive.sum() / autocovariance[0] - 1 if len(positive) else 1.0
-    return max(count / max(correlation_time, 1.0), min(count, _CONSTANTS.min_effective_samples))
+def resolution(y: np.ndarray) -> float:
+    """The step in which a sensor reads, or 0 if the signal shows none."""
+    changes = np.abs(np.diff(y))
+    moves = changes > _CONSTANTS.rounding_error * np.ptp(y)
+    if np.count_nonzero(moves[:-1] & ~moves[1:]) < _CONSTANTS.min_plateaus:
+        return 0.0
+    changes = changes[moves]
+    smallest = np.quantile(changes, _CONSTANTS.off_grid_share, method="lower")
+    step = np.median(changes[changes < 1.5 * smallest])
+    multiples = changes / step
+    off_grid = np.abs(multiples - np.round(multiples)) > _CONSTANTS.grid_tolerance
+    is_grid = off_grid.mean() <= _CONSTANTS.off_grid_share
+    return float(step) if is_grid and _CONSTANTS.min_plateaus * step < np.ptp(y) else 0.0
 
 
 def spikes(y: np.ndarray, size: float) -> np.ndarray:

@@ -1,88 +1,197 @@
-"""The model structures: low-order transfer functions with dead time."""
+"""The model structures: transfer functions of up to third order, with dead time."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import Enum, IntEnum
+from typing import NamedTuple
 
-from ctrlopt.core.formatting import format_number
+import numpy as np
 
-KINDS = ("first_order", "second_order", "integrating")
+from .kernels import MAX_ORDER
+from .parameters import Parameter, Scales, Values
+
+# Beyond these bounds a log cannot tell one value from another.
+_SHORTEST_LAG_IN_PERIODS = 0.05
+_LONGEST_LAG_IN_SPANS = 20
+_LONGEST_DEAD_TIME_IN_SPANS = 0.9
+_LEAST_DAMPING = 0.005
+# Slower growth cannot be told from an integrator with a drifting load.
+_SLOWEST_GROWTH_IN_SPANS = 0.4
+# The shortest lag that the simulation resolves.
+_LEAST_MINOR_LAG_IN_PERIODS = 1 / 256
+# The priors of times are log-normal around these shares of the span, and this many e-folds wide.
+_USUAL_LAG_IN_SPANS = 0.1
+_USUAL_DEAD_TIME_IN_SPANS = 0.02
+_TIME_PRIOR_WIDTH = 2.0
+
+
+class Core(Enum):
+    """The dominant dynamics, as a factor of the denominator."""
+
+    LAG = "T s + 1"
+    PAIR = "T² s² + 2 damping T s + 1"
+    INTEGRATOR = "s"
+    UNSTABLE = "T s - 1"
+
+
+class Start(IntEnum):
+    """How a log begins."""
+
+    AT_REST = 0
+    OTHER_INPUT = 1  # At rest, but with another input than its first.
+    MOVING = 2
+
+
+class Dynamics(NamedTuple):
+    """A batch of models of unit gain. Coefficients have the lowest power first.
+
+    Attributes:
+        num, den, delay: Shapes (models, 3), (models, 4) and (models,).
+    """
+
+    num: np.ndarray
+    den: np.ndarray
+    delay: np.ndarray
 
 
 @dataclass(frozen=True)
 class ModelStructure:
-    """The form of a model, G(s) = gain exp(-delay s) / A(s), and of its initial state.
+    """The form of a model: G(s) = gain (z s + 1) exp(-delay s) / (core (T₂ s + 1)(T₃ s + 1)).
 
-        lags = 0:  A(s) = 1
-        lags = 1:  A(s) = T s + 1
-        lags = 2:  A(s) = T² s² + 2 damping T s + 1
-
-    T is the time constant. An integrating model has a further factor s in A(s).
+    A log shows the apparent dead time, delay + T₂ + T₃, far better than its parts. So that sum is
+    one parameter and the lags' shares of it are others, which leaves the posterior nearly normal.
 
     Attributes:
-        kind: One of `KINDS`.
-        lags: The number of poles, beside that of an integrator.
-        at_rest: Whether the log starts in a steady state. If not, the initial state is fitted too.
+        minor_lags: How many of T₂ and T₃ there are.
+        curved: Whether the gain changes with the input, along a straight line.
+        lead: The output may move this long before the input, in seconds.
     """
 
-    kind: str
-    lags: int
-    at_rest: bool = True
+    core: Core
+    minor_lags: int = 0
+    zero: bool = False
+    start: Start = Start.AT_REST
+    curved: bool = False
+    lead: float = 0.0
 
     @property
-    def integrates(self) -> bool:
-        return self.kind == "integrating"
+    def order(self) -> int:
+        return self.minor_lags + (2 if self.core is Core.PAIR else 1)
 
     @property
-    def parameter_names(self) -> tuple[str, ...]:
-        lag_names = ("time_constant", "damping")[: self.lags]
-        return ("gain", "delay", *lag_names)
+    def settles(self) -> bool:
+        return self.core in (Core.LAG, Core.PAIR)
 
-    def denominator(self, time_constant: float = 0.0, damping: float = 0.0) -> list[float]:
-        """The coefficients of A(s), highest power first."""
-        if self.lags == 2:
-            coefficients = [time_constant**2, 2 * damping * time_constant, 1.0]
-        elif self.lags == 1:
-            coefficients = [time_constant, 1.0]
-        else:
-            coefficients = [1.0]
-        return [*coefficients, 0.0] if self.integrates else coefficients
+    @property
+    def kind(self) -> str:
+        """The name that users see."""
+        if self.settles:
+            return ("first_order", "second_order", "third_order")[self.order - 1]
+        return "integrating" if self.core is Core.INTEGRATOR else "unstable"
 
-    def formula(self, params: Mapping[str, float]) -> str:
-        """G(s) as text, such as "0.6 exp(-4 s) / (25 s + 1)"."""
-        numerator = format_number(params["gain"])
-        if params["delay"]:
-            numerator += f" exp(-{format_number(params['delay'])} s)"
-        factors = ["s"] if self.integrates else []
-        factors += self._lag_factors(params)
-        if len(factors) == 1:
-            return f"{numerator} / {factors[0]}"
-        joint = " " if self.integrates else ""
-        return f"{numerator} / ({joint.join(factors)})"
+    @property
+    def complexity(self) -> int:
+        """The number of time constants and dampings."""
+        return self.order + self.zero - (self.core is Core.INTEGRATOR)
 
-    def _lag_factors(self, params: Mapping[str, float]) -> list[str]:
-        if self.lags == 0:
-            return []
-        time_constant = params["time_constant"]
-        if self.lags == 1:
-            return [_lag_text(time_constant)]
-        damping = params["damping"]
-        if damping < 1:
-            quadratic, linear, _ = map(format_number, self.denominator(time_constant, damping))
-            return [f"({quadratic} s² + {linear} s + 1)"]
-        # The poles are real, with time constants T (damping ± √(damping² - 1)).
-        ratio = damping + math.sqrt(damping**2 - 1)
-        return [_lag_text(time_constant * ratio), _lag_text(time_constant / ratio)]
+    def parameters(self, scales: Scales) -> list[Parameter]:
+        parameters = [dead_time_parameter("dead_time", scales)]
+        if self.core is Core.UNSTABLE:
+            slowest = math.log(_SLOWEST_GROWTH_IN_SPANS * scales.span)
+            parameters.append(lag_parameter("lag", scales)._replace(high=slowest))
+        elif self.core is not Core.INTEGRATOR:
+            parameters.append(lag_parameter("lag", scales))
+        if self.core is Core.PAIR:
+            parameters.append(Parameter("damping", -0.5, 1.0, math.log(_LEAST_DAMPING), 0.0))
+        if self.minor_lags >= 1:
+            parameters.append(Parameter("lag_share", 0.5, 0.4, 0.0, 1.0))
+        if self.minor_lags == 2:
+            parameters.append(Parameter("third_share", 0.25, 0.2, 0.0, 0.5))
+        if self.zero:
+            longest = math.asinh(scales.span / scales.period)
+            parameters.append(Parameter("zero", 0.0, longest / 2, -longest, longest))
+        return parameters
+
+    def dynamics(self, values: Values, scales: Scales, *, mirrored: bool = False) -> Dynamics:
+        """The models at these values. `mirrored` turns an unstable pole into a stable one."""
+        dead_time = scales.period * np.sinh(values["dead_time"])
+        den = self._core_factor(values, mirrored)
+        in_lags = dead_time * values.get("lag_share", 0.0)
+        third = in_lags * values.get("third_share", 0.0)
+        for lag in (in_lags - third, third)[: self.minor_lags]:
+            den = _times_lag(den, lag + _LEAST_MINOR_LAG_IN_PERIODS * scales.period)
+        num = np.zeros((len(den), MAX_ORDER))
+        num[:, 0] = 1.0
+        if self.zero:
+            num[:, 1] = scales.period * np.sinh(values["zero"])
+        return Dynamics(num, den, dead_time - in_lags - self.lead)
+
+    def input_dynamics(self, values: Values, scales: Scales, index: int) -> Dynamics:
+        """A further input has its own lag and delay, and shares a core that never settles."""
+        delay = scales.period * np.sinh(values[f"dead_time {index}"])
+        den = np.zeros((len(delay), MAX_ORDER + 1))
+        den[:, 0] = 1.0
+        num = den[:, :MAX_ORDER].copy()
+        if not self.settles:
+            den = self._core_factor(values, mirrored=True)
+        return Dynamics(num, _times_lag(den, np.exp(values[f"lag {index}"])), delay)
+
+    def _core_factor(self, values: Values, mirrored: bool) -> np.ndarray:
+        den = np.zeros((len(values["dead_time"]), MAX_ORDER + 1))
+        if self.core is Core.INTEGRATOR:
+            den[:, 1] = 1.0
+            return den
+        lag = np.exp(values["lag"])
+        den[:, 0] = -1.0 if self.core is Core.UNSTABLE and not mirrored else 1.0
+        den[:, 1] = lag
+        if self.core is Core.PAIR:
+            den[:, 1] *= 2 * np.exp(values["damping"])
+            den[:, 2] = lag**2
+        return den
 
 
-# Of structures that fit equally well and have as many parameters, the earlier is chosen.
-STRUCTURES = (
-    ModelStructure("first_order", lags=1),
-    ModelStructure("integrating", lags=0),
-    ModelStructure("integrating", lags=1),
-    ModelStructure("second_order", lags=2),
-)
+def lag_parameter(name: str, scales: Scales) -> Parameter:
+    """ln T."""
+    return Parameter(
+        name,
+        math.log(_USUAL_LAG_IN_SPANS * scales.span),
+        _TIME_PRIOR_WIDTH,
+        math.log(_SHORTEST_LAG_IN_PERIODS * scales.period),
+        math.log(_LONGEST_LAG_IN_SPANS * scales.span),
+    )
 
 
-def _lag_text(time_constant: float) -> str:
-    return f"({format_number(time_constant)} s + 1)"
+def dead_time_parameter(name: str, scales: Scales) -> Parameter:
+    """asinh(dead time / period), which is linear below one sample and logarithmic above."""
+    samples = scales.span / scales.period
+    usual = math.asinh(_USUAL_DEAD_TIME_IN_SPANS * samples)
+    longest = math.asinh(_LONGEST_DEAD_TIME_IN_SPANS * samples)
+    return Parameter(name, usual, _TIME_PRIOR_WIDTH, 0.0, longest)
+
+
+def _times_lag(den: np.ndarray, lag: np.ndarray) -> np.ndarray:
+    """den(s) (lag s + 1)."""
+    product = den.copy()
+    product[:, 1:] += lag[:, None] * den[:, :-1]
+    return product
+
+
+# Each structure with the logarithm of its prior weight. Lags are the rule in process plants, and
+# the rest needs evidence. A structure comes after the simpler ones that it extends.
+STRUCTURES = {
+    ModelStructure(Core.LAG): 0.0,
+    ModelStructure(Core.LAG, 1): 0.0,
+    ModelStructure(Core.LAG, 2): 0.0,
+    ModelStructure(Core.INTEGRATOR): -1.0,
+    ModelStructure(Core.INTEGRATOR, 1): -1.0,
+    ModelStructure(Core.INTEGRATOR, 2): -1.0,
+    ModelStructure(Core.PAIR): -1.0,
+    ModelStructure(Core.PAIR, 1): -1.0,
+    ModelStructure(Core.UNSTABLE): -8.0,
+    ModelStructure(Core.UNSTABLE, 1): -8.0,
+    ModelStructure(Core.LAG, 1, zero=True): -2.0,
+    ModelStructure(Core.LAG, 2, zero=True): -2.0,
+    ModelStructure(Core.PAIR, zero=True): -3.0,
+    ModelStructure(Core.PAIR, 1, zero=True): -3.0,
+    ModelStructure(Core.INTEGRATOR, 1, zero=True): -4.0,
+}

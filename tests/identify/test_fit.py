@@ -3,13 +3,11 @@ import json
 import control as ct
 import numpy as np
 import pytest
-from scipy.signal import lfilter
 from typer.testing import CliRunner
 
 import ctrlopt as co
 from ctrlopt.cli.app import app
-from ctrlopt.identify.noise import effective_sample_size
-from ctrlopt.identify.structures import ModelStructure
+from ctrlopt.identify.nominal import formula
 from ctrlopt.tuning import Plant, fit_plant
 from ctrlopt.tuning.specfile import read_spec
 
@@ -65,26 +63,22 @@ def test_the_plant_alone_is_the_same_model_without_the_log():
 
 
 @pytest.mark.parametrize(
-    ("structure", "lag", "denominator"),
+    ("kind", "params", "text"),
     [
-        (ModelStructure("first_order", 1), [25], "(25 s + 1)"),
-        (ModelStructure("integrating", 0), [], "s"),
-        (ModelStructure("integrating", 1), [25], "(s (25 s + 1))"),
-        (ModelStructure("second_order", 2), [3, 0.1], "(9 s² + 0.6 s + 1)"),
-        (ModelStructure("second_order", 2), [10, 1.25], "((20 s + 1)(5 s + 1))"),
+        ("first_order", {"time_constant": 25}, "exp(-4 s) / (25 s + 1)"),
+        ("integrating", {}, "exp(-4 s) / s"),
+        ("integrating", {"time_constant": 25}, "exp(-4 s) / (s (25 s + 1))"),
+        ("second_order", {"time_constant": 3, "damping": 0.1}, "exp(-4 s) / (9 s² + 0.6 s + 1)"),
+        ("unstable", {"time_constant": 9, "lag": 2}, "exp(-4 s) / ((9 s - 1)(2 s + 1))"),
+        (
+            "third_order",
+            {"time_constant": 10, "damping": 1.25, "lag": 2, "lead": -3},
+            "(-3 s + 1) exp(-4 s) / ((20 s + 1)(5 s + 1)(2 s + 1))",
+        ),
     ],
 )
-def test_the_formula_of_each_structure(structure, lag, denominator):
-    params = dict(zip(structure.parameter_names, [0.6, 4.0, *lag], strict=True))
-    assert structure.formula(params) == f"0.6 exp(-4 s) / {denominator}"
-
-
-@pytest.mark.parametrize("pole", [0, 0.5, 0.9])
-def test_correlated_residuals_count_as_fewer_samples(pole):
-    """A first-order autoregression has the autocorrelation time (1 + pole) / (1 - pole)."""
-    residuals = lfilter([1], [1, -pole], np.random.default_rng(0).standard_normal(200_000))
-    expected = len(residuals) * (1 - pole) / (1 + pole)
-    assert effective_sample_size(residuals) == pytest.approx(expected, rel=0.1)
+def test_the_formula_of_each_kind(kind, params, text):
+    assert formula(kind, {"gain": 0.6, "delay": 4.0} | params) == f"0.6 {text}"
 
 
 def save(path, y):

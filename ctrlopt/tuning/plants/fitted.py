@@ -1,65 +1,73 @@
-"""A model that was fitted to a log, as a plant that `tune` takes."""
+"""A model that was fitted to logs, as a plant that `tune` takes."""
 
 from __future__ import annotations
 
 import warnings
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
 from ctrlopt.core.checks import one_of, real_number
 from ctrlopt.core.formatting import significant
-from ctrlopt.identify.fit import fit_model
-from ctrlopt.identify.log import LogFormat, read_log
-from ctrlopt.identify.model import IdentifiedModel
-from ctrlopt.identify.structures import KINDS
+from ctrlopt.identify.log import Log, LogFormat, read_log
 
 from .linear import Plant
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from ctrlopt.identify.model import IdentifiedModel
+
 # A plant keeps this many digits: more than any log supports, and few enough for a spec file.
 _DIGITS = 6
-_MODEL_OPTIONS = {"auto": KINDS} | {kind: (kind,) for kind in KINDS}
+_KINDS = ("first_order", "second_order", "third_order", "integrating", "unstable")
+_MODEL_OPTIONS = {"auto": None} | {kind: kind for kind in _KINDS}
 
 
 class PlantFit(Plant):
-    """A plant that was fitted to a log. Times are in seconds.
+    """A plant that was fitted to logs. Times are in seconds.
 
     Attributes:
-        kind: "first_order", "second_order" or "integrating".
-        params, stderr: By name: gain, delay and, if the model has them, time_constant and damping.
+        kind: "first_order", "second_order", "third_order", "integrating" or "unstable".
+        params, stderr: By name: gain, delay and, if the model has them, time_constant, damping,
+            lag and lead.
+        gain_interval: Holds the gain with a probability of 95 %.
+        ensemble: The plants that the logs leave plausible.
         explained: The share of the measurement's variance that the model reproduces (R²).
         rms, noise: The size of the model's errors, and of the sensor noise among them.
         verdict: "good", "fair" or "poor", with the reasons in `remarks`.
-        log, predicted: The samples, and the model's output at their times.
+        log, predicted: The samples of the first log, and the model's output at their times.
         identified: The record from `ctrlopt.identify` that all of these come from.
     """
 
     def __init__(self, identified: IdentifiedModel) -> None:
+        knowledge = identified.knowledge
+        num, den = ([*map(_rounded, part)] for part in (knowledge.num, knowledge.den))
         super().__init__(
-            _transfer_function(identified),
-            _rounded(identified.params["delay"]),
-            u0=_rounded(identified.u0),
-            y0=_rounded(identified.y0),
+            (num, den),
+            _rounded(knowledge.delay),
+            u0=_rounded(knowledge.u0),
+            y0=_rounded(knowledge.y0),
         )
         self.identified = identified
-        self.kind = identified.structure.kind
+        self.kind = identified.kind
         self.params = identified.params
         self.stderr = identified.stderr
-        self.explained = identified.quality.explained
-        self.rms = identified.quality.rms
-        self.noise = identified.quality.noise
+        self.gain_interval = identified.gain_interval
+        self.ensemble = knowledge.ensemble
+        self.explained = identified.quality.agreement.explained
+        self.rms = identified.quality.agreement.rms
+        self.noise = knowledge.noise
         self.verdict = identified.quality.verdict
         self.remarks = identified.remarks
-        self.log = identified.log
-        self.predicted = identified.predicted
+        self.log = identified.experiments[0].log
+        self.predicted = identified.predictions[0]
 
     @property
     def plant(self) -> Plant:
         """The model alone, without the log."""
-        return Plant(_transfer_function(self.identified), self.delay, u0=self.u0, y0=self.y0)
+        return Plant(self._source, self.delay, u0=self.u0, y0=self.y0)
 
     @property
     def formula(self) -> str:
@@ -87,39 +95,54 @@ def fit_plant(
     *,
     model: str = "auto",
     u0: float | None = None,
+    validate: Any = None,
     **layout: Any,
 ) -> PlantFit:
-    """Fit a model with dead time to an open-loop test: one step, several, or any input.
+    """Fit a model with dead time to logs of a plant, in open or closed loop.
 
     first_order:  gain exp(-delay s) / (T s + 1)
     second_order: gain exp(-delay s) / (T² s² + 2 damping T s + 1)
+    third_order:  the same with a further lag, and a zero if the log shows one
     integrating:  gain exp(-delay s) / (s (T s + 1)), where T may be 0
+    unstable:     gain exp(-delay s) / ((T s - 1)(lag s + 1)), where the lag may be 0
 
     Args:
-        log: A CSV path or a DataFrame; or the times, followed by the arrays `u` and `y`.
-        model: One of the three, or "auto" for the simplest that fits as well as any.
+        log: A path or a DataFrame, or a list of them; or the times, followed by `u` and `y`.
+        model: One of these, or "auto" for the simplest that is as probable as any.
         u0: The input before the log began. By default, its first value.
-        layout: How to read the log; see `LogFormat`.
+        validate: Another log, on which the model is checked but not fitted.
+        layout: How to read the logs: time, control, measurement, setpoint, inputs, time_unit, dt,
+            window, leave_out and sheet. A column is given by name, or by number from 1.
     """
-    kinds = one_of("model", str(model).replace("-", "_"), _MODEL_OPTIONS)
+    from ctrlopt.identify.fit import fit_model  # It loads Numba.
+
+    kind = one_of("model", str(model).replace("-", "_"), _MODEL_OPTIONS)
     if u0 is not None:
         u0 = real_number("u0", u0)
-    if (u is None) != (y is None):
-        raise TypeError("Give fit_plant a file or DataFrame alone, or three arrays: t, u and y.")
-    source = log if u is None else {"t": log, "u": u, "y": y}
-    # The set-point is not used, but finding it keeps its column from being taken for another role.
-    samples = read_log(source, LogFormat(**layout), ("setpoint", "control"), keep_gaps=True)
-    fit = PlantFit(fit_model(samples, kinds, u0))
+    log_format = LogFormat(**layout)
+    logs = [_read(source, log_format) for source in _sources(log, u, y)]
+    validation = None
+    if validate is not None:
+        validation = _read(validate, replace(log_format, window=None, leave_out=()))
+    fit = PlantFit(fit_model(logs, kind, u0, validation))
     if fit.verdict == "poor":
         warnings.warn(f"The fit is poor. {' '.join(fit.remarks)}", stacklevel=2)
     return fit
 
 
-def _transfer_function(identified: IdentifiedModel) -> tuple[list[float], list[float]]:
-    """The coefficients of the numerator and the denominator."""
-    gain, _delay, *lag_parameters = map(_rounded, identified.params.values())
-    denominator = identified.structure.denominator(*lag_parameters)
-    return [gain], [_rounded(coefficient) for coefficient in denominator]
+def _sources(log: Any, u: ArrayLike | None, y: ArrayLike | None) -> list[Any]:
+    if (u is None) != (y is None):
+        raise TypeError("Give fit_plant files or DataFrames alone, or three arrays: t, u and y.")
+    if u is not None:
+        return [{"t": log, "u": u, "y": y}]
+    sources = list(log) if isinstance(log, list | tuple) else [log]
+    if not sources:
+        raise ValueError("The list of logs is empty. Give fit_plant at least one.")
+    return sources
+
+
+def _read(source: Any, log_format: LogFormat) -> Log:
+    return read_log(source, log_format, ("setpoint", "control"), keep_gaps=True)
 
 
 def _rounded(value: float) -> float:

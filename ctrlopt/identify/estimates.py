@@ -1,0 +1,117 @@
+"""The numbers that a fit reports, from the nominal model and the draws around it."""
+
+import math
+
+import numpy as np
+
+from .ensemble import Ensemble, interval
+from .experiment import Experiment
+from .likelihood import GAIN
+from .mode import Mode
+from .noise import noise_level
+from .nominal import named_parameters
+from .posterior import Draws
+from .structures import Dynamics
+from .verdict import Doubt
+
+# A delay below this share of the sample period is reported as none.
+_NEGLIGIBLE_DELAY = 0.05
+# The 95 % interval of a normal distribution is this many standard deviations wide.
+_INTERVAL_IN_SIGMAS = 3.92
+# Coloured noise that is forgotten within this many radians at the crossover is the sensor's.
+_SENSOR_MEMORY = 0.5
+
+
+class Estimates:
+    """The nominal model among the plausible plants.
+
+    Args:
+        draws: Those of the nominal model's own structure.
+
+    Attributes:
+        plant: The nominal model, as an ensemble of one.
+        gains: Those of the plausible plants.
+    """
+
+    def __init__(self, draws: Draws, ensemble: Ensemble) -> None:
+        self._draws = draws
+        self._ensemble = ensemble
+        mode = draws.mode
+        scales = mode.likelihood.scales
+        dynamics = _dynamics(mode)
+        gain = float(mode.weights[GAIN])
+        self.params = {"gain": gain} | named_parameters(mode.structure, dynamics, 0)
+        if self.params["delay"] < _NEGLIGIBLE_DELAY * scales.period:
+            self.params["delay"] = 0.0
+        delay = np.array([self.params["delay"]])
+        self.plant = Ensemble(gain * dynamics.num[:, 1::-1], dynamics.den[:, ::-1], delay)
+
+        if mode.structure.kind == "integrating":
+            # A slow lag has no slope of its own, so compare at the slowest frequency in the log.
+            omega = 2 * math.pi / scales.span
+            ratios = np.abs(ensemble.response(omega) / self.plant.response(omega))[:, 0]
+            self.gains = abs(gain) * ratios * np.sign(ensemble.num[:, -1])
+        else:
+            with np.errstate(divide="ignore"):
+                self.gains = ensemble.num[:, -1] / np.abs(ensemble.den[:, -1])
+
+    def standard_errors(self) -> dict[str, float]:
+        """The gain's covers all rivals. The others mean something in one structure only."""
+        structure, dynamics = self._draws.mode.structure, self._draws.dynamics
+        rows = [named_parameters(structure, dynamics, row) for row in range(len(dynamics.delay))]
+        errors = {name: float(np.std([row[name] for row in rows])) for name in rows[0]}
+        finite = self.gains[np.isfinite(self.gains)]
+        gains = finite if len(finite) > 1 else self._draws.weights[:, GAIN]
+        return {"gain": float(np.ptp(interval(gains))) / _INTERVAL_IN_SIGMAS} | errors
+
+    def doubt(self, crossover: float) -> Doubt:
+        magnitudes = self._ensemble.magnitude_interval(crossover)
+        ratios = magnitudes / np.abs(self.plant.response(crossover))
+        phases = self._ensemble.phase_interval(crossover) - self.plant.phase(crossover)
+        # The doubt about when the input moved between two samples is no fault of the fit.
+        timing = math.degrees(crossover * self._draws.mode.likelihood.scales.period)
+        return Doubt(
+            gain=float(np.abs(interval(self.gains) / self.params["gain"] - 1).max()),
+            magnitude=float(max(ratios.max(), 1 / ratios.min())),
+            phase=float(max(phases.max(), -phases.min() - timing, 0.0)),
+        )
+
+    def residence_time(self) -> float | None:
+        """The usual sum of the delay and the lags, if the plant settles."""
+        den = self._ensemble.den
+        settles = den[:, -1] > 0
+        if not self._draws.mode.structure.settles or not settles.any():
+            return None
+        return float(np.median((self._ensemble.delay + den[:, -2])[settles]))
+
+
+def further_inputs(mode: Mode, names: list[str]) -> dict[str, dict[str, float]]:
+    """The parameters of each further input's path."""
+    likelihood, values = mode.likelihood, mode.values
+    gains = mode.weights[likelihood.shared_weights - len(names) : likelihood.shared_weights]
+    return {
+        name: {
+            "gain": float(gains[index]),
+            "delay": likelihood.scales.period * math.sinh(values[f"dead_time {index}"]),
+            "time_constant": math.exp(values[f"lag {index}"]),
+        }
+        for index, name in enumerate(names)
+    }
+
+
+def sensor_noise(
+    best: Mode, experiments: list[Experiment], errors: list[np.ndarray], crossover: float
+) -> float:
+    """The standard deviation of what is too fast for a loop, and at least the rounding's."""
+    levels = [noise_level(error[e.usable]) for e, error in zip(experiments, errors, strict=True)]
+    rounding = max(experiment.resolution for experiment in experiments) / math.sqrt(12)
+    noise = max(float(np.median(levels)), rounding)
+    white, colour, time = (math.exp(best.values[n]) for n in ("white", "colour", "colour_time"))
+    if time * crossover < _SENSOR_MEMORY and colour > white:
+        return max(noise, math.hypot(white, colour))
+    return noise
+
+
+def _dynamics(mode: Mode) -> Dynamics:
+    likelihood = mode.likelihood
+    return mode.structure.dynamics(likelihood.values(mode.theta[None]), likelihood.scales)

@@ -1,0 +1,208 @@
+"""The posterior density of a model structure's parameters, by the prediction-error method.
+
+    y = Φ(θ) w + v
+
+The columns of Φ are simulated responses, and their weights w (the gain, each log's offset and
+initial state, and the gains of further inputs) enter linearly. A Kalman filter for the noise v
+turns y and Φ into white innovations e and Ψ, of variances S. With a normal prior of precision Λ,
+w is integrated out:
+
+    -ln p(y | θ) = ½ (‖e - Ψ ŵ‖² + ŵᵀ Λ ŵ + Σ ln S + ln |ΨᵀΨ + Λ| - ln |Λ|),   ŵ = (ΨᵀΨ + Λ)⁻¹ Ψᵀ e
+
+This holds under feedback too, since each input depends only on earlier measurements. For that, and
+for the all-pass filter that makes an unstable model's predictor stable, see Forssell and Ljung,
+"Closed-loop identification revisited".
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .disturbances import filter_settings, noise_parameters
+from .kernels import all_pass, simulate, whiten
+from .parameters import Scales, Values
+from .records import Held, Record
+from .structures import Core, Dynamics, ModelStructure, Start, dead_time_parameter, lag_parameter
+
+# The prior of a weight lets its column explain this many times the measurement's range.
+_WEIGHT_PRIOR_IN_SWINGS = 10.0
+# On the diagonal of ΨᵀΨ, relative to it, for columns that are nearly dependent.
+_RIDGE = 1e-12
+_TINY = 1e-100  # Keeps a column of zeros solvable.
+_UNIT_STEP = Held(np.zeros(1, dtype=np.int64), np.ones(1))
+# The weights that all logs share come first, in this order, and then those of further inputs.
+GAIN = 0
+CURVATURE = 1
+
+
+class Evaluation(NamedTuple):
+    """The likelihood at a batch of parameters. The first axis of each field is the batch.
+
+    Attributes:
+        cost: The negative logarithm of the posterior density, less a constant.
+        weights, information: ŵ, and its inverse covariance.
+        innovations, log_precision: e - Ψ ŵ and -½ ln S, at the points of all records.
+    """
+
+    cost: np.ndarray
+    weights: np.ndarray
+    information: np.ndarray
+    innovations: np.ndarray
+    log_precision: np.ndarray
+
+
+class Likelihood:
+    """One structure on a set of records.
+
+    Attributes:
+        names, mean, std, low, high: The parameters θ and their priors, as in `Parameter`.
+    """
+
+    def __init__(self, structure: ModelStructure, records: Sequence[Record], scales: Scales):
+        self.structure = structure
+        self.records = records
+        self.scales = scales
+        parameters = noise_parameters(scales) + structure.parameters(scales)
+        for index in range(len(records[0].inputs)):
+            parameters.append(lag_parameter(f"lag {index}", scales))
+            parameters.append(dead_time_parameter(f"dead_time {index}", scales))
+        self.names = [parameter.name for parameter in parameters]
+        self.mean, self.std, self.low, self.high = np.array([p[1:] for p in parameters]).T
+        self.shared_weights = 1 + structure.curved + len(records[0].inputs)
+        self._rests_roughly = structure.start is Start.AT_REST and any(r.u0_error for r in records)
+
+    def point(self, values: Mapping[str, float]) -> np.ndarray:
+        """θ with these values, and the prior's mean for the rest."""
+        theta = [values.get(name, mean) for name, mean in zip(self.names, self.mean, strict=True)]
+        return np.clip(theta, self.low, self.high)
+
+    def hold(self, values: Mapping[str, float]) -> None:
+        """Take these parameters out of the search."""
+        for name, value in values.items():
+            index = self.names.index(name)
+            self.low[index] = self.high[index] = value
+
+    def values(self, thetas: np.ndarray) -> Values:
+        """The columns of a batch of θ, by name."""
+        return dict(zip(self.names, thetas.T, strict=True))
+
+    def __call__(self, thetas: np.ndarray) -> Evaluation:
+        """Evaluate a batch of shape (models, parameters)."""
+        values = self.values(thetas)
+        noise = filter_settings(values, self.scales)
+        blocks = [self.columns(values, record) for record in self.records]
+        places = self._places(blocks[0].shape[1] - 1)
+        count = places[-1][-1] + 1
+
+        # The normal equations of all records, each of which has weights of its own.
+        information = np.zeros((len(thetas), count, count))
+        projection = np.zeros((len(thetas), count))
+        prior = np.full((len(thetas), count), _TINY)
+        precisions = []
+        for record, block, place in zip(self.records, blocks, places, strict=True):
+            prior[:, place] += self._prior_precision(block, record)
+            precisions.append(whiten(noise, record.waits, record.counts, block))
+            gram = block @ block.transpose(0, 2, 1)
+            information[:, place[:, None], place] += gram[:, :-1, :-1]
+            projection[:, place] += gram[:, :-1, -1]
+        diagonal = np.einsum("mcc->mc", information)
+        diagonal += _RIDGE * diagonal + prior
+        weights = np.linalg.solve(information, projection[..., None])[..., 0]
+
+        innovations = np.hstack(
+            [
+                _unexplained(block, weights[:, place])
+                for block, place in zip(blocks, places, strict=True)
+            ]
+        )
+        log_precision = np.log(np.hstack(precisions))
+        cost = np.einsum("mp,mp->m", innovations, innovations)
+        cost += (prior * weights**2 - np.log(prior)).sum(axis=1)
+        cost += np.linalg.slogdet(information)[1]
+        cost += (((thetas - self.mean) / self.std) ** 2).sum(axis=1)
+        cost = cost / 2 - log_precision.sum(axis=1) + self._all_pass_cost(values)
+        cost[~np.isfinite(cost)] = np.inf
+        return Evaluation(cost, weights, information, innovations, log_precision)
+
+    def columns(self, values: Values, record: Record) -> np.ndarray:
+        """Φ and then y, shape (models, weights + 1, points). The record's own weights come last."""
+        structure = self.structure
+        plant = structure.dynamics(values, self.scales, mirrored=True)
+        columns = [_response(plant, record.control, record)]
+        if structure.curved:
+            columns.append(_response(plant, record.curve, record))
+        for index, signal in enumerate(record.inputs):
+            path = structure.input_dynamics(values, self.scales, index)
+            columns.append(_response(path, signal, record))
+        columns.append(np.ones(1))
+        columns += self._initial_responses(plant, record)
+        if structure.core is Core.UNSTABLE:
+            lag = np.exp(values["lag"])
+            columns.append(np.exp(-record.t / lag[:, None]))  # The filter's own start.
+            columns.append(all_pass(lag, record.t, record.y))
+        else:
+            columns.append(record.y)
+
+        block = np.empty((len(plant.delay), len(columns), len(record.t)))
+        for index, column in enumerate(columns):
+            block[:, index] = column
+        return block
+
+    def errors(self, theta: np.ndarray, weights: np.ndarray, record: Record) -> np.ndarray:
+        """The measurement less the simulated model, with the shared weights and the record's."""
+        block = self.columns(self.values(theta[None]), record)
+        return _unexplained(block, weights[None])[0]
+
+    def weights_by_record(self, weights: np.ndarray) -> list[np.ndarray]:
+        """For each record, the shared weights, its offset, and those of its initial state."""
+        own = (len(weights) - self.shared_weights) // len(self.records)
+        return [weights[place] for place in self._places(self.shared_weights + own)]
+
+    def _places(self, width: int) -> list[np.ndarray]:
+        shared = np.arange(self.shared_weights)
+        own = np.arange(self.shared_weights, width)
+        return [np.concatenate([shared, own + i * len(own)]) for i in range(len(self.records))]
+
+    def _prior_precision(self, block: np.ndarray, record: Record) -> np.ndarray:
+        """The diagonal of Λ for one record's columns."""
+        power = np.einsum("mcp,mcp->mc", block, block)[:, :-1] / block.shape[2]
+        precision = power / (_WEIGHT_PRIOR_IN_SWINGS * self.scales.swing) ** 2
+        if self._rests_roughly:
+            # The weight after the offset is the gain times the error of the input at rest.
+            gain = np.ptp(record.y) / np.ptp(block[:, GAIN], axis=1)
+            precision[:, self.shared_weights + 1] = 1 / ((gain * record.u0_error) ** 2 + _TINY)
+        return precision
+
+    def _initial_responses(self, plant: Dynamics, record: Record) -> list[np.ndarray]:
+        """What an earlier input leaves behind, and the free responses of a plant in motion."""
+        if self.structure.start is Start.AT_REST and not self._rests_roughly:
+            return []
+        if self.structure.start is Start.OTHER_INPUT and self.structure.core is Core.INTEGRATOR:
+            return [record.t]  # It was never at rest, but ramped.
+        paths = [plant]
+        if self.structure.start is Start.MOVING:
+            # With the offset, a step response and its derivatives span every free response.
+            for power in range(self.structure.order):
+                num = np.zeros_like(plant.num)
+                num[:, power] = 1.0
+                paths.append(Dynamics(num, plant.den, np.zeros_like(plant.delay)))
+        return [_response(path, _UNIT_STEP, record) for path in paths]
+
+    def _all_pass_cost(self, values: Values) -> np.ndarray | float:
+        """The filter shrinks the innovations by exp(-period / T) each, which this puts back."""
+        if self.structure.core is not Core.UNSTABLE:
+            return 0.0
+        return sum(record.waits.sum() for record in self.records) * np.exp(-values["lag"])
+
+
+def _response(path: Dynamics, signal: Held, record: Record) -> np.ndarray:
+    """At the record's times, shape (models, points)."""
+    per_tick = record.tick ** -np.arange(path.den.shape[1], dtype=float)
+    num = path.num * per_tick[:-1]
+    den = path.den * per_tick
+    return simulate(num, den, path.delay / record.tick, *signal, record.t / record.tick)
+
+
+def _unexplained(block: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return block[:, -1] - (weights[:, None] @ block[:, :-1])[:, 0]

@@ -1,0 +1,129 @@
+"""The one model that stands for the ensemble: its choice, its parameters and its formula."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ctrlopt.core.formatting import format_number
+
+from .likelihood import GAIN, Likelihood
+from .mode import Mode, find_mode
+from .selection import StructureSearch, score
+from .structures import STRUCTURES, Core, Dynamics, ModelStructure, Start
+
+# A simpler model is preferred if it is no further than this behind, in log-probability.
+_AS_GOOD = 2.5
+# In a reduction there is no disturbance: its logarithm is this far below that of the errors.
+_NO_DISTURBANCE = 10.0
+# An earlier input within this share of the input's largest move is the logged one.
+_NEGLIGIBLE_INPUT = 0.005
+
+
+def choose_nominal(search: StructureSearch, modes: Sequence[Mode], kind: str | None) -> Mode:
+    """The simplest model, of this kind if one is given, that is about as probable as any."""
+    best = modes[0]
+    candidates = [mode for mode in modes if _is_of_kind(mode.structure, kind)]
+    as_good = [mode for mode in candidates if score(mode) > score(best) - _AS_GOOD]
+    if as_good:
+        return min(as_good, key=lambda mode: mode.structure.complexity)
+    if best.structure.core is Core.UNSTABLE:
+        return candidates[0]
+    reductions = [_reduced(search, best, plain) for plain in STRUCTURES if _is_of_kind(plain, kind)]
+    return min(reductions, key=lambda mode: mode.cost)
+
+
+def _is_of_kind(structure: ModelStructure, kind: str | None) -> bool:
+    """A kind that is asked for by name has the form that the manual gives for it."""
+    if kind in ("second_order", "integrating") and (structure.zero or structure.order > 2):
+        return False
+    return kind in (None, structure.kind)
+
+
+def _reduced(search: StructureSearch, best: Mode, plain: ModelStructure) -> Mode:
+    """The model of this structure whose output is closest to that of the best model.
+
+    Fitted to the log itself, a structure that is too simple would pass its errors off as drift.
+    """
+    full = best.likelihood
+    weights = full.weights_by_record(best.weights)
+    errors = [full.errors(best.theta, w, r) for w, r in zip(weights, full.records, strict=True)]
+    records = [replace(r, y=r.y - error) for r, error in zip(full.records, errors, strict=True)]
+    likelihood = Likelihood(search.alike(plain, best.structure), records, search.scales)
+    white = math.log(max(np.concatenate(errors).std(), search.scales.noise))
+    none = white - _NO_DISTURBANCE
+    likelihood.hold({"white": white, "colour": none, "drift": none})
+    starts = [likelihood.point(start) for start in search.grid(plain.core, best.values)]
+    return find_mode(likelihood, np.array(starts))
+
+
+def operating_point(mode: Mode) -> tuple[float, float]:
+    """An input and an output at which the model rests, at the start of the first log."""
+    likelihood, structure = mode.likelihood, mode.structure
+    record = likelihood.records[0]
+    offset, *initial = likelihood.weights_by_record(mode.weights)[0][likelihood.shared_weights :]
+    # The first two initial responses are those to steps, which are all that outlast the start.
+    lasting = sum(initial[: int(structure.start)])
+    u0 = record.u0
+    if structure.core is Core.INTEGRATOR or structure.start is Start.OTHER_INPUT:
+        shift = lasting / mode.weights[GAIN]
+        if abs(shift) > _NEGLIGIBLE_INPUT * np.abs(record.control.levels).max():
+            u0 -= shift
+    else:
+        offset += lasting
+    # The all-pass filter of an unstable model turns a constant over.
+    y0 = record.y0 + (-offset if structure.core is Core.UNSTABLE else offset)
+    return float(u0), float(y0)
+
+
+def named_parameters(structure: ModelStructure, dynamics: Dynamics, row: int) -> dict[str, float]:
+    """The delay and the time constants of one model of a batch, by the names that users see."""
+    den = np.trim_zeros(dynamics.den[row])[::-1]
+    lags = sorted(-1 / np.roots(den), key=lambda lag: (lag.real > 0, -abs(lag.imag), -abs(lag)))
+    params = {"delay": max(float(dynamics.delay[row]), 0.0)}
+    if structure.core is Core.UNSTABLE:
+        params |= zip(("time_constant", "lag"), np.abs(lags).tolist(), strict=False)
+    elif len(lags) == 1:
+        params["time_constant"] = float(lags[0].real)
+    elif lags:
+        params["time_constant"] = math.sqrt(abs(lags[0] * lags[1]))
+        params["damping"] = float((lags[0] + lags[1]).real / (2 * params["time_constant"]))
+    if len(lags) == 3:
+        params["lag"] = float(lags[2].real)
+    if structure.zero:
+        params["lead"] = float(dynamics.num[row, 1])
+    return params
+
+
+def formula(kind: str, params: dict[str, float]) -> str:
+    """G(s) as text, such as "0.6 exp(-4 s) / (25 s + 1)"."""
+    numerator = format_number(params["gain"])
+    if "lead" in params:
+        numerator += f" {_lag_text(params['lead'])}"
+    if params["delay"]:
+        numerator += f" exp(-{format_number(params['delay'])} s)"
+    factors = ["s "] if kind == "integrating" else []
+    if kind == "unstable":
+        factors.append(f"({format_number(params['time_constant'])} s - 1)")
+    elif "damping" in params:
+        factors += _second_order_factors(params["time_constant"], params["damping"])
+    elif "time_constant" in params:
+        factors.append(_lag_text(params["time_constant"]))
+    if "lag" in params:
+        factors.append(_lag_text(params["lag"]))
+    denominator = factors[0].strip() if len(factors) == 1 else f"({''.join(factors)})"
+    return f"{numerator} / {denominator}"
+
+
+def _second_order_factors(time_constant: float, damping: float) -> list[str]:
+    if damping < 1:
+        quadratic, linear = map(format_number, (time_constant**2, 2 * damping * time_constant))
+        return [f"({quadratic} s² + {linear} s + 1)"]
+    # The poles are real, with time constants T (damping ± √(damping² - 1)).
+    ratio = damping + math.sqrt(damping**2 - 1)
+    return [_lag_text(time_constant * ratio), _lag_text(time_constant / ratio)]
+
+
+def _lag_text(time_constant: float) -> str:
+    return f"({format_number(time_constant)} s + 1)"

@@ -1,0 +1,38 @@
+"""What a fit searches over: parameters with their priors, and the scales that set those."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+# Parameters by name, each of shape (models,), in the coordinates in which they are searched.
+Values = Mapping[str, np.ndarray]
+
+
+class Parameter(NamedTuple):
+    """A coordinate of the search, with a normal prior that is cut off at `low` and `high`."""
+
+    name: str
+    mean: float
+    std: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Scales:
+    """The sizes of a set of logs.
+
+    Attributes:
+        period, span: The sample period, and the length of the longest log, in seconds.
+        swing: The range of the measurement.
+        noise: A first estimate of the standard deviation of its noise.
+        least_noise: What the sensor's resolution alone gives, or a floor for exact logs.
+    """
+
+    period: float
+    span: float
+    swing: float
+    noise: float
+    least_noise: float
