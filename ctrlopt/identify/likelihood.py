@@ -52,7 +52,7 @@ class Evaluation(NamedTuple):
     log_precision: np.ndarray
 
 
-class Likelihood:
+class ModelLikelihood:
     """One structure on a set of records.
 
     Attributes:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .likelihood import Likelihood
+from .likelihood import ModelLikelihood
 from .structures import ModelStructure
 
 _DIFFERENCE = 1e-5  # The step in θ for derivatives.
@@ -28,7 +28,7 @@ class Mode:
         curvature: The inverse covariance of θ, from the Fisher information and the prior.
     """
 
-    likelihood: Likelihood
+    likelihood: ModelLikelihood
     theta: np.ndarray
     cost: float
     weights: np.ndarray
@@ -50,7 +50,7 @@ class Mode:
         return -self.cost - np.linalg.slogdet(self.curvature * std * std[:, None])[1] / 2
 
 
-def find_mode(likelihood: Likelihood, starts: np.ndarray, to_beat: float = np.inf) -> Mode:
+def find_mode(likelihood: ModelLikelihood, starts: np.ndarray, to_beat: float = np.inf) -> Mode:
     """Fisher scoring from the best of the starts, shape (starts, parameters).
 
     Args:
@@ -68,7 +68,7 @@ def find_mode(likelihood: Likelihood, starts: np.ndarray, to_beat: float = np.in
     return mode
 
 
-def _expansion(likelihood: Likelihood, theta: np.ndarray) -> tuple[Mode, np.ndarray]:
+def _expansion(likelihood: ModelLikelihood, theta: np.ndarray) -> tuple[Mode, np.ndarray]:
     """The cost to second order around θ, and its gradient."""
     steps = np.vstack([np.zeros(len(theta)), _DIFFERENCE * np.eye(len(theta))])
     around = likelihood(theta + steps)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ctrlopt.core.formatting import format_number
 
-from .likelihood import GAIN, Likelihood
+from .likelihood import GAIN, ModelLikelihood
 from .mode import Mode, find_mode
 from .selection import StructureSearch, score
 from .structures import STRUCTURES, Core, Dynamics, ModelStructure, Start
@@ -50,7 +50,7 @@ def _reduced(search: StructureSearch, best: Mode, plain: ModelStructure) -> Mode
     weights = full.weights_by_record(best.weights)
     errors = [full.errors(best.theta, w, r) for w, r in zip(weights, full.records, strict=True)]
     records = [replace(r, y=r.y - error) for r, error in zip(full.records, errors, strict=True)]
-    likelihood = Likelihood(search.alike(plain, best.structure), records, search.scales)
+    likelihood = ModelLikelihood(search.alike(plain, best.structure), records, search.scales)
     white = math.log(max(np.concatenate(errors).std(), search.scales.noise))
     none = white - _NO_DISTURBANCE
     likelihood.hold({"white": white, "colour": none, "drift": none})

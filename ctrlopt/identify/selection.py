@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from .likelihood import CURVATURE, GAIN, Likelihood
+from .likelihood import CURVATURE, GAIN, ModelLikelihood
 from .mode import Mode, find_mode
 from .parameters import Scales
 from .records import Record
@@ -84,7 +84,7 @@ class StructureSearch:
         best: Mode | None = None,
     ) -> Mode:
         """The mode near the best of these starts, or a rough one if it is far behind `best`."""
-        likelihood = Likelihood(structure, self.records, self.scales)
+        likelihood = ModelLikelihood(structure, self.records, self.scales)
         points = np.array([likelihood.point(start) for start in starts])
         return find_mode(likelihood, points, best.cost + _OUT_OF_THE_RACE if best else math.inf)
 
