@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 from ctrlopt import problems
 from ctrlopt.cli.console import print_table
 from ctrlopt.tuning import IAE, PI, Goal, Ms, Plant, evaluate, tune
+from ctrlopt.tuning.loops.bench import Bench
 from ctrlopt.tuning.loops.setup import set_up
 from ctrlopt.tuning.scenario import SETPOINT_STEP
 from ctrlopt.tuning.simulation.interfaces import Simulation
@@ -87,16 +88,20 @@ def saturated_loop() -> list[Row]:
     def compare(name: str, dt: float) -> list[Row]:
         controller = PI(kc=7, ti=140, limits=(0, 100), dt=dt)
         setup, fixed = set_up(Plant(oven, 15), controller, Goal(), 40, None, None)
-        simulator = setup.family.plants[0].simulator(1.0, setup.family.timing)
+        simulator = setup.family.plants[0].simulator(setup.family.timing)
         (stimulus,) = SETPOINT_STEP.stimuli(setup.sizes[0])
 
+        accuracy = Bench(setup).made_for(fixed, []).loops(fixed)[0].grids.accuracy
+
         def close() -> Simulation:
-            return simulator.closed_by(fixed.fixed_at({"kp": 7.0}))
+            return simulator.closed_by(fixed.fixed_at({"kp": 7.0}), accuracy)
 
         closed, peers = close(), peer_loop(dt)
         ours, response = seconds(lambda: closed.run(stimulus, 600), 500)
         theirs, expected = seconds(lambda: ct.input_output_response(peers, t, 40).outputs)
-        agreement = f"y within {np.abs(response.y - expected).max():.0e} K"
+        agreement = (
+            f"y within {np.abs(np.interp(t, response.t, response.y) - expected).max():.0e} K"
+        )
         closing = seconds(close, 200)[0], seconds(lambda: peer_loop(dt))[0]
         return [
             row(f"Saturated loop, {name}", ours, theirs, agreement),

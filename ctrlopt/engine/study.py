@@ -308,6 +308,12 @@ class Study:
         self.budget = budget
 
     @property
+    def problem_name(self) -> str:
+        """The name of the problem that the study's file was made for, or ""."""
+        with self._ledger.transaction():
+            return (self._ledger.log.load(Document.SETTINGS) or {}).get("problem", "")
+
+    @property
     def document(self) -> Any:
         """A copy of your own data in the study. Assign to change it."""
         with self._ledger.transaction():

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
+from enum import Enum, auto
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +14,15 @@ from .scenario import Scenario, ScenarioLike
 
 # Times that differ by this share of a sample differ by rounding alone.
 _SAME_TIME = 1e-6
+
+
+class Ending(Enum):
+    """What is known of the time after a record."""
+
+    UNKNOWN = auto()  # It is a log, and is scored as far as it goes.
+    AT_REST = auto()  # The last values hold for ever.
+    CUT_SHORT = auto()  # The simulation stopped while the loop still moved.
+    DIVERGED = auto()  # The simulation overflowed, or left the range of a plant's function.
 
 
 class Response:
@@ -28,7 +39,16 @@ class Response:
         u0: The controller's output before the step. By default, u[0].
         channel: Which set-point or input was stepped.
         window: Integrals end at this time, though the signals go on.
+        ending: What is known of the time after the record.
+
+    Attributes:
+        span: The stretch of time in which most happens. The candidates of a search share it.
+        period: The sample time of a simulated loop, or 0.
+        make_even: What simulates it again for `even`. None for a log.
     """
+
+    period = 0.0
+    make_even: Callable[[Response], Response] | None = None
 
     def __init__(
         self,
@@ -42,6 +62,7 @@ class Response:
         u0: ArrayLike | None = None,
         channel: int = 0,
         window: float | None = None,
+        ending: Ending = Ending.UNKNOWN,
     ) -> None:
         self.t = np.asarray(t, dtype=float)
         self.r = np.asarray(r, dtype=float)
@@ -63,13 +84,51 @@ class Response:
         self.u0 = np.asarray(u0, dtype=float)
         self.channel = channel
         self.window = window
+        self.ending = ending
+        self.span = float(self.t[-1])
 
     @cached_property
     def windowed(self) -> Response:
         """The response up to the end of its window."""
         end = self.window
-        if end is None or end >= self.t[-1]:
+        if end is None:
             return self
+        if end >= self.t[-1] and self.ending is not Ending.AT_REST:
+            return self
+        part = self.held_until(end) if end > self.t[-1] else self._cut_at(end)
+        part.ending = Ending.UNKNOWN
+        part.span = end
+        return part
+
+    @cached_property
+    def even(self) -> Response:
+        """A simulated response at evenly spaced times, unless its time scales lie too far apart."""
+        return self if self.make_even is None else self.make_even(self)
+
+    def held_until(self, end: float) -> Response:
+        """The response with its last values kept up to a later time."""
+        held = self._resampled(lambda signal: np.concatenate([signal, signal[-1:]]))
+        held.t[-1] = end
+        return held
+
+    def with_times(self, times: np.ndarray) -> Response:
+        """The response with further points, on the lines between its own or held beyond them."""
+        after = np.searchsorted(self.t, times, side="right")
+        left = after - 1
+        right = np.minimum(after, len(self.t) - 1)
+        gaps = self.t[right] - self.t[left]
+        share = np.divide(times - self.t[left], gaps, out=np.zeros(len(gaps)), where=gaps > 0)
+
+        def fill(signal: np.ndarray) -> np.ndarray:
+            between = signal[left] + ((signal[right] - signal[left]).T * share).T
+            return np.insert(signal, after, between, axis=0)
+
+        with np.errstate(invalid="ignore"):  # An impulse is infinite.
+            filled = self._resampled(fill)
+        filled.t = np.insert(self.t, after, times)
+        return filled
+
+    def _cut_at(self, end: float) -> Response:
         after = int(np.searchsorted(self.t, end))
         share = (end - self.t[after - 1]) / (self.t[after] - self.t[after - 1])
 
@@ -86,16 +145,15 @@ class Response:
         return self._resampled(lambda signal: signal[rows])
 
     def _resampled(self, resample: Callable[[np.ndarray], np.ndarray]) -> Response:
-        return Response(
-            resample(self.t),
-            resample(self.r) if self.r.shape == self.y.shape else self.r,
-            resample(self.y),
-            None if self.u is None else resample(self.u),
-            scenario=self.scenario,
-            step=self.step,
-            u0=self.u0,
-            channel=self.channel,
-        )
+        other = copy.copy(self)
+        for cached in ("windowed", "e", "progress", "even", "make_even"):
+            vars(other).pop(cached, None)
+        other.t = resample(self.t)
+        other.r = resample(self.r) if self.r.shape == self.y.shape else self.r
+        other.y = resample(self.y)
+        other.u = None if self.u is None else resample(self.u)
+        other.window = None
+        return other
 
     @cached_property
     def e(self) -> np.ndarray:

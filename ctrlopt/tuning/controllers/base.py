@@ -8,10 +8,8 @@ spec file, it also needs a place in `specfile.CONTROLLER_TYPES`.
 from __future__ import annotations
 
 import copy
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -20,12 +18,10 @@ from ctrlopt.core.parameters import Parameter
 from ctrlopt.tuning.case import SIDES, LoopName
 from ctrlopt.tuning.export.difference import DifferenceEquation
 from ctrlopt.tuning.export.forms import Gains
-from ctrlopt.tuning.linear.lifting import Lifted, lift
 from ctrlopt.tuning.linear.system import System
 from ctrlopt.tuning.metrics.base import Spec
 from ctrlopt.tuning.plants.base import PlantModel
 from ctrlopt.tuning.plants.family import Family
-from ctrlopt.tuning.simulation.closed_loop import INSTANT
 from ctrlopt.tuning.simulation.interfaces import OpenLoop
 
 from .opening import judged_sides, one_by_one, opened_at
@@ -180,16 +176,6 @@ class Controller(ABC):
     def feedback(self, points: np.ndarray) -> np.ndarray:
         """K in u = -K y, at values of s or z."""
 
-    def lifted_law(self, step: float) -> Lifted:
-        """The law over a time step. The plants of a family share it."""
-        if step not in self._lifted_laws:
-            self._lifted_laws[step] = lift(self.law(INSTANT * step), step)
-        return self._lifted_laws[step]
-
-    @cached_property
-    def _lifted_laws(self) -> dict[float, Lifted]:
-        return {}
-
     def open_loops(
         self, G: np.ndarray, K: np.ndarray, loop: LoopName, *, one_at_a_time: bool
     ) -> list[OpenLoop]:
@@ -236,15 +222,6 @@ class Controller(ABC):
     def ideal(self) -> bool:
         """Whether it has a derivative with no filter."""
         return any(system.E is not None for system in self.systems)
-
-    @property
-    def fastest(self) -> float:
-        """The size of the fastest pole, or 0 if it is sampled."""
-        if self.dt:
-            return 0.0
-        if self.ideal:
-            return math.inf
-        return max(np.abs(system.poles).max(initial=0.0) for system in self.systems)
 
     # Its exports.
 
@@ -320,7 +297,6 @@ class Controller(ABC):
     def _changed(self, **attributes: Any) -> Self:
         """A copy with these attributes, and without what was cached for the old ones."""
         changed = copy.copy(self)
-        for cached in ("system", "_lifted_laws"):
-            vars(changed).pop(cached, None)
+        vars(changed).pop("system", None)
         vars(changed).update(attributes)
         return changed

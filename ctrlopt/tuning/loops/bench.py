@@ -14,34 +14,30 @@ from ctrlopt.core.outcome import Outcome
 from ctrlopt.tuning.controllers.base import Controller
 from ctrlopt.tuning.controllers.box import Box
 from ctrlopt.tuning.metrics.goal import Goal
-from ctrlopt.tuning.response import Response
+from ctrlopt.tuning.response import Ending, Response
 from ctrlopt.tuning.scenario import STANDARD_SCENARIOS, Scenario
 from ctrlopt.tuning.simulation.frequency import Speeds
 
 from .grids import Grids, Resolution
-from .loop import FINAL_HORIZON_FACTOR, Loop, all_stable
+from .loop import Loop, all_stable
 from .setup import Setup
 
-_FINAL_DENSITY_FACTOR = 4
+# The final check's frequencies are this many times as dense, and its records as long.
+_FINAL_DENSITY = 4
+_FINAL_HORIZON_FACTOR = 2
 
-# A first guess of the horizon: so many of the loop's time constants, dead times and samples.
+# Without a response that comes to rest, the horizon is so many of the loop's time constants, dead
+# times and samples.
 _GUESSED_TIME_CONSTANTS = 15
 _GUESSED_DEAD_TIMES = 4
 _GUESSED_SAMPLES = 20
-# A try shows the error's end if that lies within this share of it. If not, the next is longer.
-_SHOWS_THE_END = 0.75
-_GROWTH = 3
-# The horizon is this many times that end, which leaves room for slower candidates,
+# Otherwise it is this many times the end of the error, which leaves room for slower candidates,
 _ROOM = 1.5
-# and within this factor of the guess if the error ends at once or never.
-_SPAN_AROUND_GUESS = 10
-# An error that lasts this many times the guess never dies away.
-_NEVER = 1e4
+# and at least this share of the guess.
+_LEAST_SHARE_OF_GUESS = 0.1
 # An error has ended once this share of its area is left, and it stays below this share of its peak.
 _AREA_LEFT = 1e-3
 _PEAK_LEFT = 5e-3
-# An error that has moved by less than this share since the last, shorter try is an offset.
-_UNMOVED = 1e-3
 # A horizon outlasts a window by this factor, so that rounding the window stays inside it.
 _BEYOND_WINDOW = 1.05
 
@@ -77,29 +73,36 @@ class Bench:
             + _GUESSED_DEAD_TIMES * delay
             + _GUESSED_SAMPLES * self.setup.family.timing.dt
         )
-        horizon = min(guess, self.setup.longest_horizon)
-        if all_stable(loops):
-            horizon = self._horizon_that_outlasts(controller, scenarios, speeds, horizon)
-        horizon = max(horizon, self.setup.least_horizon, self.setup.window or 0.0)
-        return replace(self, resolution=Resolution(speeds, horizon, self.resolution.density))
+        fitted = replace(self, resolution=Resolution(speeds, guess, self.resolution.density))
+        responses = fitted._responses(controller, scenarios) if all_stable(loops) else []
+        ends = [_end_of_error(each) for each in responses if each.ending is Ending.AT_REST]
+        horizon = max(
+            _ROOM * max(ends) if len(ends) == len(responses) > 0 else guess,
+            _LEAST_SHARE_OF_GUESS * guess,
+            self.setup.least_horizon,
+            self.setup.window or 0.0,
+        )
+        return replace(self, resolution=fitted.resolution._replace(horizon=horizon))
 
     def scaled(self, *, horizon: float = 1, density: int = 1) -> Bench:
         """A bench that is so many times as long, and as fine."""
         old = self.resolution
-        new = Resolution(old.speeds, horizon * old.horizon, density * old.density)
+        new = old._replace(horizon=horizon * old.horizon, density=density * old.density)
         return replace(self, resolution=new)
 
     def for_final_check(self, controller: Controller) -> Bench:
-        """A bench for the verdict on this controller: finer and longer than one for a search."""
-        fitted = self.made_for(controller, STANDARD_SCENARIOS)
-        return fitted.scaled(horizon=FINAL_HORIZON_FACTOR, density=_FINAL_DENSITY_FACTOR)
+        """A bench for the verdict on this controller, which does not depend on any search."""
+        fitted = Bench(self.setup.timed_for(controller)).made_for(controller, STANDARD_SCENARIOS)
+        speeds, horizon, *_ = fitted.resolution
+        final = Resolution(speeds, _FINAL_HORIZON_FACTOR * horizon, _FINAL_DENSITY, is_final=True)
+        return replace(fitted, resolution=final)
 
     def windowed_if_offset(self, controller: Controller, scenarios: Sequence[Scenario]) -> Bench:
         """An error that never dies away has no integral, so fix a window for all candidates."""
-        if self.setup.window is not None or controller.integrates:
+        if self.setup.window is not None:
             return self
-        sizes = [np.abs(response.errors) for response in self._responses(controller, scenarios)]
-        if not any(size[-1].max() > _PEAK_LEFT * size.max() for size in sizes):
+        responses = self._responses(controller, scenarios)
+        if not any(each.ending is Ending.AT_REST and each.errors[-1].any() for each in responses):
             return self
         window = significant(self.resolution.horizon, 2)
         return replace(self, setup=replace(self.setup, window=window)).scaled(
@@ -114,41 +117,14 @@ class Bench:
             for response in loop.responses(scenario)
         ]
 
-    def _horizon_that_outlasts(
-        self, controller: Controller, scenarios: Sequence[Scenario], speeds: Speeds, guess: float
-    ) -> float:
-        """Simulate over ever longer horizons, until one shows where the errors end."""
-        unwindowed = replace(self.setup, window=None)
-        longest = self.setup.longest_horizon
-        horizon = guess
-        earlier: list[Response] = []
-        while horizon < _NEVER * guess:
-            bench = Bench(unwindowed, Resolution(speeds, horizon))
-            responses = bench._responses(controller, scenarios)
-            ends = [
-                _end_of_error(response, earlier[i] if earlier else None)
-                for i, response in enumerate(responses)
-            ]
-            end = max(ends, default=horizon / 2)
-            if end < _SHOWS_THE_END * horizon or horizon >= longest:
-                return min(max(_ROOM * end, guess / _SPAN_AROUND_GUESS), longest)
-            horizon = min(_GROWTH * horizon, longest)
-            earlier = responses
-        return _SPAN_AROUND_GUESS * guess
 
-
-def _end_of_error(response: Response, shorter: Response | None) -> float:
-    """How long the error takes to reach 0, or the offset that a shorter try ended on too."""
-    errors = response.errors
-    if not np.isfinite(errors).all():
-        return 0.0
-    if shorter is not None:
-        is_offset = np.abs(errors[-1] - shorter.errors[-1]) < _UNMOVED * np.abs(errors[-1])
-        errors = errors - np.where(is_offset, errors[-1], 0.0)
-    size = np.abs(errors).sum(axis=1)
-    area_left = np.cumsum(size[::-1])[::-1]
+def _end_of_error(response: Response) -> float:
+    """How long the error takes to reach its final value."""
+    size = np.abs(response.errors - response.errors[-1]).sum(axis=1)
+    areas = size * np.diff(response.t, append=response.t[-1])
+    area_left = np.cumsum(areas[::-1])[::-1]
     alive = (area_left > _AREA_LEFT * area_left[0]) | (size > _PEAK_LEFT * size.max())
-    return float(response.t[np.flatnonzero(alive)[-1]]) if alive.any() else 0.0
+    return float(response.t[np.flatnonzero(alive)[-1] + 1]) if alive.any() else 0.0
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,7 @@
-"""One plant's grids in time and in frequency, which all candidates of a round share."""
+"""What all candidates of a round share for one plant: its spectrum, simulator and steps."""
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -12,37 +11,40 @@ import numpy as np
 from ctrlopt.tuning.plants.base import PlantModel
 from ctrlopt.tuning.scenario import Scenario, Stimulus
 from ctrlopt.tuning.simulation.frequency import Speeds
-from ctrlopt.tuning.simulation.interfaces import Simulator, Spectrum
+from ctrlopt.tuning.simulation.interfaces import Accuracy, Simulator, Spectrum
 
-from .setup import MAX_SAMPLES, Setup
+from .setup import Setup
 
-# A time step covers this many radians at most, at the slowest and the fastest frequency of a loop.
+# The tolerance of a simulation in a search and in the final check, and the effort of the latter.
+_SEARCH_TOLERANCE = 2e-4
+_FINAL_TOLERANCE = 2e-6
+_FINAL_EFFORT = 48
+# An even record's spacing covers this many radians at most, at a loop's slow and fast frequency.
 _RADIANS_WHEN_SLOW = 0.08
 _RADIANS_WHEN_FAST = 0.35
-# A family of more than this many plants gets this many times fewer steps.
-_LARGE_FAMILY = 8
-_LARGE_FAMILY_SAVING = 3
+# At the usual density it has at least so many points, and with the usual effort at most so many.
+_FEWEST_EVEN_POINTS = 300
+_MOST_EVEN_POINTS = 8_000
 # Each peak of a sensitivity is a constraint of its own, in this many bands over all plants.
 _BANDS = 8
 # Frequencies need no more than this density, since peaks are located between them.
 _MOST_FREQUENCY_DENSITY = 4
-# A sample is cut into one more step only once it exceeds a whole number of them by this share.
-_STEP_SLACK = 0.25
-# A step divides no time that is shorter than this share of it, which would cost too many steps.
-_SHORTEST_DIVIDED = 1 / 4
 
 
 class Resolution(NamedTuple):
     """What the grids are made for.
 
     Attributes:
-        speeds: Those of the loops to resolve. Without them there is no grid in time.
-        density: How many times finer than usual both grids are.
+        speeds: Those of the loops to resolve. Without them nothing can be simulated.
+        horizon: The time in which most happens. A simulation goes on until the loop is at rest.
+        density: How many times finer than usual the grids are.
+        is_final: Whether they are for a verdict, and not for a search.
     """
 
     speeds: Speeds | None = None
     horizon: float = 0.0
     density: int = 1
+    is_final: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +71,8 @@ class Grids:
     @cached_property
     def spectrum(self) -> Spectrum:
         family = self.setup.family
-        speeds, _, density = self.resolution
+        speeds = self.resolution.speeds
+        density = self.resolution.density
         if speeds is None and density == 1:
             return family.spectra[self.index]
         return self.plant.spectrum(
@@ -84,54 +87,30 @@ class Grids:
             return np.empty(0)
         return np.geomspace(speeds.slow, speeds.fast, bands + 1)[1:-1]
 
-    def simulator(self, step: float) -> Simulator:
-        if step not in self._simulators:
-            self._simulators[step] = self.plant.simulator(step, self.setup.family.timing)
-        return self._simulators[step]
+    @cached_property
+    def simulator(self) -> Simulator:
+        return self.plant.simulator(self.setup.family.timing)
 
     @cached_property
-    def _simulators(self) -> dict[float, Simulator]:
-        return {}
-
-    @cached_property
-    def time_step(self) -> float:
-        wanted = self._wanted_step()
-        if self.setup.family.timing.dt:
-            return self._dividing_the_sample_time(wanted)
-        return self._dividing_a_fixed_time(wanted)
-
-    def _wanted_step(self) -> float:
-        """Short enough for the loop's speeds, within the plant's bounds on the count of steps."""
-        speeds, horizon, density = self.resolution
+    def accuracy(self) -> Accuracy:
+        speeds, _, density, is_final = self.resolution
         assert speeds is not None, "A simulation needs a bench that was made for a controller."
-        fewest = self.plant.step_counts.fewest
-        most = self.plant.step_counts.most * density
-        if len(self.setup.family.plants) > _LARGE_FAMILY:
-            most //= _LARGE_FAMILY_SAVING
-        step = min(_RADIANS_WHEN_SLOW / speeds.slow, _RADIANS_WHEN_FAST / speeds.fast)
-        step = min(max(step, horizon / most), horizon / fewest)
-        if self.setup.window is not None:
-            step = min(step, max(self.setup.window / fewest, horizon / most))
-        return min(step, self.setup.longest_step) / density
+        if is_final:
+            return Accuracy(_FINAL_TOLERANCE, speeds.fast, _FINAL_EFFORT)
+        return Accuracy(_SEARCH_TOLERANCE / density**2, speeds.fast, density)
 
-    def _dividing_the_sample_time(self, wanted: float) -> float:
-        dt = self.setup.family.timing.dt
-        if self.resolution.horizon / dt > MAX_SAMPLES:
-            raise ValueError(
-                f"A horizon of {self.resolution.horizon:.3g} is over {MAX_SAMPLES:,} "
-                f"samples of {dt:g}. Sampling that fast has no effect: leave dt out."
+    @cached_property
+    def even_spacing(self) -> float | None:
+        """The spacing of an even record. None if the loop's speeds would need too many points."""
+        speeds, horizon, density, _ = self.resolution
+        assert speeds is not None
+        spacing = self.plant.dt
+        if not spacing:
+            read = min(horizon, self.setup.window or horizon)
+            spacing = min(
+                _RADIANS_WHEN_SLOW / speeds.slow,
+                _RADIANS_WHEN_FAST / speeds.fast,
+                read / _FEWEST_EVEN_POINTS,
             )
-        if self.plant.dt:  # A discrete plant has nothing between its samples.
-            return dt
-        return dt / max(math.ceil(dt / wanted - _STEP_SLACK), 1)
-
-    def _dividing_a_fixed_time(self, wanted: float) -> float:
-        """The step divides the spacing of a metric's times, or a dead time, where y may jump."""
-        times = self.setup.sample_times
-        spacing = [] if times is None else [float(np.median(np.diff(times)))]
-        computing_delay = self.setup.family.timing.computing_delay
-        delays = [delay + computing_delay for delay in self.plant.dead_times]
-        by_importance = delays + spacing if self.plant.has_feedthrough else spacing + delays
-        long_enough = (time for time in by_importance if time > _SHORTEST_DIVIDED * wanted)
-        whole = next(long_enough, wanted)
-        return whole / math.ceil(whole / wanted - 1e-9)
+            spacing /= density
+        return spacing if horizon / spacing <= _MOST_EVEN_POINTS * self.accuracy.effort else None

@@ -9,28 +9,38 @@ import numpy as np
 
 from ctrlopt.tuning.controllers.base import Controller
 from ctrlopt.tuning.plants.base import PlantModel
-from ctrlopt.tuning.response import Response
-from ctrlopt.tuning.scenario import STANDARD_SCENARIOS, Scenario, ScenarioLike, Stimulus
+from ctrlopt.tuning.response import Ending, Response
+from ctrlopt.tuning.scenario import STANDARD_SCENARIOS, Scenario, ScenarioLike
 from ctrlopt.tuning.simulation.frequency import FrequencyView
-from ctrlopt.tuning.simulation.interfaces import Simulation
 
 from .grids import Grids
+from .recorder import Recorder
 
-# The final check runs this many times as long as a search does.
-FINAL_HORIZON_FACTOR = 2
-# As shares of the largest error: what may be left at rest, and of an error that has died away.
+# As a share of the largest error: what may be left at rest.
 _AT_REST = 0.05
-_DIED_AWAY = 0.01
+# A rough simulation has this many times fewer steps, and so the square of it in tolerance.
+_ROUGHNESS = 4
 
 
 class Loop:
-    """Its frequency response and each scenario are computed when they are first asked for."""
+    """Its frequency response and each scenario are computed when they are first asked for.
 
-    def __init__(self, grids: Grids, controller: Controller) -> None:
+    Args:
+        roughness: How many times fewer steps than usual it takes.
+    """
+
+    def __init__(self, grids: Grids, controller: Controller, roughness: int = 1) -> None:
         self.grids = grids
         self.controller = controller
+        self._roughness = roughness
         self._responses: dict[Scenario, list[Response]] = {}
-        self._simulations: dict[float, Simulation] = {}
+
+    @cached_property
+    def rough(self) -> Loop:
+        """The same loop in fewer steps. How far its metrics differ bounds the error of ours."""
+        rough = Loop(self.grids, self.controller, _ROUGHNESS)
+        rough.frequency = self.frequency
+        return rough
 
     @property
     def plant(self) -> PlantModel:
@@ -57,24 +67,18 @@ class Loop:
         scenario = Scenario.of(scenario)
         if scenario not in self._responses:
             stimuli = self.grids.stimuli(scenario)
-            self._responses[scenario] = [self._run(stimulus) for stimulus in stimuli]
+            end = math.inf if self.stable else self.horizon
+            self._responses[scenario] = [self._recorder.run(each, end) for each in stimuli]
         return self._responses[scenario]
 
-    def _run(self, stimulus: Stimulus) -> Response:
-        for parts in (1, *self.plant.step_counts.retries):
-            step = self.grids.time_step / parts
-            if step not in self._simulations:
-                self._simulations[step] = self.grids.simulator(step).closed_by(self.controller)
-            steps = math.ceil(self.horizon / step - 1e-9)
-            response = self._simulations[step].run(stimulus, steps, self.grids.setup.window)
-            if np.isfinite(response.y[-1]).all():
-                break
-        return response
+    @cached_property
+    def _recorder(self) -> Recorder:
+        return Recorder(self.grids, self.controller, self._roughness)
 
     @cached_property
     def runs_away(self) -> bool:
         """Whether limits or a nonlinear plant keep a response from coming to rest."""
-        return not all(_comes_to_rest(response.errors) for response in self._large_signals())
+        return any(_is_restless(response, self.horizon) for response in self._large_signals())
 
     @cached_property
     def sticks(self) -> bool:
@@ -89,17 +93,16 @@ class Loop:
 
     @cached_property
     def cut_short(self) -> bool:
-        """Whether the longest horizon ends before the error has died away."""
-        if self.horizon < FINAL_HORIZON_FACTOR * self.grids.setup.longest_horizon:
-            return False
-        sizes = [np.abs(response.errors) for response in self._standard_responses()]
-        return any(_last_quarter(size).max() > _DIED_AWAY * size.max() for size in sizes)
+        """Whether a response could not be followed until it was at rest."""
+        return any(each.ending is not Ending.AT_REST for each in self._standard_responses())
+
+    @property
+    def is_large_signal(self) -> bool:
+        """Whether the linear loop's stability fails to vouch for its responses."""
+        return self.controller.is_limited or not self.plant.is_linear
 
     def _large_signals(self) -> list[Response]:
-        """The responses for which the linear loop's stability does not vouch."""
-        if self.plant.is_linear and not self.controller.is_limited:
-            return []
-        return self._standard_responses()
+        return self._standard_responses() if self.is_large_signal else []
 
     def _standard_responses(self) -> list[Response]:
         return [each for scenario in STANDARD_SCENARIOS for each in self.responses(scenario)]
@@ -109,11 +112,11 @@ def all_stable(loops: list[Loop]) -> bool:
     return all(loop.stable for loop in loops)
 
 
-def _comes_to_rest(errors: np.ndarray) -> bool:
-    if not np.isfinite(errors).all():
-        return False
-    return np.ptp(_last_quarter(errors), axis=0).max() <= _AT_REST * np.abs(errors).max()
-
-
-def _last_quarter(signal: np.ndarray) -> np.ndarray:
-    return signal[-len(signal) // 4 :]
+def _is_restless(response: Response, horizon: float) -> bool:
+    """Whether it diverged, or still moves as widely as ever long after it should have settled."""
+    if response.ending is not Ending.CUT_SHORT:
+        return response.ending is Ending.DIVERGED
+    errors = response.errors
+    second_half = errors[response.t >= response.t[-1] / 2]
+    moves = np.ptp(second_half, axis=0).max() > _AT_REST * np.abs(errors).max()
+    return bool(moves and response.t[-1] >= horizon)

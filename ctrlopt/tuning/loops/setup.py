@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,11 +16,6 @@ from ctrlopt.tuning.plants.family import Family, as_plants
 from ctrlopt.tuning.scenario import StepSizes
 from ctrlopt.tuning.simulation.interfaces import Timing
 
-MAX_SAMPLES = 3_000_000
-# A search's horizon has this share of them at most, since the final check is longer.
-_SEARCHED_SHARE = 1 / 3
-# When an unstable plant forbids longer time steps, the horizon gives way after this many.
-_MOST_STEPS = 30_000
 # A computer reads its sensor before it moves the actuator, by this share of a sample at least.
 _LEAST_COMPUTING_DELAY = 1e-6
 # A default load takes at most this share of the room that the actuator has left.
@@ -37,27 +30,23 @@ class Setup:
     Attributes:
         sizes: For each plant, the size of each step.
         window: When integrals end. None means once the response has died away.
-        sample_times: Times that a metric reads, which the grid should hit and cover.
         least_horizon: The shortest on which the goal can be judged.
     """
 
     family: Family
     sizes: list[StepSizes]
     window: float | None = None
-    sample_times: np.ndarray | None = None
     least_horizon: float = 0.0
 
-    @cached_property
-    def longest_step(self) -> float:
-        """Over a longer step, the controller could not keep hold of an unstable plant."""
-        poles = np.concatenate([plant.unstable_poles for plant in self.family.plants])
-        return 1 / np.abs(poles).max(initial=1e-300)
-
-    @property
-    def longest_horizon(self) -> float:
-        dt = self.family.timing.dt
-        by_samples = _SEARCHED_SHARE * MAX_SAMPLES * dt if dt else math.inf
-        return min(_MOST_STEPS * self.longest_step, by_samples)
+    def timed_for(self, controller: Controller) -> Setup:
+        """The same experiments for a controller whose sample time or computing delay may differ."""
+        plants = list(self.family.plants)
+        timing = _timing(plants, controller)
+        if timing == self.family.timing:
+            return self
+        if controller.suited_to(plants[0]).dt != controller.dt:
+            raise ValueError(f"The plant is discrete, so give the controller dt={plants[0].dt:g}.")
+        return replace(self, family=Family(plants, timing))
 
 
 def set_up(
@@ -78,7 +67,6 @@ def set_up(
         family=Family(plants, _timing(plants, controller)),
         sizes=[_step_sizes(member, controller, step, load) for member in plants],
         window=horizon,
-        sample_times=read_times[0] if read_times else None,
         least_horizon=max([0.0, *needed]),
     )
     return setup, controller

@@ -19,12 +19,19 @@ _MOST_DIGITS = 12
 
 @dataclass(frozen=True)
 class Check:
-    """One row of a spec table: a metric's worst value, and the case that gave it."""
+    """One row of a spec table: a metric's worst value, and the case that gave it.
+
+    Attributes:
+        error: How far the true value may lie from this one.
+        reason: Why the value is unknown, if that needs saying.
+    """
 
     metric: Metric
     value: float
     case: str = ""
     spec: Spec | None = None
+    error: float = 0.0
+    reason: str = ""
 
     @classmethod
     def of(cls, item: Metric | Spec, cases: Sequence[Case]) -> Check:
@@ -33,11 +40,11 @@ class Check:
         return cls._worst(item, -1 if item.larger_is_better else 1, cases, None)
 
     @classmethod
-    def unknown(cls, item: Metric | Spec) -> Check:
+    def unknown(cls, item: Metric | Spec, reason: str = "") -> Check:
         """The check of a value that cannot be established. If it has a limit, it fails."""
         if isinstance(item, Spec):
-            return cls(item.metric, math.nan, spec=item)
-        return cls(item, math.nan)
+            return cls(item.metric, math.nan, spec=item, reason=reason)
+        return cls(item, math.nan, reason=reason)
 
     @classmethod
     def _worst(cls, metric: Metric, sign: int, cases: Sequence[Case], spec: Spec | None) -> Check:
@@ -47,8 +54,15 @@ class Check:
 
     @property
     def passed(self) -> bool | None:
-        """None if the metric has no limit."""
-        return None if self.spec is None else self.spec.holds(self.value)
+        """Whether the spec holds, allowing for the error. None if the metric has no limit."""
+        if self.spec is None:
+            return None
+        return self.spec.holds(self.value + self.spec.sign * self.error)
+
+    @property
+    def is_too_close(self) -> bool:
+        """Whether the value meets the limit, but by less than its error."""
+        return self.spec is not None and self.spec.holds(self.value) and not self.passed
 
     @property
     def text(self) -> str:
@@ -65,6 +79,8 @@ class Check:
         if self.spec is None:
             return _USUAL_DIGITS
         for digits in range(_USUAL_DIGITS, _MOST_DIGITS):
-            if self.spec.holds(float(format_number(self.value, digits))) == self.passed:
+            if self.spec.holds(float(format_number(self.value, digits))) == self.spec.holds(
+                self.value
+            ):
                 return digits
         return _MOST_DIGITS

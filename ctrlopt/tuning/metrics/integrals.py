@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ctrlopt.core.checks import real_number
 from ctrlopt.tuning.case import Case
-from ctrlopt.tuning.response import Response
+from ctrlopt.tuning.response import Ending, Response
 
-from .time import TimeMetric
+from .time import NEGLIGIBLE, TimeMetric
 
-# An error signal is the error's area in each of these bins, whose edges are shares of the horizon.
+if TYPE_CHECKING:
+    from .reference import Reference
+
+# An error signal is the error's area in each of these bins, whose edges are shares of the span.
 # They are narrow early on, where most happens.
 _BIN_EDGES = np.linspace(0, 1, 81) ** 2
+# Swings cancel in IE, but their errors need not. So it is only known beside this multiple of IAE.
+_IE_OF_IAE = 10
+# A mismatch that rests above this share of the step has no integral.
+_OFFSET = 1e-7
 
 
 class _Integral(TimeMetric):
@@ -30,28 +38,41 @@ class _Integral(TimeMetric):
         return response.errors
 
     def of(self, response: Response) -> float:
+        return math.inf if self._never_ends(response) else self._on_record(response)
+
+    def _never_ends(self, response: Response) -> bool:
+        return response.ending is Ending.AT_REST and bool(response.errors[-1].any())
+
+    def _on_record(self, response: Response) -> float:
         size = np.abs(self._integrand(response)) ** self.power
         return (_differences(response.t) @ (size[1:] + size[:-1])).sum() / 2  # The trapezoid rule.
 
     def parts(self, case: Case) -> list[float]:
         return [sum(super().parts(case))]
 
+    def finite_value(self, case: Case) -> float:
+        return float(sum(map(self._on_record, self._responses(case))))
+
     def signal(self, case: Case) -> np.ndarray:
         return np.concatenate(
             [
-                self._binned(response.t, column)
+                self._binned(response, column)
                 for response in self._responses(case)
                 for column in self._integrand(response).T
             ]
         )
 
-    def _binned(self, t: np.ndarray, integrand: np.ndarray) -> np.ndarray:
+    def _binned(self, response: Response, integrand: np.ndarray) -> np.ndarray:
         """Numbers r with Σ |r|^power = ∫ |integrand|^power dt, if each bin's integrand is level."""
-        edges = _BIN_EDGES * t[-1]
+        t = response.t
+        edges = _BIN_EDGES * response.span
         running_area = np.zeros(len(t))
         np.cumsum(_differences(t) / 2 * (integrand[1:] + integrand[:-1]), out=running_area[1:])
-        areas = _differences(np.interp(edges, t, running_area))
-        return areas if self.power == 1 else areas / np.sqrt(_differences(edges))
+        at_edges = np.interp(edges, t, running_area)
+        if self.power == 1:
+            at_edges[-1] = running_area[-1]  # The last bin takes the tail.
+            return _differences(at_edges)
+        return _differences(at_edges) / np.sqrt(_differences(edges))
 
 
 def _differences(values: np.ndarray) -> np.ndarray:
@@ -88,8 +109,11 @@ class IE(_Integral):
     def _areas(self, response: Response) -> np.ndarray:
         return np.trapezoid(response.errors, response.t, axis=0)
 
-    def of(self, response: Response) -> float:
+    def _on_record(self, response: Response) -> float:
         return np.abs(self._areas(response)).sum()
+
+    def _usual_size(self, response: Response) -> float:
+        return _IE_OF_IAE * super()._on_record(response)
 
     def signal(self, case: Case) -> np.ndarray:
         return np.concatenate([self._areas(response) for response in self._responses(case)])
@@ -123,20 +147,43 @@ class ModelMatch(_Integral):
             raise ValueError(f"The reference model has a negative delay, {delay}.")
         self.sample_times = None if t is None else _rising_times(t)
         self.cumulative = t is None
-        self._latest_reference = np.empty(0), np.empty(0)
+        self._references: dict[float, Reference] = {}
 
-    def reference(self, t: np.ndarray) -> np.ndarray:
-        """The model's unit step response. The candidates of a search all ask for the same times."""
-        times, values = self._latest_reference
-        if not np.array_equal(times, t):
-            values = self.model.step_response(t - self.delay)
-            self._latest_reference = t, values
-        return values
+    def _reference(self, response: Response) -> Reference:
+        """The model's unit step response, at the loop's period if the model has none."""
+        from .reference import Reference
 
-    def of(self, response: Response) -> float:
+        if response.period not in self._references:
+            model = self.model.with_period(response.period)
+            self._references[response.period] = Reference.of(model, self.delay)
+        return self._references[response.period]
+
+    def _responses(self, case: Case) -> list[Response]:
+        """A simulation has points where the loop needs them, so add those that the model needs."""
+        responses = super()._responses(case)
+        if self.sample_times is not None:
+            return responses
+        return [self._covering_the_model(response) for response in responses]
+
+    def _covering_the_model(self, response: Response) -> Response:
+        times = self._reference(response).outline
+        if response.ending is not Ending.AT_REST:
+            times = times[times < response.t[-1]]
+        return response.with_times(times[times > response.t[0]])
+
+    def _never_ends(self, response: Response) -> bool:
+        if self.sample_times is not None or response.ending is not Ending.AT_REST:
+            return False
+        return bool(np.abs(self._integrand(response)[-1]).max() > _OFFSET * abs(response.step))
+
+    def _on_record(self, response: Response) -> float:
         if self.sample_times is None:
-            return super().of(response)
+            return super()._on_record(response)
         return np.sum(self._mismatch_at(response, self.sample_times) ** 2)
+
+    def _usual_size(self, response: Response) -> float:
+        extent = response.span if self.sample_times is None else len(self.sample_times)
+        return NEGLIGIBLE * response.step**2 * extent
 
     def signal(self, case: Case) -> np.ndarray:
         times = self.sample_times
@@ -148,7 +195,7 @@ class ModelMatch(_Integral):
         return self._mismatch(response, response.t, response.errors.copy())
 
     def _mismatch_at(self, response: Response, t: np.ndarray) -> np.ndarray:
-        if t[-1] > response.t[-1] * (1 + 1e-9):
+        if t[-1] > response.t[-1] * (1 + 1e-9) and response.ending is Ending.UNKNOWN:
             raise ValueError(
                 f"ModelMatch compares up to t = {t[-1]:g}, but the response ends at "
                 f"{response.t[-1]:g}."
@@ -158,7 +205,7 @@ class ModelMatch(_Integral):
 
     def _mismatch(self, response: Response, t: np.ndarray, errors: np.ndarray) -> np.ndarray:
         """y_ref - y, which is the loop's error less the model's. It overwrites `errors`."""
-        errors[:, response.channel] -= response.step * (1 - self.reference(t))
+        errors[:, response.channel] -= response.step * (1 - self._reference(response).at(t))
         return errors
 
 

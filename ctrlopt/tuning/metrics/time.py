@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+import numpy as np
+
 from ctrlopt.tuning.case import Case
-from ctrlopt.tuning.response import Response
+from ctrlopt.tuning.response import Ending, Response
 from ctrlopt.tuning.scenario import SETPOINT_STEP, Scenario, ScenarioLike
 
 from .base import Aspect, Metric, NumberFormat
+
+# A metric near 0 is established if its error is below this share of the size of its signal.
+NEGLIGIBLE = 1e-4
 
 
 class TimeMetric(Metric):
@@ -31,6 +36,19 @@ class TimeMetric(Metric):
     def parts(self, case: Case) -> list[float]:
         return [float(self.of(response)) for response in self._responses(case)]
 
+    def is_established(self, case: Case) -> bool:
+        """Whether the record covers all that the metric reads."""
+        endings = {response.ending for response in self._responses(case)}
+        return endings <= {Ending.AT_REST, Ending.UNKNOWN}
+
+    def negligible(self, case: Case) -> float:
+        """An error that does not matter, however small the value is."""
+        return NEGLIGIBLE * max(self._usual_size(each) for each in case.responses(self.scenario))
+
+    def _usual_size(self, response: Response) -> float:
+        """The size of the metric for a response of this size, if it may be near 0."""
+        return 0.0
+
     def _responses(self, case: Case) -> list[Response]:
         responses = case.responses(self.scenario)
         if self.cumulative:
@@ -46,7 +64,8 @@ class TimeMetric(Metric):
 class Custom(TimeMetric):
     """Your own function of a `Response`, as in `Custom(lambda r: -r.y.min(), name="Undershoot")`.
 
-    With several loops it is called once for each step, and the largest value counts.
+    With several loops it is called once for each step, and the largest value counts. The times of
+    a simulated response are evenly spaced, unless its time scales lie too far apart for that.
     """
 
     cumulative = True
@@ -67,6 +86,12 @@ class Custom(TimeMetric):
 
     def of(self, response: Response) -> float:
         return self.function(response)
+
+    def parts(self, case: Case) -> list[float]:
+        return [float(self.of(each.even.windowed)) for each in case.responses(self.scenario)]
+
+    def _usual_size(self, response: Response) -> float:
+        return np.abs(response.errors).max()
 
     def spelled(self, number: NumberFormat) -> str:
         return self.name

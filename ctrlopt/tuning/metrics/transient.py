@@ -35,6 +35,9 @@ class Overshoot(TimeMetric):
         percent = 100 * (response.progress.max() - 1)
         return 0.0 if percent < _NEGLIGIBLE_OVERSHOOT else percent
 
+    def _usual_size(self, response: Response) -> float:
+        return 100.0
+
 
 class _Duration(TimeMetric):
     """A time that is infinite if the response never gets there."""
@@ -44,11 +47,12 @@ class _Duration(TimeMetric):
         raise NotImplementedError
 
     def _finite_times(self, case: Case) -> list[float]:
-        """Each response's time; if it has none, the record's length, stretched by the shortfall."""
-        return [
-            min(self.of(response), response.t[-1] * (1 + self._shortfall(response)))
-            for response in self._responses(case)
-        ]
+        """Each response's time; if it has none, its span, stretched by the shortfall."""
+        return [self._finite_time(response) for response in self._responses(case)]
+
+    def _finite_time(self, response: Response) -> float:
+        time = self.of(response)
+        return time if time < math.inf else response.span * (1 + self._shortfall(response))
 
     def finite_value(self, case: Case) -> float:
         return max(self._finite_times(case))
@@ -169,6 +173,9 @@ class FinalError(TimeMetric):
 
     def of(self, response: Response) -> float:
         return np.abs(response.errors[-1]).max()
+
+    def _usual_size(self, response: Response) -> float:
+        return np.abs(response.errors).max()
 
 
 class PeakControl(TimeMetric):

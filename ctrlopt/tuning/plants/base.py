@@ -33,18 +33,6 @@ class LagModel(NamedTuple):
     delay: float
 
 
-class StepCounts(NamedTuple):
-    """How many time steps a response of a search may take.
-
-    Attributes:
-        retries: If a response is not finite, its steps are cut into these many parts in turn.
-    """
-
-    fewest: int
-    most: int
-    retries: tuple[int, ...] = ()
-
-
 class PlantModel(ABC):
     """A plant near one state of rest.
 
@@ -72,8 +60,8 @@ class PlantModel(ABC):
         """
 
     @abstractmethod
-    def simulator(self, step: float, timing: Timing) -> Simulator:
-        """What runs it with this time step. The timing delays the controls, but not a load."""
+    def simulator(self, timing: Timing) -> Simulator:
+        """What runs it in time. The timing delays the controls, but not a load."""
 
     @abstractmethod
     def channel(self, output: int, input: int) -> PlantModel:
@@ -134,10 +122,6 @@ class PlantModel(ABC):
     def responds(self) -> bool:
         """Whether any input moves any output."""
         return True
-
-    @property
-    def step_counts(self) -> StepCounts:
-        return StepCounts(fewest=300, most=8_000)
 
     def lag_model(self) -> LagModel | None:
         """A single loop as lags and inverse responses, if it is nothing more."""

@@ -16,7 +16,6 @@ from ctrlopt.tuning.linear.realisation import is_timeless, realise
 from ctrlopt.tuning.linear.system import System, routed
 from ctrlopt.tuning.simulation.interfaces import Simulator, Spectrum, Timing
 from ctrlopt.tuning.simulation.spectrum import ModelSpectrum
-from ctrlopt.tuning.simulation.stepping import SteppedPlant
 
 from .base import LagModel, PlantModel
 from .time_base import on_one_time_base
@@ -186,11 +185,11 @@ class Plant(PlantModel):
     def spectrum(self, timing: Timing, around: Sequence[float] = (), density: int = 1) -> Spectrum:
         return ModelSpectrum(self._delayed, self.corners, self._roots, timing, around, density)
 
-    def simulator(self, step: float, timing: Timing) -> Simulator:
+    def simulator(self, timing: Timing) -> Simulator:
         # This loads Numba, which fitting a plant does without.
-        from ctrlopt.tuning.simulation.closed_loop import LiftedSimulator
+        from ctrlopt.tuning.simulation.closed_loop import ModelSimulator
 
-        return LiftedSimulator(SteppedPlant(self._delayed, self.u0, self.y0, step, timing))
+        return ModelSimulator(self._delayed, self.u0, self.y0, timing)
 
     @property
     def dead_times(self) -> list[float]:

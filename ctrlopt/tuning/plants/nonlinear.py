@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ctrlopt.tuning.linear.system import System
-from ctrlopt.tuning.simulation.closed_loop import LiftedSimulator
+from ctrlopt.tuning.simulation.closed_loop import ModelSimulator
 from ctrlopt.tuning.simulation.interfaces import Simulator, Timing
 from ctrlopt.tuning.simulation.relaxation import (
     PlantFunction,
@@ -19,9 +19,7 @@ from ctrlopt.tuning.simulation.relaxation import (
     TimeVaryingError,
     Vectorised,
 )
-from ctrlopt.tuning.simulation.stepping import SteppedPlant
 
-from .base import StepCounts
 from .linear import Plant
 
 # The search for a state of rest starts from the guess, and then with x and u moved by these.
@@ -158,16 +156,8 @@ class OperatingPoint(Plant):
         timed = replace(self._remainder, linear=replace(self._remainder.linear, dt=dt))
         return OperatingPoint(timed, self.y0, self.delays, self.name)
 
-    def simulator(self, step: float, timing: Timing) -> Simulator:
-        return LiftedSimulator(
-            SteppedPlant(self._delayed, self.u0, self.y0, step, timing, self._remainder)
-        )
-
-    @property
-    def step_counts(self) -> StepCounts:
-        # Each step calls the user's functions. Far from its operating point, a continuous plant
-        # may be too fast for the step that suits its linearisation.
-        return StepCounts(fewest=200, most=2_000, retries=() if self.dt else (4, 16))
+    def simulator(self, timing: Timing) -> Simulator:
+        return ModelSimulator(self._delayed, self.u0, self.y0, timing, self._remainder)
 
 
 def _point_name(plant_name: str, y: np.ndarray) -> str:

@@ -6,8 +6,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
+from ctrlopt.core.formatting import format_number
 from ctrlopt.tuning.controllers.base import Controller
 from ctrlopt.tuning.loops.bench import Bench
 from ctrlopt.tuning.loops.loop import Loop, all_stable
@@ -19,6 +18,8 @@ from ctrlopt.tuning.metrics.integrals import IAE
 from ctrlopt.tuning.metrics.transient import Overshoot, PeakControl, SettlingTime
 from ctrlopt.tuning.response import Response
 from ctrlopt.tuning.scenario import STANDARD_SCENARIOS, ScenarioLike
+
+from .verification import verified
 
 _ALWAYS_SHOWN = (
     *(IAE(scenario) for scenario in STANDARD_SCENARIOS),
@@ -34,11 +35,11 @@ _ALWAYS_SHOWN = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Assessment:
-    """A fixed controller against a goal, on grids that are finer and longer than a search's.
+    """A fixed controller against a goal, more accurately than in a search, and with its errors.
 
     Attributes:
         tuned: The controller with its gains fixed and all its options.
-        bench: The search's bench, from which those grids were made.
+        bench: The search's bench, whose plants and steps it is tried on.
     """
 
     goal: Goal
@@ -70,14 +71,31 @@ class Assessment:
         return not any(loop.runs_away or loop.sticks for loop in self.loops)
 
     @property
-    def cut_short(self) -> bool:
-        """Whether a response is too slow to follow to its end."""
-        return self.stable and any(loop.cut_short for loop in self.loops)
+    def unjudged(self) -> bool:
+        """Whether the loop is stable, but the cost or a spec cannot be established."""
+        if not self.stable or any(loop.runs_away for loop in self.loops):
+            return False
+        if any(loop.is_large_signal and loop.cut_short for loop in self.loops):
+            return True
+        return any(check.reason for check in [*self._cost_checks, *self.checks])
 
     @property
-    def unjudged(self) -> bool:
-        """Whether the cost or a spec needs a response that is too slow to follow to its end."""
-        return bool(self.goal.scenarios) and self.cut_short
+    def doubts(self) -> list[str]:
+        """A sentence for each reason why a value is unknown, or too close to its limit to tell."""
+        unknown: dict[str, list[str]] = {}
+        for check in self.rows:
+            if check.reason:
+                unknown.setdefault(check.reason, []).append(check.metric.label)
+        doubts = [f"Unknown, since {why}: {', '.join(names)}." for why, names in unknown.items()]
+        for check in self.checks:
+            if check.is_too_close:
+                error = format_number(check.error, 2)
+                doubts.append(f"{check.spec} holds by less than the value's error, {error}.")
+        return doubts
+
+    @cached_property
+    def _cost_checks(self) -> list[Check]:
+        return [] if self.goal.cost is None else [self._check(self.goal.cost)]
 
     @cached_property
     def checks(self) -> list[Check]:
@@ -86,24 +104,27 @@ class Assessment:
 
     @cached_property
     def cost(self) -> float:
-        """The worst cost. NaN if there is none, or the loop is unstable."""
-        return math.nan if self.goal.cost is None else self.value(self.goal.cost)
+        """The worst cost. NaN if there is none, it is unknown, or the loop is unstable."""
+        return self._cost_checks[0].value if self._cost_checks else math.nan
 
     def value(self, metric: Metric) -> float:
-        """Any metric's worst value, as in `design.value(RiseTime())`. NaN if unstable."""
+        """Any metric's worst value, as in `design.value(RiseTime())`. NaN if it is unknown."""
         return self._check(metric).value
 
     @cached_property
     def rows(self) -> list[Check]:
         """The checks of the table: the cost, each spec, then the usual metrics."""
-        rows = []
+        rows = [*self._cost_checks]
         shown: list[Metric] = []
         if self.goal.cost is not None:
-            rows.append(self._check(self.goal.cost))
             shown += self.goal.cost.leaves()
         rows += self.checks
         limited = {spec.metric.label for spec in self.goal.specs}
-        others = {metric.label: metric for metric in [*shown, *_ALWAYS_SHOWN]}
+        shown += _ALWAYS_SHOWN
+        plant = self.loops[0].plant
+        if plant.inputs * plant.outputs > 1:
+            shown += [Ms("input"), Ms("output")]
+        others = {metric.label: metric for metric in shown}
         return rows + [self._check(others[label]) for label in others if label not in limited]
 
     @cached_property
@@ -125,7 +146,10 @@ class Assessment:
     def response(
         self, scenario: ScenarioLike = "setpoint", *, plant: int | str = 0, channel: int = 0
     ) -> Response:
-        """The simulated t, r, y and u, for a plant's index or name and the stepped channel."""
+        """The simulated t, r, y and u, for a plant's index or name and the stepped channel.
+
+        The times are evenly spaced, unless the loop's time scales lie too far apart for that.
+        """
         names = [loop.name for loop in self.loops]
         if isinstance(plant, str) and plant not in names:
             raise ValueError(f"There is no plant named {plant!r}. The plants are {names}.")
@@ -133,12 +157,8 @@ class Assessment:
         stepped = {response.channel: response for response in loop.responses(scenario)}
         if channel not in stepped:
             raise ValueError(f"The stepped channels are {list(stepped)}; got {channel}.")
-        return stepped[channel]
+        return stepped[channel].even
 
     def _check(self, item: Metric | Spec) -> Check:
-        metric = item.metric if isinstance(item, Spec) else item
         # An unstable loop can have a fine Ms and margins, which would only mislead.
-        if not self.stable or (metric.reads_response and self.cut_short):
-            return Check.unknown(item)
-        with np.errstate(all="ignore"):
-            return Check.of(item, self.loops)
+        return verified(item, self.loops) if self.stable else Check.unknown(item)

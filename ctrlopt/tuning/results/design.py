@@ -18,6 +18,8 @@ from ctrlopt.tuning.controllers.base import Controller
 from ctrlopt.tuning.export.difference import DifferenceEquation
 from ctrlopt.tuning.export.forms import check_form
 from ctrlopt.tuning.loops.loop import Loop
+from ctrlopt.tuning.metrics.base import Metric, Spec
+from ctrlopt.tuning.metrics.check import Check
 
 from .assessment import Assessment
 from .sensitivity import importance_near, sensitivity_table
@@ -214,9 +216,9 @@ class UnfinishedDesign(Design):
     def loops(self) -> list[Loop]:
         return self.bench.loops(self.tuned)
 
-    @property
-    def cut_short(self) -> bool:
-        return True
+    def _check(self, item: Metric | Spec) -> Check:
+        metric = item.metric if isinstance(item, Spec) else item
+        return Check.unknown(item) if metric.reads_response else super()._check(item)
 
     @property
     def unjudged(self) -> bool:

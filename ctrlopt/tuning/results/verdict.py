@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ctrlopt.core.formatting import format_number
 from ctrlopt.tuning.loops.loop import Loop
 from ctrlopt.tuning.metrics.frequency import Ms
 
@@ -61,11 +60,4 @@ def cautions(found: Assessment) -> list[str]:
         remarks.append(
             f"Ms is above {_FRAGILE_MS}: a small change in the plant may make this loop oscillate."
         )
-    if found.cut_short:
-        loop = found.loops[0]
-        end = format_number(loop.horizon, 3)
-        remark = f"The responses are too slow to follow: they have not ended at t = {end}."
-        if found.tuned.dt and not loop.plant.dt:
-            remark += " Sampling this fast has no effect on them, so leave dt out."
-        remarks.append(remark)
-    return remarks
+    return remarks + found.doubts

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,10 +16,10 @@ from ctrlopt.engine.status import Status
 from ctrlopt.tuning.controllers.box import Box
 from ctrlopt.tuning.controllers.start import Values
 from ctrlopt.tuning.loops.bench import BoxObjective
-from ctrlopt.tuning.metrics.frequency import Ms
 from ctrlopt.tuning.results.assessment import Assessment
 
 from .plan import Plan
+from .stores import name_in_store
 
 # Unless the user gives a budget, the optimiser's method has this one. It is ample for one basin.
 _METHOD_BUDGET = 60
@@ -124,7 +123,7 @@ class Rounds:
         if not self.history:
             options |= {"store": self.store, "data": self._data}
             if self.store is not None:
-                name += f" {_fingerprint(objective, start)}"
+                name = name_in_store(self.store, objective, start)
         if self._budget is None:
             budget = _SAFEGUARD_PER_PARAMETER * len(box.space)
         else:
@@ -134,19 +133,3 @@ class Rounds:
 
     def _time_left(self) -> float | None:
         return None if self.end is None else max(self.end - time.monotonic(), 0.0)
-
-
-def _fingerprint(objective: BoxObjective, start: Values) -> str:
-    """Tells one job's store from another's, so its spelling is part of the file format.
-
-    Plants and metrics may be functions, so it is their values at the start that count.
-    """
-    controller = objective.box.controller
-    goal = objective.goal
-    assert goal.cost is not None
-    loops = objective.bench.loops(controller.fixed_at(start))
-    values = [f"'{metric.value(loop):.6g}'" for metric in [Ms(), *goal.metrics] for loop in loops]
-    specs = ", ".join(spec.key for spec in goal.specs)
-    window = objective.bench.setup.window
-    job = f"({controller!r}, {goal.cost.key}, [{specs}], {window!r}, [{', '.join(values)}])"
-    return f"{zlib.crc32(job.encode()):08x}"

@@ -1,194 +1,265 @@
 """Responses of a closed loop, with exact dead time, output limits and sampling.
 
-At the start of a step the loop knows
-
-    z = [plant's states, controller's states, past controls, loads, remainder, set-points]
-
-and it has to find u, the step's controls after their limits. Lifted over the step, plant and
-controller are both linear in z and u. So are the controls v before their limits:
-
-    v = F z + M u,    u = clip(v)
-
-M couples a step's controls through the plant and the anti-windup. Away from the limits u = v, so
-u = w = (I - M)⁻¹ F z. At a limit the kernel solves u = clip(w + M (u - w)). Then
-
-    [next states; outputs] = update @ [z; u]
+`equations` writes the loop as a linear system, `ladder` squares its transition matrix, and
+`marching` chooses the steps. Each set of controls that are at their limits has its own ladder.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import partial
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ctrlopt.tuning.linear.lifting import NUMBERS, ROOT3, TO_LINE, Lifted
-from ctrlopt.tuning.response import Response
+from ctrlopt.tuning.linear.dead_time import DelayedSystem
+from ctrlopt.tuning.linear.system import System
+from ctrlopt.tuning.response import Ending, Response
 from ctrlopt.tuning.scenario import Stimulus
 
-from .interfaces import ControlLaw
-from .kernels import STATE_HISTORY, advance
-from .stepping import SteppedPlant
+from .equations import Wiring
+from .interfaces import Accuracy, ControlLaw, Timing
+from .ladder import LEVELS
+from .record import AT_END, AT_REST, DIVERGED, PEAK, Course, StepRecord
+from .walk import Ladders, Walk
 
-# An ideal derivative is simulated with a filter whose time constant is this share of a step.
-INSTANT = 1e-6
+# A pilot run finds the sizes of the signals, and the count of steps, with this tolerance.
+_PILOT_TOLERANCE = 0.02
+# A candidate of a search may take this many steps. Those of a nonlinear plant call Python.
+_MOST_STEPS = 20_000
+_MOST_NONLINEAR_STEPS = 2_500
+# A run plans to use this share of them at most.
+_PLANNED_SHARE = 0.6
+# A loop with more signals than this takes fewer steps, in the same memory.
+_FEW_SIGNALS = 4
+# As a share of the tolerance: the change of a signal that counts as none. A nonlinear plant's
+# iteration leaves more noise than rounding does.
+_STILLNESS = 1e-5
+_NONLINEAR_STILLNESS = 1e-2
+# An error has vanished if it ends within this many times that change, or this share of its peak.
+_VANISHED = 10
+_LEAST_OFFSET = 1e-8
+# A filter stands in for an ideal derivative. In radians, it lags by this share of the root of the
+# tolerance, since a faster one would magnify rounding.
+_INSTANT = 0.01
+# A control is an impulse if it falls by the first factor within so many of that filter's lags.
+_IMPULSE_FALL = 10
+_IMPULSE_LAGS = 30
 
 
-@dataclass(frozen=True)
-class LiftedSimulator:
+class Nonlinearity(Protocol):
+    """What a plant has beyond its linear model, as further inputs of that model."""
+
+    @property
+    def extended(self) -> System:
+        """The model with those inputs after its taps, and with the outputs that they depend on."""
+
+    def solve(self, walk: Walk) -> None:
+        """Walk to the end, with those inputs such that they agree with the outputs."""
+
+
+class Signals(NamedTuple):
+    """Values of the loop's signals, with a row for each time in ticks."""
+
+    times: np.ndarray
+    values: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class ModelSimulator:
     """The `Simulator` of a plant that has a linear model."""
 
-    plant: SteppedPlant
+    system: DelayedSystem
+    u0: np.ndarray
+    y0: np.ndarray
+    timing: Timing
+    nonlinearity: Nonlinearity | None = None
+    _wirings: dict[tuple, Wiring] = field(default_factory=dict)
 
-    def closed_by(self, controller: ControlLaw) -> LiftedLoop:
-        return LiftedLoop(self.plant, controller)
+    def closed_by(self, controller: ControlLaw, accuracy: Accuracy) -> ModelLoop:
+        return ModelLoop(self, controller, accuracy)
+
+    def wiring(self, law: System, controlled: list[int], *, is_limited: bool) -> Wiring:
+        sizes = tuple(controlled), law.order, len(law.C), is_limited
+        if sizes not in self._wirings:
+            model = self.nonlinearity.extended if self.nonlinearity else self.system.rational
+            self._wirings[sizes] = Wiring(self.system, model, self.timing, len(self.y0), *sizes)
+        return self._wirings[sizes]
 
 
-class LiftedLoop:
-    """The `Simulation` of one controller around a stepped plant."""
+class ModelLoop:
+    """The `Simulation` of one controller around such a plant."""
 
-    def __init__(self, plant: SteppedPlant, controller: ControlLaw) -> None:
+    def __init__(self, plant: ModelSimulator, controller: ControlLaw, accuracy: Accuracy) -> None:
         self.plant = plant
         self.controller = controller
-        law = controller.lifted_law(controller.dt or plant.step)
-        law_order = law.free.shape[1]
-        law_outputs = (len(law.free) - law_order) // NUMBERS
-
-        self._order = plant.order + law_order
-        self._setpoints = len(controller.controlled)
-        self._controlled = slice(controller.controlled[0], controller.controlled[-1] + 1)
-        self._z_size = plant.known.shape[1] + law_order + self._setpoints
-        self._u_size = law_outputs * plant.numbers
-        self._steps_per_sample = round(controller.dt / plant.step) or 1
-        self._is_stiff = controller.fastest * plant.step > 1
-        # As a rule only the start of each output's line is needed.
-        needs_lines = plant.jumps or plant.nonlinearity is not None
-        self._output_numbers = NUMBERS if needs_lines else 1
-
+        self.accuracy = accuracy
+        self._instant = _INSTANT * math.sqrt(accuracy.tolerance) / accuracy.speed
+        law = controller.law(self._instant)
+        self._bounds = controller.bounds()
+        is_limited = bool(np.isfinite(self._bounds).any())
+        wiring = plant.wiring(law, controller.controlled, is_limited=is_limited)
+        self._ladders = Ladders(wiring, law, accuracy)
         # A cascade's second output is the set-point of the plant's first output.
-        at_rest = np.concatenate([plant.u0, plant.y0])[:law_outputs]
-        self._limits = (controller.bounds() - at_rest).repeat(plant.numbers, axis=1)
-        self._close(law, law_order)
+        self._changes = np.empty((2, 0))
+        if is_limited:
+            self._changes = self._bounds - np.concatenate([plant.u0, plant.y0])[: len(law.C)]
+        self._jumps = not wiring.model.is_discrete and bool(plant.system.rational.D.any())
 
-    def _close(self, law: Lifted, law_order: int) -> None:
-        """Find the kernel's matrices, which it takes by columns."""
-        plant = self.plant
-        by_plant = self._plant_rows()
-        by_law = self._law_rows(law, by_plant)
-        v = by_law[law_order :: NUMBERS // plant.numbers]
-        F = v[:, : self._z_size]
-        M = v[:, self._z_size :].copy()
-        unlimited = np.linalg.solve(np.eye(self._u_size) - M, F) if M.any() else F
-        outputs = by_plant[plant.order :: NUMBERS // self._output_numbers]
-        update = np.concatenate([by_plant[: plant.order], by_law[:law_order], outputs])
-        self._update = update.T.copy()
-        self._unlimited = unlimited.T.copy()
-        self._coupling = M
-        self._output_size = len(outputs)
+    def run(self, stimulus: Stimulus, end: float = math.inf) -> Response:
+        walk = self._walk(stimulus, end / self._ladders.tick)
+        record = walk.record
+        if walk.status != AT_REST:
+            return self._unfinished(stimulus, self._signals(record, walk.row), walk.status)
 
-    def _plant_rows(self) -> np.ndarray:
-        """From [z; u] to the plant's next states and outputs."""
-        plant = self.plant
-        rows = np.zeros((len(plant.known), self._z_size + self._u_size))
-        rows[:, : plant.order] = plant.known[:, : plant.order]
-        rows[:, self._order : self._z_size - self._setpoints] = plant.known[:, plant.order :]
-        rows[:, self._z_size : self._z_size + plant.current.shape[1]] = plant.current
-        return rows
-
-    def _law_rows(self, law: Lifted, by_plant: np.ndarray) -> np.ndarray:
-        """From [z; u] to the controller's next states and v."""
-        plant = self.plant
-        measured = len(plant.y0)
-        from_setpoints = law.forced[:, : self._setpoints]
-        from_measurements = law.forced[:, self._setpoints : self._setpoints + measured]
-        from_controls = law.forced[:, self._setpoints + measured :, : plant.numbers]
-
-        measurements = by_plant[plant.order : plant.order + NUMBERS * measured]
-        rows = from_measurements.reshape(len(law.free), -1) @ measurements
-        rows[:, plant.order : self._order] += law.free
-        rows[:, self._z_size - self._setpoints : self._z_size] += from_setpoints.sum(axis=2)
-        rows[:, self._z_size :] += from_controls.reshape(len(law.free), -1)
-        return rows
-
-    def run(self, stimulus: Stimulus, steps: int, window: float | None = None) -> Response:
-        plant = self.plant
-        rows = steps + 1
-        forcing = self._forcing(stimulus, rows)
-        controls = np.empty((rows, self._u_size))
-        outputs = np.empty((rows, self._output_size))
-        run_steps = partial(
-            advance,
-            self._update,
-            self._unlimited,
-            self._coupling,
-            self._limits,
-            plant.past,
-            plant.order,
-            self._steps_per_sample,
-            forcing,
-            np.zeros((STATE_HISTORY, self._order)),
-            controls,
-            outputs,
+        times, values = self._signals(record, walk.last_moved + 1)
+        # The record goes on at rest for as long again, so that it shows that it has settled.
+        resting = record.ends[walk.row - 1].copy()
+        outputs = slice(walk.course.outputs)
+        noise = (
+            max(_VANISHED * walk.course.stillness, _LEAST_OFFSET)
+            * record.sizes[PEAK, outputs].max()
         )
-        if plant.nonlinearity is None:
-            run_steps(0, rows)
-        else:
-            remainder = forcing[:, len(plant.loads) : -self._setpoints]
-            plant.nonlinearity.solve(run_steps, remainder, outputs)
+        resting[outputs][np.abs(resting[outputs]) <= noise] = 0.0
+        signals = Signals(np.append(times, 2 * times[-1]), np.concatenate([values, [resting]]))
+        return self._response(stimulus, signals, Ending.AT_REST)
 
-        t, y, u = self._signals(outputs.reshape(rows, -1, self._output_numbers), controls)
+    def run_evenly(self, stimulus: Stimulus, end: float, spacing: float) -> Response:
+        tick = self._ladders.tick
+        level = max(math.floor(math.log2(spacing / tick)), 0)
+        if self._ladders.wiring.model.is_discrete:
+            level = 0
+        step = 2.0**level
+        # One step more, since a sample at the last time belongs to the step after it.
+        last = step * math.ceil(end / tick / step)
+        walk = self._walk(stimulus, last + step, level)
+        times, values = self._signals(walk.record, walk.row)
+        kept = (times % step == 0) & (times <= last)
+        if walk.status != AT_END:
+            kept[-1] = True
+        return self._unfinished(stimulus, Signals(times[kept], values[kept]), walk.status)
+
+    def _unfinished(self, stimulus: Stimulus, signals: Signals, status: int) -> Response:
+        if status != DIVERGED:
+            return self._response(stimulus, signals, Ending.CUT_SHORT)
+        signals.values[-1] = np.nan
+        return self._response(stimulus, signals, Ending.DIVERGED)
+
+    def _walk(self, stimulus: Stimulus, end: float, even_level: int | None = None) -> Walk:
+        """A pilot run of the linear model, and then the run itself."""
+        nonlinearity = self.plant.nonlinearity
+        even_steps = 0 if even_level is None else int(end / 2**even_level)
+        most = self._most_steps()
+        course = self._pilot_course(end)
+        walk = Walk(self._ladders, course, stimulus, most + even_steps)
+        walk.advance(most)
+        if walk.status not in (AT_REST, AT_END) and nonlinearity is None and not even_steps:
+            return walk
+
+        # The count of steps grows as the root of the tolerance falls, so ask for what can be had.
+        affordable = _PILOT_TOLERANCE * (walk.row / (_PLANNED_SHARE * most)) ** 2
+        tolerance = self.accuracy.tolerance
+        if nonlinearity is None:
+            tolerance = min(max(tolerance, affordable), _PILOT_TOLERANCE)
+        course = course._replace(
+            tolerance=tolerance,
+            stillness=tolerance * (_STILLNESS if nonlinearity is None else _NONLINEAR_STILLNESS),
+            is_pilot=False,
+        )
+        if even_level is not None:
+            course = course._replace(earliest_rest=math.inf, top_level=even_level)
+        elif walk.status == AT_REST:
+            moved_until = walk.record.times[walk.last_moved + 1]
+            course = course._replace(earliest_rest=max(course.earliest_rest, moved_until / 2))
+        walk.restart(course)
+        if nonlinearity is None:
+            walk.advance()
+        else:
+            nonlinearity.solve(walk)
+        return walk
+
+    def _most_steps(self) -> int:
+        usual = _MOST_STEPS if self.plant.nonlinearity is None else _MOST_NONLINEAR_STEPS
+        if self.accuracy.effort > 1:
+            usual = usual * _FEW_SIGNALS // max(self._ladders.signals, _FEW_SIGNALS)
+        return usual * self.accuracy.effort
+
+    def _pilot_course(self, end: float) -> Course:
+        ladders = self._ladders
+        remainders = ladders.lines - len(ladders.lags)
+        return Course(
+            tolerance=_PILOT_TOLERANCE,
+            stillness=_PILOT_TOLERANCE * _STILLNESS,
+            is_pilot=True,
+            earliest_rest=4 * ladders.longest_lag + 1 / (self.accuracy.speed * ladders.tick),
+            end=end,
+            top_level=LEVELS,
+            arrivals=ladders.arrivals,
+            bounds=self._changes,
+            outputs=len(ladders.wiring.model.C),
+            inert=int(self.plant.system.copied_integrators),
+            is_discrete=bool(ladders.wiring.model.is_discrete),
+            guess_times=np.array([0.0, 1.0]),
+            guess=np.zeros((1, remainders, 2)),
+        )
+
+    def _signals(self, record: StepRecord, stop: int) -> Signals:
+        """The rows before `stop`. Where the output can jump, both sides of each step's end."""
+        stop = max(stop, 2)
+        times = record.times[1 : stop + 1]
+        starts = record.starts[1:stop]
+        ends = record.ends[1:stop]
+        if self._jumps:
+            both = np.stack([starts, ends], axis=1).reshape(2 * len(starts), -1)
+            return Signals(times.repeat(2)[1:-1], both)
+        signals = Signals(times, np.concatenate([starts, ends[-1:]]))
+        return self._with_last_samples(signals, ends) if self.plant.timing.dt else signals
+
+    def _with_last_samples(self, signals: Signals, ends: np.ndarray) -> Signals:
+        """A held signal may jump after a step, so add the last sample of each long one."""
+        times, values = signals
+        model = self._ladders.wiring.model
+        period = self._ladders.period
+        steps = times[1:] - times[:-1]
+        long = np.flatnonzero(steps > period)
+        last = ends[long]
+        if not model.is_discrete:
+            y = slice(len(model.C))
+            last[:, y] += (values[long, y] - last[:, y]) * (period / steps[long, None])
+        order = np.argsort(np.append(np.arange(len(times)), long), kind="stable")
+        times = np.append(times, times[long + 1] - period)
+        return Signals(times[order], np.concatenate([values, last])[order])
+
+    def _response(self, stimulus: Stimulus, signals: Signals, ending: Ending) -> Response:
+        plant = self.plant
+        controlled = self.controller.controlled
+        t = signals.times * self._ladders.tick
+        r = plant.y0[controlled] + stimulus.setpoint
         return Response(
             t,
-            _squeezed(plant.y0[self._controlled] + stimulus.setpoint),
-            _squeezed(y),
-            _squeezed(u),
+            _squeezed(r),
+            _squeezed(signals.values[:, controlled] + r),
+            _squeezed(self._controls(stimulus, t, signals.values)),
             scenario=stimulus.scenario,
             step=stimulus.size,
             u0=_squeezed(plant.u0),
             channel=stimulus.channel,
-            window=window,
+            ending=ending,
         )
 
-    def _forcing(self, stimulus: Stimulus, rows: int) -> np.ndarray:
-        """[loads, remainder, set-points] at each step. The remainder is still 0."""
-        forcing = np.zeros((rows, self._z_size - self._order - len(self.plant.past)))
-        forcing[:, -self._setpoints :] = stimulus.setpoint
-        for column, load in enumerate(self.plant.loads):
-            if stimulus.load[load.input]:
-                forcing[load.lag :, column] = stimulus.load[load.input]
-        return forcing
-
-    @np.errstate(all="ignore")  # An unstable loop overflows.
-    def _signals(self, outputs: np.ndarray, controls: np.ndarray) -> tuple[np.ndarray, ...]:
-        """t, y and u as absolute values, from the numbers of each step."""
-        plant = self.plant
-        t = np.arange(len(outputs), dtype=float) * plant.step
-        lines = outputs[:, self._controlled]
-        y = lines[:, :, 0] + plant.y0[self._controlled]
-        u = self._plant_inputs(controls)
-        if plant.jumps:  # Give both sides of each step's end.
-            ends = y + ROOT3 * (lines[:, :, 2] - lines[:, :, 1])
-            y = np.stack([y, ends], axis=1).reshape(2 * len(t), -1)[:-1]
-            t = t.repeat(2)[1:]
-            u = u.repeat(2, axis=0)[1:]
-        return t, y, u
-
-    def _plant_inputs(self, controls: np.ndarray) -> np.ndarray:
-        """u at the start of each step: shape (steps, inputs)."""
-        plant = self.plant
-        inputs = len(plant.u0)
-        starts = slice(0, plant.numbers * inputs, plant.numbers)
-        u = controls[:, starts] + plant.u0
-        if not self._is_stiff:
-            return u
-        # A filter faster than the step magnifies the small gaps between successive lines, so
-        # after the first step the start of the fitted line is nearer the truth.
-        fitted = controls.reshape(len(u), -1, NUMBERS)[1:, :inputs] @ TO_LINE[0]
-        u[1:] = np.clip(fitted, *self._limits[:, starts]) + plant.u0
-        if self.controller.ideal:  # A first value of the order of 1 / INSTANT is an impulse.
-            is_impulse = np.abs(controls[0, starts]) * INSTANT**0.5 > np.abs(fitted).max(axis=0)
-            u[0, is_impulse] *= np.inf
-        return u
+    def _controls(self, stimulus: Stimulus, t: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The plant's inputs without their loads, as absolute values."""
+        u0 = self.plant.u0
+        first = len(self._ladders.wiring.model.C)
+        if self._changes.size:
+            u = values[:, first + len(u0) :][:, : len(u0)].copy()
+        else:
+            u = values[:, first : first + len(u0)] - stimulus.load
+        if self.controller.ideal:
+            soon = min(int(np.searchsorted(t, _IMPULSE_LAGS * self._instant)), len(t) - 1)
+            u[0, np.abs(u[0]) > _IMPULSE_FALL * np.abs(u[soon])] *= np.inf
+        u += u0
+        return np.clip(u, *self._bounds[:, : len(u0)]) if self._changes.size else u
 
 
 def _squeezed(signal: np.ndarray) -> np.ndarray:

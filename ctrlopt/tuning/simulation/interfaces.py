@@ -6,13 +6,13 @@ from a rational model.
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from ctrlopt.tuning.case import LoopName
-from ctrlopt.tuning.linear.lifting import Lifted
 from ctrlopt.tuning.linear.system import System
 from ctrlopt.tuning.response import Response
 from ctrlopt.tuning.scenario import Stimulus
@@ -91,24 +91,42 @@ class ControlLaw(Protocol):
     @property
     def ideal(self) -> bool: ...
 
-    @property
-    def fastest(self) -> float: ...
-
     def bounds(self) -> np.ndarray: ...
 
     def law(self, instant: float) -> System: ...
 
-    def lifted_law(self, step: float) -> Lifted: ...
+
+class Accuracy(NamedTuple):
+    """What is asked of a simulation.
+
+    Attributes:
+        tolerance: How far a signal may be from the line between two points, as a share of its size.
+        speed: About the highest frequency at which the loop acts.
+        effort: How many times more steps it may take than a candidate of a search.
+    """
+
+    tolerance: float
+    speed: float
+    effort: int = 1
 
 
 class Simulation(Protocol):
     """One controller closed around one plant. It clips the law's outputs to their `bounds`."""
 
-    def run(self, stimulus: Stimulus, steps: int, window: float | None = None) -> Response:
-        """The response from rest over so many time steps. The window is passed on to it."""
+    def run(self, stimulus: Stimulus, end: float = math.inf) -> Response:
+        """The response from rest, at times of its own choice, until it is at rest again.
+
+        If it does not get there by the time `end`, or with the effort allowed, it is `cut_short`.
+        """
+
+    def run_evenly(self, stimulus: Stimulus, end: float, spacing: float) -> Response:
+        """The response up to `end`, at even times that are at most so far apart.
+
+        A discrete plant has nothing between its samples, so it gives those.
+        """
 
 
 class Simulator(Protocol):
-    """A plant with a time step, ready to be closed by any controller."""
+    """A plant, ready to be closed by any controller with some timing."""
 
-    def closed_by(self, controller: ControlLaw) -> Simulation: ...
+    def closed_by(self, controller: ControlLaw, accuracy: Accuracy) -> Simulation: ...

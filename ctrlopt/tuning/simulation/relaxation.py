@@ -22,21 +22,26 @@ from typing import Any
 import numpy as np
 
 from ctrlopt.tuning.deadline import check_deadline
-from ctrlopt.tuning.linear.lifting import NUMBERS
 from ctrlopt.tuning.linear.system import System
 
-from .stepping import RunSteps
+from .ladder import LEVELS
+from .record import DIVERGED, OUT_OF_ROWS, RING
+from .walk import Walk
 
 PlantFunction = Callable[[np.ndarray, np.ndarray], Any]
 
-# A step has converged once its remainder changes by less than this share of the size of [f; h].
-_TOLERANCE = 1e-5
+# A step has converged once its remainder is off by less than these shares of the tolerance: of the
+# size of [f; h], and in its effect on any signal.
+_OF_THE_SIZE = 0.2
+_OF_THE_EFFECT = 0.3
 # That size is never taken for less than this share of what the state of rest contributes.
 _ROUNDING = 1e-9
 # A guess that exceeds that size by this factor is running away.
 _RUNAWAY = 10
-# The simulation fails after this many iterations in a row in which no step converged.
-_MOST_STALLED = 40
+# Steps are halved after this many iterations in a row in which none converged, and may double
+# again after this many in which some did.
+_MOST_STALLED = 8
+_CALM = 4
 # The steps in a window. A long one pays only if a call takes many points.
 _WINDOW_FOR_COLUMNS = 96
 _WINDOW_FOR_POINTS = 3
@@ -125,74 +130,94 @@ class Remainder:
         return System(linear.A, B, C, D, linear.dt)
 
     @np.errstate(all="ignore")
-    def solve(self, run_steps: RunSteps, remainder: np.ndarray, outputs: np.ndarray) -> None:
-        """Simulate by waveform relaxation. If that fails, the outputs are NaN from there on."""
-        steps = len(outputs)
-        states_and_inputs = outputs[:, NUMBERS * len(self.linear.C) :]
+    def solve(self, walk: Walk) -> None:
+        """Simulate by waveform relaxation, in as many iterations as the record has rows."""
+        record = walk.record
+        top_level = walk.course.top_level
         least_size = _ROUNDING * np.abs(self._jacobian) @ np.abs(self.rest) + 1e-300
-        front = 0  # The steps before this one have converged.
-        rerun_from = 0  # But those from here on last ran with the guess before their final one.
-        stalled = 0
-        while front < steps and stalled <= _MOST_STALLED:
+        stalled = calm = 0
+        for _ in range(walk.rows):
             check_deadline()
-            window = _WINDOW_FOR_COLUMNS if self.f.takes_columns else _WINDOW_FOR_POINTS
-            end = min(front + window, steps)
-            run_steps(rerun_from, end)
-            guess, size = self._along(states_and_inputs[front:end])
-            if not np.isfinite(size).all():
-                break
-            size = np.maximum(least_size, size)
-            change = np.abs(guess - remainder[front:end])
-            converged = _leading_rows(change <= _TOLERANCE * size.repeat(NUMBERS))
+            front = walk.row  # The steps before this one have converged.
+            walk.advance(_WINDOW_FOR_COLUMNS if self.f.takes_columns else _WINDOW_FOR_POINTS)
+            if walk.row == front:
+                return
+            guess, size = self._along(
+                record.starts[front : walk.row], record.ends[front : walk.row]
+            )
+            if self.linear.is_discrete:
+                _extend_by_half_a_sample(guess, np.diff(record.times[front : walk.row + 1]))
+            size = np.fmax(least_size, size)
+            converged = _converged_rows(walk, front, guess, size)
+            if front + converged == walk.row and walk.status != OUT_OF_ROWS:
+                return
 
-            # Far along the window a poor guess can run away. Hold the last sane one instead, also
-            # over the steps that are about to enter the window.
-            sane = _leading_rows(np.abs(guess) <= _RUNAWAY * size.repeat(NUMBERS))
+            # Far along the window a poor guess can run away. The last sane one is held instead.
+            sane = _leading_rows(np.abs(guess) <= _RUNAWAY * size[:, None])
             if sane:
-                remainder[front : front + sane] = guess[:sane]
-                remainder[front + sane : end + converged] = guess[sane - 1]
-
+                times = record.times[front : front + sane + 1].copy()
+                walk.course = walk.course._replace(guess_times=times, guess=guess[:sane])
+            walk.row = front + converged
+            stalled = 0 if converged else stalled + 1
+            calm = calm + 1 if converged else 0
+            level = min(walk.course.top_level, LEVELS)
             if converged:
                 least_size = size
+            if calm and calm % _CALM == 0:
+                level = min(level + 1, top_level)
+            elif stalled > _MOST_STALLED or not sane:
                 stalled = 0
-            else:
-                stalled += 1
-            rerun_from = front
-            front += converged
-        if front < steps:
-            run_steps(front, steps)
-            outputs[front:] = np.nan
+                level = int(record.levels[front % RING]) - 1
+            if level < 0:
+                walk.status = DIVERGED
+                return
+            walk.course = walk.course._replace(top_level=level)
+        walk.status = OUT_OF_ROWS
 
-    def _along(self, waveform: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """R along a waveform of [x; u], and the size of [f; h] in its first step.
-
-        Waveforms have a row for each step, with three numbers for each signal.
-        """
-        steps = len(waveform)
+    def _along(self, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """R at both ends of each step, shape (steps, n + p, 2), and the size of [f; h] at first."""
         n = self.linear.order
-        lines = waveform.reshape(steps, -1, NUMBERS)
-        values = np.zeros((len(self._jacobian), steps, NUMBERS))
-        values[:n, :, 1:] = self._evaluated(self.f, n, lines[:, :, 1:])
-        if self.h is not None:
-            values[n:] = self._evaluated(self.h, len(values) - n, lines)
-        values -= self.values_at_rest[:, None, None]
+        x_and_u = slice(len(self.linear.C), len(self.linear.C) + len(self.rest))
+        changes = np.stack([starts[:, x_and_u], ends[:, x_and_u]], axis=2)
+        points = changes.transpose(1, 0, 2).reshape(len(self.rest), -1) + self.rest[:, None]
 
-        remainder = values.transpose(1, 0, 2) - self._jacobian @ lines
-        # f acts through its fitted line, so it was evaluated at the Gauss points alone.
-        remainder[:, :n, 0] = remainder[:, :n, 1]
+        values = np.zeros((len(self._jacobian), points.shape[1]))
+        values[:n] = self.f(points[:n], points[n:], n)
+        if self.h is not None:
+            values[n:] = self.h(points[:n], points[n:], len(values) - n)
+        values -= self.values_at_rest[:, None]
+
+        by_step = values.reshape(len(values), -1, 2).transpose(1, 0, 2)
+        remainder = np.ascontiguousarray(by_step - self._jacobian @ changes)
         if self.h is None:
             remainder[:, n:] = 0.0
-        linear_size = np.abs(self._jacobian) @ np.abs(lines[0]).max(axis=1)
-        return remainder.reshape(steps, -1), linear_size + np.abs(remainder[0]).max(axis=1)
+        linear_size = np.abs(self._jacobian) @ np.abs(changes[0]).max(axis=1)
+        return remainder, linear_size + np.abs(remainder[0]).max(axis=1)
 
-    def _evaluated(self, function: Vectorised, size: int, changes: np.ndarray) -> np.ndarray:
-        """From changes of [x; u] (steps, n + m, points) to values (size, steps, points)."""
-        n = self.linear.order
-        points = changes.transpose(1, 0, 2).reshape(len(self.rest), -1) + self.rest[:, None]
-        return function(points[:n], points[n:], size).reshape(size, len(changes), -1)
+
+def _extend_by_half_a_sample(lines: np.ndarray, samples: np.ndarray) -> None:
+    """A discrete plant reads a line in the middle of each sample, so its ends lie further out."""
+    half = (lines[:, :, 1] - lines[:, :, 0]) / (2 * np.maximum(samples - 1, 1))[:, None]
+    lines[:, :, 0] -= half
+    lines[:, :, 1] += half
+
+
+def _converged_rows(walk: Walk, front: int, remainder: np.ndarray, size: np.ndarray) -> int:
+    """How many rows from the front ran with the remainder that they lead to."""
+    record = walk.record
+    layout = walk.ladders.wiring.layout
+    rows = np.arange(front, walk.row) % RING
+    count = len(size)
+    states = record.states[rows]
+    steps = record.times[front + 1 : walk.row + 1] - record.times[front : walk.row]
+    start = states[:, layout.a][:, -count:]
+    end = start + states[:, layout.b][:, -count:] * steps[:, None]
+    change = np.maximum(np.abs(remainder[:, :, 0] - start), np.abs(remainder[:, :, 1] - end))
+    is_small = change <= _OF_THE_SIZE * walk.course.tolerance * size
+    return _leading_rows(is_small & (change * record.weights[rows, -count:] <= _OF_THE_EFFECT))
 
 
 def _leading_rows(holds: np.ndarray) -> int:
     """How many rows from the first are true throughout."""
-    rows = holds.all(axis=1)
+    rows = holds.reshape(len(holds), -1).all(axis=1)
     return len(holds) if rows.all() else int(np.argmin(rows))

@@ -11,6 +11,7 @@ import pytest
 
 from ctrlopt.tuning import IAE, PI, Ms, Overshoot, PeakControl, Plant, Response, evaluate, tune
 from ctrlopt.tuning.plants.base import PlantModel
+from ctrlopt.tuning.response import Ending
 from ctrlopt.tuning.simulation.interfaces import Spectrum
 
 DT = 0.25
@@ -41,10 +42,18 @@ class PlainLoop:
     computing_delay: float
     controller: object = None
 
-    def closed_by(self, controller):
+    def closed_by(self, controller, accuracy):
         return PlainLoop(self.computing_delay, controller)
 
-    def run(self, stimulus, steps, window=None):
+    def run(self, stimulus, end=math.inf):
+        response = self.run_evenly(stimulus, min(end, 30 * LAG), DT)
+        if abs(response.r - response.y[-1]) < 1e-6:
+            response.y[-1] = response.r
+            response.ending = Ending.AT_REST
+        return response
+
+    def run_evenly(self, stimulus, end, spacing):
+        steps = math.ceil(end / DT)
         law = self.controller.law(instant=DT)
         low, high = self.controller.bounds()[:, 0]
         load_lag = round(DEAD_TIME / DT)
@@ -64,7 +73,14 @@ class PlainLoop:
 
         t = DT * np.arange(steps + 1)
         return Response(
-            t, r, y[:-1], u, scenario=stimulus.scenario, step=stimulus.size, u0=0, window=window
+            t,
+            r,
+            y[:-1],
+            u,
+            scenario=stimulus.scenario,
+            step=stimulus.size,
+            u0=0,
+            ending=Ending.CUT_SHORT,
         )
 
 
@@ -79,7 +95,7 @@ class WithoutMatrices(PlantModel):
     def spectrum(self, timing, around=(), density=1):
         return Formula(timing, density)
 
-    def simulator(self, step, timing):
+    def simulator(self, timing):
         return PlainLoop(timing.computing_delay)
 
     def channel(self, output, input):

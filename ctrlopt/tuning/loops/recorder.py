@@ -1,0 +1,80 @@
+"""Runs the simulations of one closed loop: on its own times, or on even ones for a user."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from ctrlopt.tuning.controllers.base import Controller
+from ctrlopt.tuning.deadline import check_deadline
+from ctrlopt.tuning.response import Ending, Response
+from ctrlopt.tuning.scenario import Stimulus
+
+from .grids import Grids
+
+# An even record must reach each extreme of y and u to this share of the signal's range.
+_EXTREMES_KEPT = 1e-3
+# A record may end this share before the horizon, through rounding.
+_ROUNDING = 1e-9
+
+
+class Recorder:
+    """A controller closed around the plant of some grids.
+
+    Args:
+        roughness: How many times fewer steps than usual it takes.
+    """
+
+    def __init__(self, grids: Grids, controller: Controller, roughness: int) -> None:
+        self._grids = grids
+        self._period = controller.dt
+        self._roughness = roughness
+        self._horizon = grids.resolution.horizon
+        accuracy = grids.accuracy
+        if roughness > 1:  # The error of a line grows with the square of its length.
+            accuracy = accuracy._replace(
+                tolerance=accuracy.tolerance * roughness**2,
+                effort=max(accuracy.effort // roughness, 1),
+            )
+        self._simulation = grids.simulator.closed_by(controller, accuracy)
+
+    def run(self, stimulus: Stimulus, end: float) -> Response:
+        """The response until it is at rest, or else up to this time."""
+        check_deadline()
+        response = self._simulation.run(stimulus, end)
+        stops_early = response.ending is Ending.CUT_SHORT and response.t[-1] < self._horizon
+        if stops_early and not self._grids.resolution.is_final:
+            response = response.held_until(self._horizon)  # Or a search would gain by stopping.
+        response.make_even = partial(self._even, stimulus)
+        return self._framed(response)
+
+    def _framed(self, response: Response) -> Response:
+        response.window = self._grids.setup.window
+        response.span = self._horizon
+        response.period = self._period
+        return response
+
+    def _even(self, stimulus: Stimulus, uneven: Response) -> Response:
+        """The response at even times, if those can hold both its fast and its slow part."""
+        spacing = self._grids.even_spacing
+        if spacing is not None:
+            even = self._simulation.run_evenly(stimulus, self._horizon, spacing * self._roughness)
+            is_whole = even.t[-1] >= self._horizon * (1 - _ROUNDING)
+            if not self._grids.resolution.is_final or (is_whole and _keeps_extremes(even, uneven)):
+                return self._framed(even)
+        if self._roughness == 1:
+            return uneven
+        # With its points spread differently, it exposes a function that takes them for even.
+        return self._framed(uneven.with_times(np.linspace(0, uneven.t[-1], len(uneven.t))[1:-1]))
+
+
+def _keeps_extremes(even: Response, uneven: Response) -> bool:
+    within = uneven.t <= even.t[-1]
+    for ours, true in ((even.errors, uneven.errors), (even.controls, uneven.controls)):
+        true = true[within]
+        if np.isfinite(true).all():  # No record holds an impulse.
+            slack = _EXTREMES_KEPT * np.ptp(true, axis=0)
+            if np.any(np.ptp(true, axis=0) - np.ptp(ours, axis=0) > slack):
+                return False
+    return True

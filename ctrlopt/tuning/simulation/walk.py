@@ -1,0 +1,214 @@
+"""A closed loop's ladders, built as they are needed, and one run on them."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ctrlopt.tuning.linear.system import System
+from ctrlopt.tuning.scenario import Stimulus
+
+from .equations import Equations, Wiring
+from .interfaces import Accuracy
+from .ladder import LEVELS, Ladder, build, fastest_rate
+from .marching import march
+from .record import DIVERGED, NEEDS_RUNG, OUT_OF_ROWS, RING, SWITCHED, Course, StepRecord
+
+# A dead time that no power of two divides is rounded to this share of the longest, or of a sample.
+_DELAY_ROUNDING = 2.0**-24
+# A ratio within this of a whole number is one, so that 0.3 / 0.1 is 3.
+_WHOLE = 1e-7
+# Far from its operating point, a nonlinear plant may be this many times faster.
+_NONLINEAR_SPEED_UP = 16
+# A small loop's rungs cost less than a return to Python, so so many are built at once.
+_RUNGS_AT_ONCE = 20
+_SMALL_LOOP = 30
+# If a control changes sides this many times without a step, its feedthrough leaves no solution.
+_MOST_SWITCHES = 6
+
+
+class Ladders:
+    """One law around one plant, with a ladder for each set of controls that are at their limits.
+
+    Attributes:
+        tick: The shortest step. It divides the sample time and every dead time.
+        period, lags: The sample time, and the dead times that are not 0, in ticks.
+    """
+
+    def __init__(self, wiring: Wiring, law: System, accuracy: Accuracy) -> None:
+        self.wiring = wiring
+        self._law = law
+        layout = wiring.layout
+        self.lines = layout.a.stop - layout.a.start
+        self.signals = layout.Y1.stop - layout.Y1.start
+        self.limited = layout.limits.stop - layout.limits.start
+
+        free = np.zeros(self.limited, dtype=bool)
+        equations = wiring.closed(law, free)
+        rate = max(fastest_rate(equations.flow, layout.setpoints.start), accuracy.speed)
+        if self.limited:
+            held = wiring.closed(law, ~free)
+            rate = max(rate, fastest_rate(held.flow, layout.setpoints.start))
+        if self.lines > len(wiring.lagging):
+            rate *= _NONLINEAR_SPEED_UP
+        # A limit is reached a tick late at most, which is an error of the square of this.
+        self.tick = _tick(wiring, math.sqrt(accuracy.tolerance) / (2 * rate))
+
+        self.period = float(round(wiring.timing.dt / self.tick))
+        self.lags = np.maximum((wiring.delays[wiring.lagging] / self.tick).round(), 1.0)
+        self.longest_lag = max(self.lags.tolist(), default=0.0)
+        self.computing_lag = float(math.ceil(wiring.timing.computing_delay / self.tick - 0.5))
+        if wiring.timing.computing_delay:
+            self.computing_lag = min(max(self.computing_lag, 1.0), self.lags.min())
+        self.arrivals = np.concatenate([self.lags, self.lags - self.computing_lag])
+        self._modes = {free.tobytes(): self._mode(equations)}
+
+    def holding(self, saturated: np.ndarray) -> _GrowingLadder:
+        """The ladder on which the controls of this mask stay at their limits."""
+        key = saturated.tobytes()
+        if key not in self._modes:
+            self._modes[key] = self._mode(self.wiring.closed(self._law, saturated))
+        return self._modes[key]
+
+    def _mode(self, equations: Equations) -> _GrowingLadder:
+        wiring = self.wiring
+        layout = wiring.layout
+        size = layout.Y2.stop
+        flow = equations.flow.T.copy()
+        flow[:, : layout.setpoints.start] *= self.tick  # The lines and integrals count in ticks.
+        ladder = Ladder(
+            rungs=np.empty((LEVELS, size, size)),
+            gains=np.empty((LEVELS, self.lines, self.signals)),
+            lasting=np.empty(LEVELS),
+            jump=equations.jump.T.copy(),
+            readout=equations.readout,
+            period=self.period,
+            lags=self.lags,
+            sources=wiring.lagging_inputs + len(wiring.model.C),
+            moving=layout.setpoints.start,
+            first_line=layout.a.start,
+        )
+        return _GrowingLadder(ladder, flow)
+
+
+class _GrowingLadder:
+    """A ladder, and how many of its rungs have been built."""
+
+    def __init__(self, ladder: Ladder, flow: np.ndarray) -> None:
+        self.ladder = ladder
+        self.built = 0
+        self._flow = flow
+
+    def extend(self) -> None:
+        more = _RUNGS_AT_ONCE if len(self._flow) <= _SMALL_LOOP else 1
+        stop = min(self.built + more, LEVELS)
+        build(self.ladder, self._flow, self.built, stop)
+        self.built = stop
+
+
+def _tick(wiring: Wiring, longest: float) -> float:
+    """The sample time or the longest dead time, halved until it is short enough."""
+    if wiring.model.is_discrete:
+        return wiring.timing.dt
+    delays = wiring.delays.tolist()
+    unit = wiring.timing.dt or max(delays) or 1.0
+
+    def halved_to(most: float) -> float:
+        halvings = math.ceil(math.log2(unit / most))
+        return unit / 2.0 ** (max(halvings, 0) if wiring.timing.dt or any(delays) else halvings)
+
+    def is_whole(ticks: float) -> bool:
+        return abs(ticks - round(ticks)) <= _WHOLE * min(ticks, 1.0) + 1e-12 * ticks
+
+    tick = halved_to(longest)
+    if all(is_whole(delay / tick) for delay in [*delays, wiring.timing.computing_delay]):
+        return tick
+    return halved_to(min(longest, _DELAY_ROUNDING * max(unit, *delays)))
+
+
+class Walk:
+    """One response in the making.
+
+    Attributes:
+        row: The record's next row. A caller may set it back, by less than `RING`.
+        status: Why `march` last returned.
+    """
+
+    def __init__(self, ladders: Ladders, course: Course, stimulus: Stimulus, steps: int) -> None:
+        self.ladders = ladders
+        self.course = course
+        self._stimulus = stimulus
+        layout = ladders.wiring.layout
+        rows = steps + 1
+        self.record = StepRecord(
+            times=np.empty(rows + 1),
+            starts=np.empty((rows, ladders.signals)),
+            ends=np.empty((rows, ladders.signals)),
+            sent=np.empty((rows, len(ladders.lags), 2)),
+            states=np.empty((RING, layout.b.stop)),
+            sides=np.empty((RING, ladders.limited), dtype=np.int64),
+            levels=np.empty(RING, dtype=np.int64),
+            moved=np.empty(RING, dtype=np.int64),
+            weights=np.empty((RING, ladders.lines)),
+            sizes=np.zeros((4, ladders.signals)),
+            trial=np.empty((4, ladders.signals)),
+            before=np.empty(layout.b.stop),
+            after=np.empty(layout.Y2.stop),
+            misfits=np.empty(len(ladders.lags)),
+            heads=np.empty(len(ladders.lags), dtype=np.int64),
+        )
+        record = self.record
+        record.times[:3] = -ladders.computing_lag, 0.0, 1.0
+        record.ends[0] = 0.0
+        record.starts[1] = record.ends[1] = np.nan  # In case the first step fails.
+        # A load does not wait for the computer, so it is under way already.
+        record.sent[0] = stimulus.load[ladders.wiring.lagging_inputs, None]
+        self._start()
+
+    def _start(self) -> None:
+        layout = self.ladders.wiring.layout
+        record = self.record
+        self.row = 1
+        self.status = OUT_OF_ROWS
+        q = record.states[1]
+        q[:] = 0.0
+        q[layout.setpoints] = self._stimulus.setpoint
+        q[layout.loads] = self._stimulus.load
+        record.sides[1] = record.levels[1] = record.moved[1] = 0
+
+    def restart(self, course: Course) -> None:
+        """Begin again on another course, with the sizes that were found, if those are of use."""
+        self.course = course
+        if self.status == DIVERGED:
+            self.record.sizes[:] = 0.0
+            self.course = course._replace(is_pilot=True)
+        self._start()
+
+    @property
+    def rows(self) -> int:
+        """How many the record has room for."""
+        return len(self.record.starts)
+
+    @property
+    def last_moved(self) -> int:
+        """The last row in which a signal moved."""
+        return int(self.record.moved[self.row % RING])
+
+    def advance(self, steps: float = math.inf) -> None:
+        """Take so many steps at most."""
+        stop = int(min(self.row + steps, self.rows))
+        switches = 0
+        while switches <= _MOST_SWITCHES * self.ladders.limited:
+            mode = self.ladders.holding(self.record.sides[self.row % RING] != 0)
+            before = self.row
+            self.status, self.row = march(
+                mode.ladder, mode.built, self.course, self.record, self.row, stop
+            )
+            if self.status == NEEDS_RUNG:
+                mode.extend()
+            elif self.status == SWITCHED:
+                switches = 1 + switches * (self.row == before)
+            else:
+                return
+        self.status = DIVERGED
