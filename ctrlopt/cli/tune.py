@@ -89,6 +89,7 @@ def check(
     code: Code = False,
 ) -> None:
     """Check given gains against a spec file. The exit status is 1 if a spec fails."""
+    from ctrlopt.files.text import read_text
     from ctrlopt.tuning import api
     from ctrlopt.tuning.specfile import read_spec
 
@@ -99,7 +100,7 @@ def check(
     if design is not None and gains:
         raise ValueError("Give gains or --design, not both.")
     if design is not None:
-        arguments["controller"] = design.read_text(encoding="utf-8-sig")
+        arguments["controller"] = read_text(design)
     else:
         values = dict(map(_gain, gains)) if gains else file.current_gains()
         if values:
@@ -141,7 +142,7 @@ def _rounded(exact: Design, digits: int | None, form: str | None, span: float) -
     """To so many digits or, by default, to as few as keep the specs."""
     for count in _DEFAULT_DIGITS if digits is None else [digits]:
         try:
-            design = exact.rounded(count, form or "parallel", span=span)
+            design = exact.rounded(count, form, span=span)
         except ValueError:  # Fixed gains can rule the form out, which the output says.
             design = exact.rounded(count)
         if design.success or not exact.success:

@@ -75,7 +75,7 @@ def _copied_integrators(rational: System, taps: list[Tap], shape: tuple[int, ...
         else:
             shift = linalg.expm(-tap.delay * unstable.A)
         B[:, tap.input] += shift @ column
-    distinct = replace(unstable, B=B, D=np.zeros(shape)).minimal()
+    distinct = replace(unstable, B=B, D=np.zeros(shape)).minimal(rational.rounding)
 
     def besides_integrators(system: System) -> int:
         return np.sum(np.abs(system.in_s_plane(system.poles)) > rational.integrator_radius)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .polynomials import LEAST_REACH, NEGLIGIBLE, cleaned, split_at_one
 from .system import System, parallel, routed
 
 MAX_ORDER = 500
@@ -15,15 +16,19 @@ MAX_ORDER = 500
 Polynomials = list[list[np.ndarray]]  # By output and input, highest power first.
 
 
-def realise(model: Any, what: str, *, derivative: bool = False, period: float = 0.0) -> System:
+def realise(
+    model: Any, what: str, *, derivative: bool = False, period: float = 0.0, unit: float = 1.0
+) -> System:
     """A python-control system, or a pair (numerator, denominator), as a `System`.
 
-    A single transfer function keeps every pole, so that an unstable cancellation stays visible.
+    A transfer function says only what gets from input to output, so its common factors cancel. A
+    state-space model keeps its hidden modes.
 
     Args:
         what: The model's name in error messages.
         derivative: Allow one more zero than poles, as an ideal PID has.
         period: The sample time for a model that leaves it open, with dt=True or dt=None.
+        unit: A frequency that is known to matter, such as that of a dead time.
     """
     if hasattr(model, "frdata") or hasattr(model, "fresp"):
         raise TypeError(
@@ -32,7 +37,7 @@ def realise(model: Any, what: str, *, derivative: bool = False, period: float = 
         )
     dt = _time_base(getattr(model, "dt", 0.0), period)
     if all(hasattr(model, name) for name in "ABCD"):
-        return _from_state_space(model, dt, what)
+        return _without_instant_modes(_from_state_space(model, dt, what), unit)
     if hasattr(model, "num") and hasattr(model, "den"):
         model = model.num, model.den
     if not (isinstance(model, tuple) and len(model) == 2):
@@ -41,7 +46,7 @@ def realise(model: Any, what: str, *, derivative: bool = False, period: float = 
             f"(numerator, denominator); got {type(model).__name__}."
         )
     nums, dens = (_polynomials(part, what) for part in model)
-    return _from_transfer_matrix(nums, dens, dt, what, derivative)
+    return _from_transfer_matrix(nums, dens, dt, what, derivative, unit)
 
 
 def is_timeless(model: Any) -> bool:
@@ -63,19 +68,52 @@ def _from_state_space(model: Any, dt: float | None, what: str) -> System:
     return System(A, B.reshape(len(A), inputs), C.reshape(outputs, len(A)), D, dt).balanced()
 
 
+def _without_instant_modes(system: System, unit: float) -> System:
+    """Stable modes that are negligibly fast, as `polynomials` judges that, act at once.
+
+    This is a singular perturbation: dx/dt = 0 for the states whose own rates are that fast.
+    """
+    rates = -system.A.diagonal()
+    if system.is_discrete or rates.max(initial=0.0) * NEGLIGIBLE < LEAST_REACH * unit:
+        return system
+    fast = rates * NEGLIGIBLE >= LEAST_REACH * unit
+    slow = ~fast
+    fast_block = system.A[np.ix_(fast, fast)]
+    slowest_fast = -np.linalg.eigvals(fast_block).real.max()
+    if not slow.any() or slowest_fast <= 0:
+        return system
+    from_slow = -np.linalg.solve(fast_block, system.A[np.ix_(fast, slow)])
+    from_input = -np.linalg.solve(fast_block, system.B[fast])
+    to_slow = system.A[np.ix_(slow, fast)]
+    reduced = System(
+        system.A[np.ix_(slow, slow)] + to_slow @ from_slow,
+        system.B[slow] + to_slow @ from_input,
+        system.C[:, slow] + system.C[:, fast] @ from_slow,
+        system.D + system.C[:, fast] @ from_input,
+    )
+    return reduced if np.abs(reduced.poles).max() < NEGLIGIBLE * slowest_fast else system
+
+
 def _from_transfer_matrix(
-    nums: Polynomials, dens: Polynomials, dt: float | None, what: str, derivative: bool
+    nums: Polynomials, dens: Polynomials, dt: float | None, what: str, derivative: bool, unit: float
 ) -> System:
+    def entry_of(i: int, j: int, name: str) -> System:
+        _check_coefficients([nums[i][j], dens[i][j]], len(dens[i][j]) - 1, name)
+        if not dens[i][j].any():
+            raise ValueError(f"{name} has a denominator of zero.")
+        num, den = cleaned(nums[i][j], dens[i][j], discrete=dt != 0, unit=unit)
+        _check_proper(num, den, name, spare_zeros=int(derivative and dt == 0))
+        return _companion_form(num, den, dt) if dt == 0 else _with_exact_integrators(num, den, dt)
+
     outputs = len(nums)
     inputs = len(nums[0])
     if len(dens) != outputs or any(len(row) != inputs for row in nums + dens):
         raise ValueError(f"{what} needs numerators and denominators in tables of the same shape.")
     if outputs == inputs == 1:
-        return _companion_form(nums[0][0], dens[0][0], dt, what, derivative)
+        return entry_of(0, 0, what)
     entries = []
     for i, j in np.ndindex(outputs, inputs):
-        name = f"{what}, entry [{i}, {j}],"
-        entry = _companion_form(nums[i][j], dens[i][j], dt, name, derivative)
+        entry = entry_of(i, j, f"{what}, entry [{i}, {j}],")
         entries.append(routed(entry, np.eye(outputs)[:, [i]], np.eye(inputs)[[j]]))
     return parallel(entries).without_copies()
 
@@ -96,29 +134,28 @@ def _check_coefficients(arrays: Sequence[np.ndarray], order: int, what: str) -> 
         raise ValueError(f"{what} has a coefficient that is NaN or infinite.")
 
 
-def _without_leading_zeros(polynomial: np.ndarray) -> np.ndarray:
-    if not polynomial.any():
-        return polynomial[:0]
-    return polynomial[np.argmax(polynomial != 0) :]
-
-
-def _companion_form(
-    num: np.ndarray, den: np.ndarray, dt: float | None, what: str, derivative: bool
-) -> System:
-    """num / den = E s + D + C (sI - A)⁻¹ B, in controllable canonical form."""
-    _check_coefficients([num, den], len(den) - 1, what)
-    if not den.any():
-        raise ValueError(f"{what} has a denominator of zero.")
-    num = _without_leading_zeros(num)
-    den = _without_leading_zeros(den)
-    order = len(den) - 1
-    spare_zeros = 1 if derivative and dt == 0 else 0
+def _check_proper(num: np.ndarray, den: np.ndarray, what: str, spare_zeros: int) -> None:
     if len(num) > len(den) + spare_zeros:
         raise ValueError(
             f"{what} is improper: its numerator has degree {len(num) - 1} and its denominator "
-            f"{order}. Add the missing lags."
+            f"{len(den) - 1}. Add the missing lags."
         )
 
+
+def _with_exact_integrators(num: np.ndarray, den: np.ndarray, dt: float | None) -> System:
+    """A discrete num / den. In a companion form, rounding would scatter its poles at z = 1."""
+    residues, rest = split_at_one(num, den)
+    k = len(residues)
+    if not k:
+        return _companion_form(num, den, dt)
+    chain = np.eye(k) + np.eye(k, k=-1)
+    integrators = System(chain, np.eye(k, 1), np.array([residues[::-1]]), np.zeros((1, 1)), dt)
+    return parallel([integrators, _companion_form(*rest, dt)])
+
+
+def _companion_form(num: np.ndarray, den: np.ndarray, dt: float | None) -> System:
+    """num / den = E s + D + C (sI - A)⁻¹ B, in controllable canonical form."""
+    order = len(den) - 1
     # Two steps of long division by the monic denominator give E and D.
     num = np.append(np.zeros(order + 2 - len(num)), num) / den[0]
     den = den / den[0]

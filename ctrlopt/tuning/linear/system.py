@@ -12,8 +12,12 @@ from scipy import linalg
 
 # A continuous pole with less damping than this counts as undamped.
 _UNDAMPED = 1e-6
-# A discrete pole this near the unit circle is on it, and one this near z = 1 is an integrator.
-_ON_CIRCLE = 1e-9
+# A discrete pole this near the unit circle, relative to its distance from z = 1, is on it.
+_ON_CIRCLE = 1e-6
+# A discrete system integrates if A - I is singular to within the first share of itself, or the
+# second of I. Its integrators then lie within the third share of z = 1.
+_SINGULAR = 1e-12
+_ROUNDING_OF_ONE = 1e-14
 _AT_ONE = 1e-7
 # A discrete root this near z = 0 is a pure delay.
 _AT_ZERO = 1e-9
@@ -85,7 +89,9 @@ class System:
     def is_unstable(self, poles: Any) -> Any:
         """Whether each of these poles is on or beyond the boundary of stability."""
         if self.is_discrete:
-            return (np.abs(poles) >= 1 - _ON_CIRCLE) | (np.abs(poles - 1) < _AT_ONE)
+            from_one = np.abs(poles - 1)
+            is_integrator = from_one <= self.integrator_radius * (self.dt or 1.0)
+            return (np.abs(poles) >= 1 - _ON_CIRCLE * from_one) | is_integrator
         is_undamped = poles.real >= -_UNDAMPED * np.abs(poles)
         is_integrator = np.abs(poles) <= self.integrator_radius
         return is_undamped | is_integrator
@@ -110,7 +116,7 @@ class System:
     def integrator_radius(self) -> float:
         """How far from s = 0 rounding may have moved an integrator's pole."""
         if self.is_discrete:
-            return _AT_ONE / (self.dt or 1.0)
+            return self._radius_around_one() / (self.dt or 1.0)
         size = float(np.abs(self.A).max(initial=0.0))
         nearest = self.poles[np.argsort(np.abs(self.poles))] / (size or 1.0)
         # Rounding scatters k integrators around 0 like the k-th roots of the precision, but the
@@ -119,6 +125,22 @@ class System:
             if np.abs(np.poly(nearest[:k])[1:]).max() < _COEFFICIENT_ROUNDING:
                 return max(2 * abs(nearest[k - 1]), _POLE_ROUNDING) * size
         return _POLE_ROUNDING * size
+
+    def _radius_around_one(self) -> float:
+        """Fast sampling brings every pole near z = 1, so nearness alone shows no integrator."""
+        if self._triangular[0] is self.A:
+            return _ROUNDING_OF_ONE
+        strengths = linalg.svdvals(self._drift)
+        nullity = np.sum(strengths <= _SINGULAR * strengths[0] + _ROUNDING_OF_ONE)
+        if not nullity:
+            return _ROUNDING_OF_ONE
+        furthest = np.sort(np.abs(self.poles - 1))[nullity - 1]
+        return max(2 * furthest, _AT_ONE * strengths[0], _ROUNDING_OF_ONE)
+
+    @property
+    def _drift(self) -> np.ndarray:
+        """From the states to their rates, or to their changes in a sample."""
+        return self.A - np.eye(self.order) if self.is_discrete else self.A
 
     def in_s_plane(self, roots: np.ndarray) -> np.ndarray:
         """Poles or zeros as s = log(z) / dt. Those at z = 0 have no image."""
@@ -146,8 +168,7 @@ class System:
 
     def independent_outputs(self) -> list[int]:
         """The outputs that can rest at a value of their own, whatever the earlier ones rest at."""
-        drift = self.A - np.eye(self.order) * self.is_discrete
-        balance = np.hstack([drift, self.B])
+        balance = np.hstack([self._drift, self.B])
         known = list(_unit_rows(balance))
         rank = np.linalg.matrix_rank(known, _RANK_TOLERANCE) if known else 0
         independent: list[int] = []
@@ -209,10 +230,16 @@ class System:
         stable = replace(self, A=T[n:, n:], B=B[n:], C=C[:, n:])
         return unstable, stable
 
-    def minimal(self) -> System:
-        """The part that is both controllable and observable."""
-        controllable = self._projected(_krylov_basis(self.A, self.B))
-        return controllable._projected(_krylov_basis(controllable.A.T, controllable.C.T))
+    def minimal(self, rounding: float = 0.0) -> System:
+        """The part that is both controllable and observable. A is known to within `rounding`."""
+        controllable = self._projected(_krylov_basis(self._drift, self.B, rounding))
+        observable = _krylov_basis(controllable._drift.T, controllable.C.T, rounding)
+        return controllable._projected(observable)
+
+    @property
+    def rounding(self) -> float:
+        """How far a change of coordinates may move an entry of A."""
+        return _POLE_ROUNDING * float(np.abs(self.A).max(initial=0.0))
 
     def _projected(self, V: np.ndarray) -> System:
         return replace(self, A=V.T @ self.A @ V, B=V.T @ self.B, C=self.C @ V)
@@ -222,7 +249,7 @@ class System:
         if len(self.unstable_poles) < 2:
             return self
         unstable, stable = self.split()
-        kept = unstable.minimal()
+        kept = unstable.minimal(self.rounding)
         return self if kept.order == unstable.order else parallel([stable, kept])
 
     def to_control(self) -> Any:
@@ -251,7 +278,7 @@ def _unit_rows(matrix: np.ndarray) -> np.ndarray:
     return matrix / np.where(sizes, sizes, 1.0)
 
 
-def _krylov_basis(A: np.ndarray, B: np.ndarray) -> np.ndarray:
+def _krylov_basis(A: np.ndarray, B: np.ndarray, rounding: float) -> np.ndarray:
     """An orthonormal basis of the span of B, A B, A² B, ..."""
     basis = np.zeros((len(A), 0))
     sizes = np.linalg.norm(B, axis=0)
@@ -263,7 +290,7 @@ def _krylov_basis(A: np.ndarray, B: np.ndarray) -> np.ndarray:
         directions, strengths, _ = np.linalg.svd(new, full_matrices=False)
         new = directions[:, strengths > _RANK_TOLERANCE]
         basis = np.hstack([basis, new])
-        new = A @ new / (np.abs(A).max() or 1.0)
+        new = A @ new / (max(np.abs(A).max(), rounding / _RANK_TOLERANCE) or 1.0)
     return basis
 
 

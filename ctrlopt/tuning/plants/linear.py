@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import math
+import numbers
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -54,7 +56,9 @@ class Plant(PlantModel):
             raise TypeError("Wrap a nonlinear system in NonlinearPlant(system, operating_points).")
         self.name = str(name)
         self._source = system
-        self._undelayed = system if isinstance(system, System) else realise(system, "The plant")
+        self._undelayed = system
+        if not isinstance(system, System):
+            self._undelayed = realise(system, "The plant", unit=_frequency_of(delay))
         self.outputs, self.inputs = self._undelayed.D.shape
         self.delays = _broadcast(delay, (self.outputs, self.inputs), "delay")
         self.u0 = _broadcast(u0, (self.inputs,), "u0")
@@ -131,10 +135,6 @@ class Plant(PlantModel):
             return super().trackable_outputs
         return self._undelayed.independent_outputs()[: self.inputs] or super().trackable_outputs
 
-    def critical_poles(self, model: System) -> np.ndarray:
-        """The poles of `model`, or of its sampled form, that feedback has to move."""
-        return self._delayed.critical_poles(model)
-
     @cached_property
     def zeros(self) -> np.ndarray:
         """The zeros of a single-loop plant; none for others."""
@@ -205,7 +205,7 @@ class Plant(PlantModel):
 
     @property
     def unstable_poles(self) -> np.ndarray:
-        return self.model.in_s_plane(self.critical_poles(self.model))
+        return self.model.in_s_plane(self._delayed.critical_poles(self.model))
 
     @property
     def responds(self) -> bool:
@@ -246,6 +246,12 @@ class Plant(PlantModel):
 def is_nlsys(system: Any) -> bool:
     """Whether this is python-control's nonlinear system. Its state-space class derives from it."""
     return hasattr(system, "updfcn") and not hasattr(system, "A")
+
+
+def _frequency_of(delay: ArrayLike) -> float:
+    """That of the shortest dead time, or 1. `_broadcast` names what is wrong with a bad one."""
+    times = [time for time in np.array(delay, dtype=object).flat if isinstance(time, numbers.Real)]
+    return 1 / min((float(time) for time in times if 0 < float(time) < math.inf), default=1.0)
 
 
 def _in_a_row(a: System, b: System) -> System:

@@ -9,19 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ctrlopt.tuning.case import GainCrossover, LoopName, Sensitivity
-from ctrlopt.tuning.linear.stacks import magnitude, product, return_difference, sensitivity
+from ctrlopt.tuning.linear.stacks import magnitude, product, sensitivity
 
 from .interfaces import Feedback, OpenLoop, Spectrum
 from .kernels import band_peaks
+from .refinement import follow_dead_time, resolve_curves
 from .samples import LoopSamples
 from .stability import is_stable
 
-# A final check cuts the intervals beside this many peaks of S into so many parts.
-_PEAKS_RESOLVED = 6
-_PARTS_AT_A_PEAK = 8
 # |C S| has no bound if it still grows by this factor between the last two points of the grid.
 _STILL_GROWING = 1.5
-# A phase within this many radians of -180° is a crossover, as at the ends of the grid.
+# At an end of the grid, a phase within this many radians of -180° is a crossover.
 _ON_THE_AXIS = 1e-4
 # A gain margin whose logarithm exceeds this comes from the grid's far tail, and is infinite.
 _LARGEST_LOG_MARGIN = 13
@@ -55,9 +53,12 @@ class FrequencyView:
         self._read_loops: dict[tuple[LoopName, bool], list[OpenLoop]] = {}
         with np.errstate(all="ignore"):
             self.samples = LoopSamples(spectrum, controller)
+            is_final_check = spectrum.density > 1
+            if is_final_check:
+                follow_dead_time(self.samples)
             self.stable = is_stable(self.samples)
-            if self.stable and spectrum.density > 1:
-                self._resolve_peaks()
+            if self.stable and is_final_check:
+                resolve_curves(self.samples)
 
     def open_loops(self, loop: LoopName = None, *, one_at_a_time: bool) -> list[OpenLoop]:
         """The controller's `open_loops` on this grid."""
@@ -90,7 +91,9 @@ class FrequencyView:
             unwrapped = np.abs(np.diff(log.imag)) < math.pi
             k, share = _sign_changes(log.imag, unwrapped)
             between_points = log.real[k] + share * (log.real[k + 1] - log.real[k])
-            at_points = log.real[np.abs(log.imag) < _ON_THE_AXIS]
+            on_the_axis = log.imag == 0
+            on_the_axis[[0, -1]] = np.abs(log.imag[[0, -1]]) < _ON_THE_AXIS
+            at_points = log.real[on_the_axis]
             nearest = np.abs(np.append(between_points, at_points)).min(initial=math.inf)
             margins.append(math.exp(nearest) if nearest < _LARGEST_LOG_MARGIN else math.inf)
         return margins
@@ -126,16 +129,6 @@ class FrequencyView:
         action = magnitude(S - S[-1])
         acting = action > _ACTING * min(action.max(), 1)
         return Speeds(slow, float(omega[::-1][np.argmax(acting[::-1])]))
-
-    def _resolve_peaks(self) -> None:
-        """Add points where the loop passes nearest to -1, which may be far from any corner."""
-        distance = np.abs(return_difference(self.samples.loop_gain()))
-        followed = ~self.samples.skips_turns()
-        is_dip = (distance[1:-1] < distance[:-2]) & (distance[1:-1] < distance[2:])
-        dips = 1 + np.flatnonzero(is_dip & followed[1:] & followed[:-1])
-        deepest = dips[np.argsort(distance[dips])[:_PEAKS_RESOLVED]]
-        if len(deepest):
-            self.samples.subdivide(np.append(deepest - 1, deepest), _PARTS_AT_A_PEAK)
 
     def _loops_for_metrics(self, loop: LoopName, *, one_at_a_time: bool) -> list[OpenLoop]:
         """The open loops, at their worst phase wherever the grid cannot follow the dead time."""

@@ -11,6 +11,13 @@ from .spectrum import near_resonances
 
 # A dead time's phase cannot be followed if it turns by more than this between points, in radians.
 _FOLLOWED_TURN = 0.5
+# The grid's ends stand for 0 and infinity once the loop's gain is this factor from 1, or level.
+_FAR_FROM_CROSSOVER = 1e5
+# A gain is not level if it changes by this factor from an end to its neighbour.
+_SLOPING = 1.3
+# Until then the grid grows by these factors, up to so many times.
+_EXTENSION = np.logspace(0.25, 6, 24)
+_MOST_EXTENSIONS = 8
 
 
 class LoopSamples:
@@ -29,6 +36,8 @@ class LoopSamples:
         self.points = spectrum.points
         self.G = spectrum.response
         self.K = controller.feedback(self.points)
+        self._loop = product(self.K, self.G)
+        self._extend()
         resonances = controller.resonances()
         if len(resonances):
             near = near_resonances(resonances, spectrum.density)
@@ -40,17 +49,31 @@ class LoopSamples:
 
     def loop_gain(self) -> np.ndarray:
         """K G: the loop opened at the plant's input."""
-        return product(self.K, self.G)
+        return self._loop
 
     def skips_turns(self) -> np.ndarray:
         """Shape (n - 1,): whether the dead time's phase turns too far to follow in an interval."""
         return (self.omega[1:] - self.omega[:-1]) * self.spectrum.delay > _FOLLOWED_TURN
 
-    def subdivide(self, intervals: np.ndarray, parts: int) -> None:
+    def subdivide(self, intervals: np.ndarray, parts: int | np.ndarray) -> None:
         """Cut each of these intervals, given as a mask or as indices, into equal ratios."""
         low = self.omega[:-1][intervals, None]
         high = self.omega[1:][intervals, None]
-        self._add((low * (high / low) ** (np.arange(1, parts) / parts)).ravel())
+        if len(low):
+            shares = np.arange(1, np.max(parts)) / np.broadcast_to(parts, len(low))[:, None]
+            self._add((low * (high / low) ** shares)[shares < 1])
+
+    def _extend(self) -> None:
+        """The plant's grid suits its own corners, but a controller can cross over anywhere."""
+        for _ in range(_MOST_EXTENSIONS):
+            ends = np.abs(self._loop[[0, 1, -2, -1]]).sum(axis=(1, 2))
+            first, second, last_but_one, last = ends.tolist()
+            if _SLOPING * second < first < _FAR_FROM_CROSSOVER:
+                self._add(self.omega[0] / _EXTENSION)
+            elif not self.spectrum.dt and last_but_one / _SLOPING > last > 1 / _FAR_FROM_CROSSOVER:
+                self._add(self.omega[-1] * _EXTENSION)
+            else:
+                return
 
     def _add(self, omega: np.ndarray) -> None:
         points = self.spectrum.points_at(omega)
@@ -59,3 +82,4 @@ class LoopSamples:
         self.points = np.concatenate([self.points, points])[order]
         self.G = np.concatenate([self.G, self.spectrum.at(omega)])[order]
         self.K = np.concatenate([self.K, self.controller.feedback(points)])[order]
+        self._loop = product(self.K, self.G)

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ctrlopt.tuning.linear.dead_time import DelayedSystem
-from ctrlopt.tuning.linear.lifting import NUMBERS, lift
+from ctrlopt.tuning.linear.hold import held
 from ctrlopt.tuning.linear.stacks import product
-from ctrlopt.tuning.linear.system import System, lightly_damped
+from ctrlopt.tuning.linear.system import lightly_damped
 
 from .interfaces import Spectrum, Timing
 
@@ -31,8 +31,10 @@ _RESONANCE_REACH = 0.3
 _LEAST_DAMPING = 1e-7
 # Frequencies that differ by less than this share are one.
 _SAME_FREQUENCY = 1e-9
-# Below this many radians a sample, z cannot be told from 1.
-_LEAST_ANGLE = 1e-11
+# The grid stays above this many radians a sample, clear of the rounding of a pole at z = 1.
+_LEAST_ANGLE = 1e-13
+# A gain that has grown by this factor leaves five digits for those that have not.
+_MOST_GROWTH = 1e11
 
 
 class ModelSpectrum(Spectrum):
@@ -58,10 +60,12 @@ class ModelSpectrum(Spectrum):
         self._rational = system.rational
         self._delays = np.array([tap.delay + timing.computing_delay for tap in system.taps])
         self._to_inputs = np.eye(system.inputs)[[tap.input for tap in system.taps]]
+        self.critical_poles = system.critical_poles(self._rational)
         if self.dt:
             self._sample()
+            # Sampling folds a resonance from beyond the Nyquist frequency to below it.
+            roots = np.append(roots, self._rational.resonances)
         self.delay = float(self._delays.max())
-        self.critical_poles = system.critical_poles(self._rational)
 
         nyquist = math.pi / self.dt if self.dt else math.inf
         bends = [*corners, *around, *(1 / self._delays[self._delays > 0])]
@@ -69,8 +73,10 @@ class ModelSpectrum(Spectrum):
         high = min(max(bends) * _ABOVE_CORNERS, nyquist)
         self.middle = math.sqrt(low * high)
         self.omega = self._grid(low, high, around, roots)
-        self.points = self.points_at(self.omega)
         self.response = self.at(self.omega)
+        if min(self.response.shape[1:]) > 1:
+            self._drop_swamped_frequencies(min(bends))
+        self.points = self.points_at(self.omega)
 
     def at(self, omega: np.ndarray) -> np.ndarray:
         dead_times = np.exp(-1j * omega[:, None, None] * self._delays)
@@ -79,15 +85,26 @@ class ModelSpectrum(Spectrum):
 
     def _sample(self) -> None:
         """Become the discrete system that the controller sees, whose delays are whole samples."""
-        lifted = lift(self._rational, self.dt, self._delays.tolist())
-        held = lifted.forced.sum(axis=2)  # A held input has the same value in all three numbers.
-        states = slice(0, self._rational.order)
-        samples = slice(self._rational.order, None, NUMBERS)
-        self._rational = System(
-            lifted.free[states], held[states], lifted.free[samples], held[samples], self.dt
+        if self._rational.is_discrete:
+            return
+        self._rational, paths = held(self._rational, self.dt, self._delays.tolist())
+        self._to_inputs = self._to_inputs[[path.input for path in paths]]
+        self._delays = self.dt * np.array([path.samples for path in paths])
+        # A pole p becomes exp(p dt). Only the computed one cancels exactly in the response.
+        images = np.exp(self.critical_poles * self.dt)
+        free = list(self._rational.poles)
+        self.critical_poles = np.array(
+            [free.pop(int(np.argmin(np.abs(free - image)))) for image in images], dtype=complex
         )
-        self._to_inputs = self._to_inputs[[slot.input for slot in lifted.slots]]
-        self._delays = self.dt * np.array([slot.lag for slot in lifted.slots])
+
+    def _drop_swamped_frequencies(self, first_corner: float) -> None:
+        """Far below its corners, a plant's integrators swamp its other directions in rounding."""
+        sizes = np.abs(self.response)
+        usual = sizes[min(np.searchsorted(self.omega, first_corner), len(sizes) - 1)]
+        is_swamped = (sizes > _MOST_GROWTH * usual).any(axis=(1, 2))
+        first = np.argmin(is_swamped)
+        self.omega = self.omega[first:]
+        self.response = self.response[first:]
 
     def _grid(
         self, low: float, high: float, around: Sequence[float], roots: np.ndarray

@@ -26,6 +26,11 @@ _LARGEST_TURN = 0.35
 _PARTS_PER_REFINEMENT = 4
 _MOST_REFINEMENTS = 14
 _MOST_ADDED_POINTS = 4000
+# A pole is on the boundary, but for rounding, if its turn hides within this share of its frequency
+# or, up to the last share, within this many radians a sample.
+_LEAST_DAMPING = 1e-10
+_LEAST_ANGLE = 1e-13
+_MOST_ROUNDING = 1e-6
 # The net turn is a multiple of π, so anything below this is none.
 _NO_NET_TURN = 1.0
 # F counts as real if its imaginary part is below this share of its size.
@@ -61,8 +66,19 @@ def is_stable(samples: LoopSamples) -> bool:
             return bool(starts_real and abs(net_turn) < _NO_NET_TURN)
         if len(samples.omega) + (_PARTS_PER_REFINEMENT - 1) * unclear.sum() > most_points:
             return False
+        if _is_on_the_boundary(samples, unclear & (np.abs(turns) > np.pi / 2)):
+            return False
         samples.subdivide(unclear, _PARTS_PER_REFINEMENT)
     return False
+
+
+def _is_on_the_boundary(samples: LoopSamples, turning: np.ndarray) -> bool:
+    """Whether the phase turns within an interval so narrow that rounding decides which way."""
+    low = samples.omega[:-1][turning]
+    widths = samples.omega[1:][turning] - low
+    dt = samples.spectrum.dt
+    least = np.minimum(_LEAST_ANGLE / dt, _MOST_ROUNDING * low) if dt else 0.0
+    return bool(np.any(widths < np.maximum(_LEAST_DAMPING * low, least)))
 
 
 def _reaches_one(loop: np.ndarray) -> bool:

@@ -86,7 +86,7 @@ def test_good_margins_do_not_make_a_loop_stable():
 
 def test_cancelled_and_hidden_modes_count():
     assert not stable(1 / (s - 1), (s - 1) / (s + 1))
-    assert not stable((s - 1) / ((s - 1) * (s + 1)), P(1))
+    assert not stable(ct.ss((s - 1) / (s + 1)) * ct.ss(1 / (s - 1)), P(1))
     assert not stable(s / (s + 1) ** 2, PI(1, 1))
     assert not stable(ct.ss(np.diag([-1.0, 0.1]), [[1], [0]], [[1, 1]], 0), PI(1, 1))
     assert not stable(1 / (s**2 + 1), P(1))
