@@ -9,7 +9,7 @@ import numpy as np
 from .experiment import Experiment
 from .mode import Mode
 from .selection import StructureSearch
-from .structures import Start
+from .structures import InitialState
 
 # A finding is reported if it raises the log-probability by this much.
 _CONVINCING = 10.0
@@ -28,7 +28,10 @@ def late_input(search: StructureSearch, best: Mode) -> Mode | None:
     """
     period, span = search.scales.period, search.scales.span
     dead_time = period * math.sinh(best.values["dead_time"])
-    if dead_time > _SUSPECT_DEAD_TIME_IN_PERIODS * period and best.structure.start is Start.AT_REST:
+    if (
+        dead_time > _SUSPECT_DEAD_TIME_IN_PERIODS * period
+        and best.structure.start is InitialState.AT_REST
+    ):
         return None
     longest = max(_LONGEST_LEAD_IN_SPANS * span, 3 * period)
     structure = replace(best.structure, lead=longest, zero=False)

@@ -20,7 +20,7 @@ from .model import IdentifiedModel
 from .nominal import choose_nominal, operating_point
 from .posterior import ensemble_of, sample_rivals
 from .problem import FitProblem
-from .structures import STRUCTURES, Core, Start
+from .structures import STRUCTURES, Core, InitialState
 from .verdict import Agreement, FitQuality, agreement
 
 # An input that moves only in this many last samples leaves no response to fit.
@@ -157,8 +157,8 @@ def _findings(problem: FitProblem, best: Mode) -> list[str]:
             "was logged late or the columns are swapped. The true dead time cannot be known from "
             "this log. Log both signals on one clock."
         )
-    is_balance = structure.core is Core.INTEGRATOR and structure.start is Start.OTHER_INPUT
-    if structure.start is not Start.AT_REST and not is_balance:
+    is_balance = structure.core is Core.INTEGRATOR and structure.start is InitialState.OTHER_INPUT
+    if structure.start is not InitialState.AT_REST and not is_balance:
         findings.append("The log does not start in a steady state.")
     curvature = abs(best.weights[CURVATURE] / best.weights[GAIN]) if structure.curved else 0.0
     if curvature > _NOTABLE_CURVATURE:

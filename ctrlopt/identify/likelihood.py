@@ -23,7 +23,14 @@ from .disturbances import filter_settings, noise_parameters
 from .kernels import all_pass, simulate, whiten
 from .parameters import Scales, Values
 from .records import Held, Record
-from .structures import Core, Dynamics, ModelStructure, Start, dead_time_parameter, lag_parameter
+from .structures import (
+    Core,
+    Dynamics,
+    InitialState,
+    ModelStructure,
+    dead_time_parameter,
+    lag_parameter,
+)
 
 # The prior of a weight lets its column explain this many times the measurement's range.
 _WEIGHT_PRIOR_IN_SWINGS = 10.0
@@ -70,7 +77,9 @@ class ModelLikelihood:
         self.names = [parameter.name for parameter in parameters]
         self.mean, self.std, self.low, self.high = np.array([p[1:] for p in parameters]).T
         self.shared_weights = 1 + structure.curved + len(records[0].inputs)
-        self._rests_roughly = structure.start is Start.AT_REST and any(r.u0_error for r in records)
+        self._rests_roughly = structure.start is InitialState.AT_REST and any(
+            r.u0_error for r in records
+        )
 
     def point(self, values: Mapping[str, float]) -> np.ndarray:
         """θ with these values, and the prior's mean for the rest."""
@@ -176,12 +185,15 @@ class ModelLikelihood:
 
     def _initial_responses(self, plant: Dynamics, record: Record) -> list[np.ndarray]:
         """What an earlier input leaves behind, and the free responses of a plant in motion."""
-        if self.structure.start is Start.AT_REST and not self._rests_roughly:
+        if self.structure.start is InitialState.AT_REST and not self._rests_roughly:
             return []
-        if self.structure.start is Start.OTHER_INPUT and self.structure.core is Core.INTEGRATOR:
+        if (
+            self.structure.start is InitialState.OTHER_INPUT
+            and self.structure.core is Core.INTEGRATOR
+        ):
             return [record.t]  # It was never at rest, but ramped.
         paths = [plant]
-        if self.structure.start is Start.MOVING:
+        if self.structure.start is InitialState.MOVING:
             # With the offset, a step response and its derivatives span every free response.
             for power in range(self.structure.order):
                 num = np.zeros_like(plant.num)

@@ -11,7 +11,7 @@ from ctrlopt.core.formatting import format_number
 from .likelihood import GAIN, ModelLikelihood
 from .mode import Mode, find_mode
 from .selection import StructureSearch, score
-from .structures import STRUCTURES, Core, Dynamics, ModelStructure, Start
+from .structures import STRUCTURES, Core, Dynamics, InitialState, ModelStructure
 
 # A simpler model is preferred if it is no further than this behind, in log-probability.
 _AS_GOOD = 2.5
@@ -66,7 +66,7 @@ def operating_point(mode: Mode) -> tuple[float, float]:
     # The first two initial responses are those to steps, which are all that outlast the start.
     lasting = sum(initial[: int(structure.start)])
     u0 = record.u0
-    if structure.core is Core.INTEGRATOR or structure.start is Start.OTHER_INPUT:
+    if structure.core is Core.INTEGRATOR or structure.start is InitialState.OTHER_INPUT:
         shift = lasting / mode.weights[GAIN]
         if abs(shift) > _NEGLIGIBLE_INPUT * np.abs(record.control.levels).max():
             u0 -= shift

@@ -13,7 +13,7 @@ from .mode import Mode
 from .parameters import Scales
 from .records import Record, condensed, in_full
 from .selection import StructureSearch
-from .structures import Core, Start
+from .structures import Core, InitialState
 
 # All logs together are condensed to about this many points, but none to fewer than the second.
 _POINTS = 500
@@ -60,7 +60,7 @@ class FitProblem:
             for e in self.experiments
         ]
         may_move = all(experiment.can_show_motion for experiment in self.experiments)
-        starts = list(Start) if may_move else [Start.AT_REST]
+        starts = list(InitialState) if may_move else [InitialState.AT_REST]
         return StructureSearch(
             records, self._scales(records), self.cores, starts, self._may_curve()
         )

@@ -11,7 +11,7 @@ from .likelihood import CURVATURE, GAIN, ModelLikelihood
 from .mode import Mode, find_mode
 from .parameters import Scales
 from .records import Record
-from .structures import STRUCTURES, Core, ModelStructure, Start
+from .structures import STRUCTURES, Core, InitialState, ModelStructure
 
 # The first search of a core starts from the best of a grid over its lag and its dead time.
 _GRID_LAGS = 6
@@ -22,7 +22,11 @@ _GRID_ZEROS = (0.2, 1.0)  # As shares of the lag.
 _OUT_OF_THE_RACE = 10.0
 _BEYOND_EXTENSION = 40.0
 # The log-probability that it takes to give up rest or linearity, each of which is the rule.
-_START_PENALTY = {Start.AT_REST: 0.0, Start.OTHER_INPUT: 4.0, Start.MOVING: 8.0}
+_START_PENALTY = {
+    InitialState.AT_REST: 0.0,
+    InitialState.OTHER_INPUT: 4.0,
+    InitialState.MOVING: 8.0,
+}
 _CURVE_PENALTY = 2.0
 # A gain that changes by more than this share either way is nothing that a straight line describes.
 _MAX_CURVATURE = 0.85
@@ -53,7 +57,7 @@ class StructureSearch:
     records: Sequence[Record]
     scales: Scales
     cores: Sequence[Core]
-    starts: Sequence[Start]
+    starts: Sequence[InitialState]
     may_curve: bool
 
     def pilot(self) -> Mode:
@@ -104,10 +108,10 @@ class StructureSearch:
 
     def alike(self, plain: ModelStructure, like: ModelStructure) -> ModelStructure:
         """The plain structure with the start and the curve of another."""
-        start = Start.AT_REST if _only_balances(like) else like.start
+        start = InitialState.AT_REST if _only_balances(like) else like.start
         return replace(plain, start=max(start, self._starts_of(plain)[0]), curved=like.curved)
 
-    def _starts_of(self, structure: ModelStructure) -> Sequence[Start]:
+    def _starts_of(self, structure: ModelStructure) -> Sequence[InitialState]:
         must_balance = structure.core is Core.INTEGRATOR and len(self.starts) > 1
         return self.starts[1:] if must_balance else self.starts
 
@@ -234,4 +238,4 @@ def _plain(structure: ModelStructure) -> ModelStructure:
 
 
 def _only_balances(structure: ModelStructure) -> bool:
-    return structure.core is Core.INTEGRATOR and structure.start is Start.OTHER_INPUT
+    return structure.core is Core.INTEGRATOR and structure.start is InitialState.OTHER_INPUT

@@ -34,7 +34,7 @@ class Core(Enum):
     UNSTABLE = "T s - 1"
 
 
-class Start(IntEnum):
+class InitialState(IntEnum):
     """How a log begins."""
 
     AT_REST = 0
@@ -70,7 +70,7 @@ class ModelStructure:
     core: Core
     minor_lags: int = 0
     zero: bool = False
-    start: Start = Start.AT_REST
+    start: InitialState = InitialState.AT_REST
     curved: bool = False
     lead: float = 0.0
 
