@@ -14,10 +14,9 @@ import numpy as np
 import pandas as pd
 
 from ctrlopt.cli.console import print_table
-from ctrlopt.files import read_table
-from ctrlopt.files.times import read_times
+from ctrlopt.identify.log import LogFormat, read_log
 
-NAMES = ["time", "setpoint", "pv", "u"]
+SIGNALS = ["setpoint", "pv", "u"]
 CLOCK_FORMAT = "%d.%m.%Y %H:%M:%S.%f"
 # The fastest reading counts, since the first pays for fresh memory.
 REPEATS = 3
@@ -30,41 +29,55 @@ class LogStyle:
     name: str
     separator: str = ";"
     decimal_mark: str = "."
-    has_clock: bool = False
+    clock_period: str = ""
     has_bad_cell: bool = False
+    has_empty_row: bool = False
+    lists_tags: bool = False
 
 
 STYLES = [
     LogStyle("Plain", separator=","),
     LogStyle("Decimal commas", decimal_mark=","),
-    LogStyle("Decimal commas and clock times", decimal_mark=",", has_clock=True),
+    LogStyle("Decimal commas and clock times", decimal_mark=",", clock_period="10ms"),
+    LogStyle("Clock times, one a minute", clock_period="1min"),
     LogStyle("One cell says Bad", has_bad_cell=True),
+    LogStyle("One row is ;;;", has_empty_row=True),
+    LogStyle("Tag, time and value", clock_period="1s", lists_tags=True),
 ]
 
 
 def write_log(path: Path, style: LogStyle, rows: int) -> None:
-    """Random signals at 100 Hz. The clock passes midnight after two hours."""
-    signals = np.random.default_rng(0).uniform(0, 100, (rows, 3)).round(2)
-    log = pd.DataFrame(np.column_stack([np.arange(rows) / 100, signals]), columns=NAMES)
-    if style.has_clock:
-        stamps = pd.date_range("2026-03-04 22:00", periods=rows, freq="10ms")
+    """Random signals, at 100 Hz unless there is a clock. The clock passes midnight."""
+    samples = rows // len(SIGNALS) if style.lists_tags else rows
+    signals = np.random.default_rng(0).uniform(0, 100, (samples, len(SIGNALS))).round(2)
+    log = pd.DataFrame(signals, columns=SIGNALS)
+    log.insert(0, "time", np.arange(samples) / 100)
+    if style.clock_period:
+        stamps = pd.date_range("2026-03-04 22:00", periods=samples, freq=style.clock_period)
         log["time"] = stamps.strftime(CLOCK_FORMAT).str[:-3]  # Milliseconds, not microseconds.
     if style.has_bad_cell:
-        log.loc[rows - 1, "u"] = np.nan
-    log.to_csv(path, sep=style.separator, decimal=style.decimal_mark, na_rep="Bad", index=False)
+        log.loc[samples - 1, "u"] = np.nan
+    if style.lists_tags:
+        log = log.melt("time", var_name="tag")
+    text = log.to_csv(sep=style.separator, decimal=style.decimal_mark, na_rep="Bad", index=False)
+    if style.has_empty_row:
+        text = text.replace("\n1.0;", "\n;;;\n1.0;")
+    path.write_text(text)
 
 
 def read_with_ctrlopt(path: Path) -> np.ndarray:
-    table = read_table(path, NAMES)
-    return np.column_stack([read_times(table, [0]).seconds, table.numbers([1, 2, 3])])
+    log = read_log(path, LogFormat(), ("setpoint", "control"), keep_gaps=True)
+    return np.column_stack([log.t, log.signals["setpoint"], log.y, log.signals["control"]])
 
 
 def read_with_pandas(path: Path, style: LogStyle) -> np.ndarray:
     log = pd.read_csv(path, sep=style.separator, decimal=style.decimal_mark, na_values=["Bad"])
-    if style.has_clock:
+    if style.clock_period:
         stamps = pd.to_datetime(log["time"], format=CLOCK_FORMAT)
         log["time"] = (stamps - stamps[0]).dt.total_seconds()
-    return log.to_numpy(float)
+    if style.lists_tags:
+        log = log.pivot(index="time", columns="tag", values="value")[SIGNALS].reset_index()
+    return log.dropna(how="all").ffill().to_numpy(float)
 
 
 def timed(read: Callable[..., np.ndarray], *arguments: object) -> tuple[float, np.ndarray]:

@@ -27,72 +27,84 @@ def without_clock_changes(stamps: Stamps, label: str) -> tuple[np.ndarray, list[
     rows = np.flatnonzero(np.isfinite(stamps.wall))
     if len(rows) < 3:
         return stamps.wall, []
-    if stamps.wall[rows[0]] > stamps.wall[rows[-1]] + HOUR or _falls(stamps.wall[rows]):
+    if np.sign(np.diff(stamps.wall[rows])).sum() < 0:  # The newest row comes first.
         rows = rows[::-1]
-    wall = stamps.wall[rows]
+    clock = _LocalClock(stamps.wall[rows], stamps.first_date)
     seconds = stamps.wall.copy()
     notes = []
-    for hour in _night_hours(wall, stamps.first_date):
-        clock_time = f"{hour % DAY / HOUR:02.0f}:00"
-        if _is_skipped(wall, hour):
-            seconds[rows[wall >= hour]] -= HOUR
-            notes.append(f"The clock skips the hour from {clock_time}")
-        elif (second_pass := _second_pass(wall, hour, f"{label}: the hour from {clock_time}")) > 0:
-            seconds[rows[second_pass:]] += HOUR
-            notes.append(f"The clock repeats the hour from {clock_time}")
+    for hour in clock.night_hours:
+        subject = f"the hour from {hour % DAY / HOUR:02.0f}:00"
+        if clock.skips(hour):
+            seconds[stamps.wall >= hour] -= HOUR
+            notes.append(f"The clock skips {subject}")
+        elif clock.has_second_pass(hour):
+            seconds[rows[clock.second_pass(hour, f"{label}: {subject}") :]] += HOUR
+            notes.append(f"The clock repeats {subject}")
     return seconds, [f"{note}, which is taken for a change of daylight saving." for note in notes]
 
 
-def _falls(wall: np.ndarray) -> bool:
-    """Whether the newest row comes first."""
-    return bool(np.sign(np.diff(wall)).sum() < 0)
+class _LocalClock:
+    """The times that a clock showed, in the order of the file, oldest first.
 
-
-def _night_hours(wall: np.ndarray, first_date: str) -> list[float]:
-    """The start of each hour within the log that a change may have skipped or repeated.
-
-    Times without a date may be a stopwatch's, so none of them counts.
+    Attributes:
+        night_hours: The start of each hour in the log that a change may have skipped or repeated.
     """
+
+    def __init__(self, wall: np.ndarray, first_date: str) -> None:
+        self._wall = wall
+        self._sorted = np.sort(wall, kind="stable")
+        self._steps = np.diff(self._sorted)
+        self.night_hours = _night_hours(self._sorted, first_date)
+        # With two or more rows an hour, a change sets the clock back by half an hour or more.
+        self._restarts = np.flatnonzero(np.diff(wall) <= -HOUR / 2) + 1
+        self._distinct_times = np.count_nonzero(self._steps) + 1
+
+    def skips(self, hour: float) -> bool:
+        """Whether the log has no row in this hour, and goes on as usual without the hour."""
+        first, end = np.searchsorted(self._sorted, [hour, hour + HOUR])
+        if first < end or first in (0, len(self._sorted)):
+            return False
+        ordinary = self._steps[self._steps < HOUR]
+        if len(ordinary) < len(self._steps) / 2 or not ordinary.any():
+            return False
+        return bool(self._steps[first - 1] - HOUR <= _STEP_TOLERANCE * ordinary.max())
+
+    def has_second_pass(self, hour: float) -> bool:
+        """Whether the clock starts this hour again, or the hour has twice its share of rows."""
+        if self._stay_within(hour).any():
+            return True
+        first, end = np.searchsorted(self._sorted, [hour, hour + HOUR])
+        distinct = np.count_nonzero(self._steps[first : end - 1]) + 1
+        if end - first < 2 or distinct < 2 or distinct == self._distinct_times:
+            return False
+        usual = (len(self._sorted) - (end - first)) / (self._distinct_times - distinct)
+        return bool((end - first) / distinct > _DOUBLED * usual)
+
+    def second_pass(self, hour: float, subject: str) -> int:
+        """The row at which the clock starts this hour again."""
+        rows = self._restarts[self._stay_within(hour)]
+        at_night = np.any([self._stay_within(each) for each in self.night_hours], axis=0)
+        # Rows that are sorted by their local time, or by tag, mix the two passes.
+        if len(rows) != 1 or not at_night.all():
+            raise ValueError(
+                f"{subject} occurs twice, as when daylight saving ends, and the rows do not show "
+                "which is which. Export the log in UTC, or cut it before or after that hour."
+            )
+        return int(rows[0])
+
+    def _stay_within(self, hour: float) -> np.ndarray:
+        """Whether each restart goes from this hour back to this hour."""
+        before = self._wall[self._restarts - 1]
+        return (self._wall[self._restarts] >= hour) & (before < hour + HOUR)
+
+
+def _night_hours(times: np.ndarray, first_date: str) -> list[float]:
+    """The hours that may be changed among sorted times. Without a known date, any night counts."""
     first_dates = possible_dates(first_date) if first_date else set()
-    earliest = wall.min()
-    latest = wall.max()
+    days = np.floor(times / DAY)
     hours = []
-    for day in np.unique(wall // DAY):
+    for day in days[np.diff(days, prepend=np.nan) != 0]:
         dates = [first + timedelta(days=day) for first in first_dates]
-        if any(date.weekday() == _SUNDAY and date.month in _MONTHS for date in dates):
+        if not dates or any(date.weekday() == _SUNDAY and date.month in _MONTHS for date in dates):
             hours += [DAY * day + HOUR * hour for hour in _CHANGED_HOURS]
-    return [hour for hour in hours if earliest - HOUR < hour < latest]
-
-
-def _is_skipped(wall: np.ndarray, hour: float) -> bool:
-    """Whether the log has no row in this hour, and goes on as usual if the hour is taken out."""
-    before = wall[wall < hour]
-    after = wall[wall >= hour + HOUR]
-    if len(before) + len(after) < len(wall) or not len(before) or not len(after):
-        return False
-    step = after.min() - before.max() - HOUR
-    other_steps = np.concatenate([np.diff(np.sort(before)), np.diff(np.sort(after))])
-    longest = other_steps.max()
-    return bool(step <= _STEP_TOLERANCE * longest and np.median(other_steps) < HOUR)
-
-
-def _second_pass(wall: np.ndarray, hour: float, subject: str) -> int:
-    """The row at which the clock starts this hour again, or 0 if it does not."""
-    inside = (wall >= hour) & (wall < hour + HOUR)
-    steps = np.diff(wall)
-    # With two or more rows an hour, the step back is at least half an hour.
-    steps_back = steps <= -HOUR / 2
-    restarts = np.flatnonzero(steps_back & inside[:-1] & inside[1:])
-    if len(restarts) and np.count_nonzero(steps_back) == 1:
-        return int(restarts[0]) + 1
-    # The rows may be sorted by their local time, or by tag, and so mix the two passes.
-    if len(restarts) or _rows_per_time(wall[inside]) > _DOUBLED * _rows_per_time(wall[~inside]):
-        raise ValueError(
-            f"{subject} occurs twice, as when daylight saving ends, and the rows do not show "
-            "which is which. Export the log in UTC, or cut it before or after that hour."
-        )
-    return 0
-
-
-def _rows_per_time(wall: np.ndarray) -> float:
-    return len(wall) / len(np.unique(wall)) if len(wall) else np.nan
+    return [hour for hour in hours if times[0] - HOUR < hour < times[-1]]

@@ -62,11 +62,15 @@ class CsvTable(Table):
             texts = self._typed[column].to_numpy()
             if column not in self._text_columns:
                 texts = self._parse_as_text(usecols=[column])[column].to_numpy()
-            cells = [text.strip() for text in texts[self._data_rows].tolist()]
+            cells = list(map(str.strip, texts[self._data_rows].tolist()))
             if self._contains(b"'"):
                 cells = [unescaped(cell) for cell in cells]
             self._cells[column] = np.array(cells, dtype=object)
         return self._cells[column]
+
+    def texts(self, column: int, rows: np.ndarray | None = None) -> list[str]:
+        cells = self.cells(column)
+        return (cells if rows is None else cells[rows]).tolist()
 
     def place(self, row: int) -> str:
         return f"{self.label}, line {self._line_numbers[row]}"

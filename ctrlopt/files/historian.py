@@ -148,13 +148,12 @@ def from_columns(table: Table, time_columns: Sequence[int], times: Times) -> Tag
 
 
 def _holds_labels(table: Table, column: int) -> bool:
-    """Whether the column's first cells are names, and neither values nor words such as on."""
+    """Whether the first cells are mostly names, and neither values nor words such as on."""
     texts = [str(cell) for cell in table.sample(column)]
-    are_labels = [
-        not (is_value(text) or is_missing(text) or text.casefold() in SWITCH_WORDS)
-        for text in texts
-    ]
-    return bool(texts) and all(are_labels)
+    others = sum(
+        is_value(text) or is_missing(text) or text.casefold() in SWITCH_WORDS for text in texts
+    )
+    return others < len(texts) / 2
 
 
 def _in_time_order(tag: _Tag, times: Times, export: Table) -> _Tag:

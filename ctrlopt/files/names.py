@@ -16,6 +16,7 @@ _UNIT = re.compile(
     """,
     re.VERBOSE,
 )
+_LETTER = re.compile(r"[^\W\d]")
 _IGNORED_IN_NAMES = re.compile(r"[\s_#-]+")
 _TAG_SEPARATOR = re.compile(r"[\s._/:\\]")
 
@@ -55,7 +56,8 @@ def spellings(column: str) -> set[str]:
 
 def count_known(cells: Sequence[str], known_names: set[str]) -> int:
     """How many of the cells spell one of these names. A name that is repeated counts once."""
-    return sum(1 for name in set(cells) if not is_value(name) and spellings(name) & known_names)
+    names = (cell for cell in set(cells) if _LETTER.search(cell) and not is_value(cell))
+    return sum(1 for name in names if spellings(name) & known_names)
 
 
 def _folded(name: str) -> str:

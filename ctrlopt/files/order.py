@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .clock import HOUR
+
 # Rows may be a little out of order. A step back of more sample periods than this is a new run.
 _MAX_PERIODS_BACK = 10
 # Two rows of one instant are set apart by about this share of the sample period.
@@ -27,7 +29,9 @@ def rows_in_time_order(
         return rows
     if (steps > 0).any() and not may_jump_back:
         period = np.median(steps[steps > 0])
-        jumps_back = np.flatnonzero(steps < -_MAX_PERIODS_BACK * period)
+        is_hour_back = np.abs(steps - period + HOUR) < period / 2  # As when daylight saving ends.
+        is_far_back = steps < -_MAX_PERIODS_BACK * period
+        jumps_back = np.flatnonzero(is_far_back | (is_hour_back & (steps < -period)))
         if len(jumps_back):
             jump = jumps_back[0]
             raise ValueError(

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, time, timedelta
+from itertools import chain
 
 import numpy as np
 
@@ -161,7 +162,7 @@ def _read_stamps(
     indexes = [table.datetimes(column) for column in columns]
     if indexes[0] is not None and all(index is not None for index in indexes):
         return clock.stamps_of(indexes[0].append(indexes[1:]))
-    cells = [cell for column in columns for cell in table.texts(column)]
+    cells = list(chain.from_iterable(map(table.texts, columns)))
     if dates is not None and clock.lacks_date(cells):
         cells = clock.with_dates(cells, table.texts(dates) * len(columns))
     try:

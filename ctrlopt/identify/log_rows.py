@@ -7,6 +7,7 @@ import numpy as np
 
 from ctrlopt.core.formatting import format_number
 from ctrlopt.files import Table
+from ctrlopt.files.clock import HOUR
 from ctrlopt.files.order import rows_in_time_order, without_ties
 from ctrlopt.files.times import Times
 
@@ -98,9 +99,10 @@ class LogRows:
     def _long_pause(self) -> list[str]:
         steps = np.diff(self._t)
         longest = int(steps.argmax())
-        if steps[longest] <= _LONG_PAUSE * np.percentile(
-            steps[steps > 0], _ORDINARY_STEPS_PERCENTILE
-        ):
+        ordinary = np.percentile(steps[steps > 0], _ORDINARY_STEPS_PERCENTILE)
+        # A clock that is put forward by an hour makes no long pause in a slow log.
+        is_extra_hour = ordinary < HOUR and abs(steps[longest] - ordinary - HOUR) < ordinary / 2
+        if steps[longest] <= _LONG_PAUSE * ordinary and not is_extra_hour:
             return []
         return [
             f"The time jumps by {format_number(steps[longest])} s at "

@@ -273,7 +273,7 @@ def test_a_slow_sensors_repeats_are_held_and_a_coarse_ones_are_measured():
 @given(
     start=st.sampled_from(["2026-03-28 22:00", "2026-10-24 22:00"]),
     minutes=st.sampled_from([1, 5, 15]),
-    pattern=st.sampled_from(["%d.%m.%Y %X", "%F %X %Z", "%m/%d/%Y %r", None]),
+    pattern=st.sampled_from(["%d.%m.%Y %X", "%F %X %Z", "%m/%d/%Y %r", "%X", None]),
     order=st.sampled_from([1, -1]),
 )
 def test_daylight_saving_does_not_stretch_the_time(start, minutes, pattern, order):
