@@ -3,25 +3,26 @@
 from . import instruments
 from .names import count_known
 from .numbers import is_missing, is_value
-from .rows import TextRow, count_filled, row_at, split_line
+from .rows import SEPARATORS, TextRow, count_filled, first_separator, row_at, split_line
 
-# Of two separators that fit equally well, the earlier wins: a comma may be a decimal mark.
-_SEPARATORS = ";\t,|"
 # The header stands within this many lines, and as many rows below it serve as a sample.
 SAMPLE_LINES = 200
-# This many rows of one kind in succession are data, and no longer titles or settings.
+# This many rows of one kind in succession, but for a faulty one, are data and no titles.
 _DATA_RUN = 5
+_COMMENT_MARKS = ("#", "%", "//")
 
 
 def header_or_stand_in(lines: list[str], known_names: set[str]) -> tuple[TextRow, bool]:
     """The header and True, or else numbered names that take no line and False."""
     line = instruments.header_line(lines[:SAMPLE_LINES])
     if line is not None:
-        return row_at(lines, line, _first_separator(lines[line])), True
+        return row_at(lines, line, first_separator(lines[line])), True
     header = _find_header(lines, known_names)
     first_row = _first_row_of_data(lines)
     if first_row is None or _heads(header, first_row, known_names):
-        return header, True
+        # NumPy and MATLAB write "# t u y" above columns that are separated by spaces.
+        is_marked = header.separator == " " and header.cells[0] in _COMMENT_MARKS
+        return (header._replace(cells=header.cells[1:]) if is_marked else header), True
     names = [f"column {number}" for number in range(1, len(first_row.cells) + 1)]
     return TextRow(names, first_row.separator, first_row.start, first_row.start), False
 
@@ -30,18 +31,15 @@ def _first_row_of_data(lines: list[str]) -> TextRow | None:
     """The row that starts the first run of rows with values where a late row has them."""
     starts = [number for number, line in enumerate(lines) if line.strip()]
     late_line = lines[starts[-2:][0]] if starts else ""  # The very last may be cut off.
-    separator = _first_separator(late_line)
+    separator = first_separator(late_line)
     typical = split_line(late_line, separator)
     rows = [row_at(lines, start, separator) for start in starts]
     are_alike = [_is_like(row.cells, typical) for row in rows]
     for index, row in enumerate(rows):
-        if all(are_alike[index : index + _DATA_RUN]) and not _numbers_the_columns(row.cells):
+        run = are_alike[index : index + _DATA_RUN]
+        if run[0] and run.count(False) <= 1 and not _numbers_the_columns(row.cells):
             return row
     return None
-
-
-def _first_separator(line: str) -> str:
-    return next((separator for separator in _SEPARATORS if separator in line), " ")
 
 
 def _is_like(cells: list[str], typical: list[str]) -> bool:
@@ -87,7 +85,7 @@ def _find_header(lines: list[str], known_names: set[str]) -> TextRow:
             default=None,
         )
 
-    header = best_with(_SEPARATORS)
+    header = best_with(SEPARATORS)
     # A title has spaces too, so they separate cells only if a row far below has them as well.
     if header is None and starts and " " in lines[starts[-1]].strip():
         header = best_with(" ")

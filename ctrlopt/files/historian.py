@@ -23,7 +23,6 @@ TAG_NAMES = (
     *("tag", "tagname", "tagpath", "varname", "variable", "name", "point", "item"),
     *("signal", "sensor", "channel", "path", "field", "entity_id"),
 )
-_TAG_NUMBER_NAMES = ("tagid", "tagindex")
 VALUE_NAMES = ("value", "varvalue", "floatvalue", "val", "wert", "messwert", "reading")
 # A table with more tags has something else in that column, such as a row's number.
 MAX_TAGS = 10_000
@@ -111,10 +110,9 @@ def tag_and_value_columns(
     others = [column for column in free if column not in labels]
     value = table.find(*VALUE_NAMES, besides=besides)
     tag = table.find(*TAG_NAMES, besides=besides + others)
-    if tag is None:
-        tag = table.find(*_TAG_NUMBER_NAMES)
-    # Without telling names, there must be nothing but one column of labels and one of values.
-    if len(others) == 1 and len(labels) == 1:
+    # If the names tell only one of the two, or there are none, nothing else may stand beside them.
+    is_told = tag is not None or value is not None or not table.has_header
+    if is_told and len(others) == 1 and len(labels) == 1:
         tag = labels[0]
         value = others[0]
     if tag is None or value is None or set(signals) - {value}:

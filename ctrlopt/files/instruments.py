@@ -1,4 +1,4 @@
-"""The headers of oscilloscopes and of LabVIEW, which the look of their rows would not reveal.
+"""The headers of oscilloscopes, LabVIEW and Arduino, which the look of a row would not reveal.
 
 Keysight                Rigol                           LabVIEW (.lvm)
 x-axis,1,2              X,CH1,Start,Increment           Delta_X  0.01  0.01
@@ -11,6 +11,7 @@ import re
 from collections.abc import Sequence
 
 from .numbers import number
+from .rows import first_separator
 
 _SCOPE_UNITS = re.compile(r"(second|sequence|counter)[,;\t] ?(volt|value|amp)", re.IGNORECASE)
 _LABVIEW_TITLE = "LabVIEW Measurement"
@@ -18,6 +19,12 @@ _LABVIEW_HEADER = "X_Value"
 _LABVIEW_PERIOD = re.compile(r"^Delta_X[\t,](\d+(?:[.,]\d+)?(?:E[-+]?\d+)?)", re.MULTILINE)
 # No line of this header starts with a digit or a separator, as the rows of data do.
 _LABVIEW_SEGMENT = re.compile(r"\nChannels[\t,].*(?:\n[A-Z*].*)*")
+# Arduino's serial monitor puts "10:05:07.123 -> " before each line.
+_SERIAL_STAMP = re.compile(r"^(\d\d:\d\d:\d\d\.\d{3}) -> ", re.MULTILINE)
+# Its plotter takes lines such as "SP:50,PV:23.4".
+_SERIAL_FIELD = re.compile(r"([^\W\d]\w*) ?[:=] ?-?[\d.]+(?:[,;\t ]+|$)")
+# A line this far into the text is past any greeting.
+_SERIAL_PROBE = 2_000
 
 
 def header_line(lines: Sequence[str]) -> int | None:
@@ -46,9 +53,26 @@ def stated_period(preamble: str, names: Sequence[str], units: Sequence[str]) -> 
     return period if period > 0 else None
 
 
-def without_segment_headers(text: str) -> str:
+def as_plain_table(text: str) -> tuple[str, list[str]]:
+    """The text without what stands between its values, and any names that stood on each line."""
+    if text.startswith(_LABVIEW_TITLE):
+        return _without_segment_headers(text), []
+    lines = text[:_SERIAL_PROBE].split("\n")
+    line = lines[max(len(lines) - 3, 0)]  # The last may be cut off, and the one before a farewell.
+    fields = _SERIAL_STAMP.sub("", line)
+    is_stamped = fields != line
+    names = _SERIAL_FIELD.findall(fields)
+    if len(names) < 2 or _SERIAL_FIELD.sub("", fields):
+        separator = first_separator(fields)
+        return (_SERIAL_STAMP.sub(rf"\1{separator}", text) if is_stamped else text), []
+    labelled = r"[,;\t ]+".join(rf"{name} ?[:=] ?([^\s,;]+)" for name in names) + r"[,;\t ]*"
+    text = re.sub(labelled, lambda found: ",".join(found.groups()), text)
+    return (_SERIAL_STAMP.sub(r"\1,", text), ["clock", *names]) if is_stamped else (text, names)
+
+
+def _without_segment_headers(text: str) -> str:
     """LabVIEW may repeat its header for each block of samples. Empty lines take its place."""
-    first = _LABVIEW_SEGMENT.search(text) if text.startswith(_LABVIEW_TITLE) else None
+    first = _LABVIEW_SEGMENT.search(text)
     if first is None:
         return text
     body = _LABVIEW_SEGMENT.sub(lambda found: "\n" * found[0].count("\n"), text[first.end() :])

@@ -20,6 +20,7 @@ _MISSING = re.compile(
     | -+ | \?+                                                  # Nothing, or a placeholder.
     | n/?a | n\.a\. | nan | null | none | <na>
     | bad(\ input|\ quality)? | no\ data | i/o\ timeout | comm\ fail | fail(ed)? | error
+    | unavailable
     | shutdown | pt\ created | intf\ shut | scan\ off | calc\ failed   # The PI historian's.
     | not\ connect | configure | (under|over)\ range | arc\ off-line
     | \#[a-z/0]+[!?]?                                           # As in #DIV/0! and #N/A.

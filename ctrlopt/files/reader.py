@@ -3,11 +3,12 @@
 import csv
 import os
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from .delimited import CsvTable
-from .instruments import without_segment_headers
+from .instruments import as_plain_table
 from .layout import find_layout
 from .names import count_known, spellings
 from .table import Columns, Table
@@ -64,11 +65,13 @@ def _text_table(text: str, label: str, known_names: set[str], options: Collectio
         )
     if not text or text.isspace():
         raise ValueError(f"{label} is empty.")
-    text = without_segment_headers(text)
+    text, names = as_plain_table(text)
     try:
         layout = find_layout(text, known_names, label)
     except csv.Error as error:
         raise ValueError(f"{label} is not a CSV table: {error}.") from None
+    if not layout.has_header and len(names) == len(layout.names):
+        layout = replace(layout, names=names, has_header=True)
     return CsvTable(label, text, layout, options)
 
 

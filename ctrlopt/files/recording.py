@@ -48,8 +48,9 @@ def read_recording(
     if time is not None:
         clocks = [column for column in columns if column != time and is_clock(table, column)]
         columns = [time, *clocks]
-    if not columns and not table.has_header and len(table.names) == len(signals) + 1:
-        columns = rising_columns(table, besides=signals)
+    if not columns and not table.has_header and signals:
+        # Once the signals are given, a first column that rises can only be the time.
+        columns = [column for column in rising_columns(table, besides=signals) if column == 0]
     if not columns:
         return Recording(table, None)
 

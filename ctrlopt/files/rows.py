@@ -4,6 +4,9 @@ import csv
 from collections.abc import Iterator
 from typing import NamedTuple
 
+# Of two separators that fit equally well, the earlier wins: a comma may be a decimal mark.
+SEPARATORS = ";\t,|"
+
 
 class TextRow(NamedTuple):
     """The cells on `lines[start:end]`. That is one line, unless a quoted cell has a line break."""
@@ -32,6 +35,11 @@ def rows_from(
         end = first + reader.line_num
         yield TextRow(cells, separator, start, end)
         start = end
+
+
+def first_separator(line: str) -> str:
+    """The likeliest separator of a line of values."""
+    return next((separator for separator in SEPARATORS if separator in line), " ")
 
 
 def split_line(line: str, separator: str) -> list[str]:

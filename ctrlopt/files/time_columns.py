@@ -8,7 +8,7 @@ import numpy as np
 
 from .names import matches, split_unit
 from .table import Table
-from .time_units import TICKS, name_words, seconds_per, stated_unit
+from .time_units import TICKS, counts_from_a_date, name_words, seconds_per, stated_unit
 from .times import Times, is_clock, read_times
 
 # The most telling first.
@@ -37,9 +37,10 @@ def find_time_columns(table: Table, besides: Collection[int] = ()) -> list[int]:
             found += matches(names, name, tags=tags)
     found += [column for column in free if _is_named_by_unit(table, column)]
     clocks = [column for column in free if is_clock(table, column)]
-    # A column of bare dates comes last, since it only completes the clock times.
-    found += sorted(clocks, key=lambda column: ":" not in "".join(map(str, table.sample(column))))
-    return [column for column in dict.fromkeys(found) if column in clocks or _runs(table, column)]
+    found = [each for each in dict.fromkeys(found + clocks) if each in clocks or _runs(table, each)]
+    # A column of bare dates completes the clock times, and is the time only if nothing else is.
+    dates = [column for column in clocks if ":" not in "".join(map(str, table.sample(column)))]
+    return [column for column in found if column not in dates] or found
 
 
 def rising_columns(table: Table, besides: Collection[int]) -> list[int]:
@@ -57,6 +58,8 @@ def own_time_columns(table: Table) -> list[int]:
     """The time columns of a table that has one before each signal; otherwise none."""
     names = [_REPEAT_SUFFIX.sub("", name) for name in table.names]
     last_words = [" ".join(name_words(split_unit(name)[0])[-1:]) for name in names]
+    if not names:
+        return []
     repeats = [column for column, name in enumerate(names) if name == names[0]]
     if len(name_words(split_unit(names[0])[0])) > 1 and last_words[0] in TIME_NAMES:
         repeats = [column for column, word in enumerate(last_words) if word == last_words[0]]
@@ -87,12 +90,12 @@ def agreed_times(table: Table, columns: list[int], unit: str | None) -> tuple[in
 
 
 def _is_named_by_unit(table: Table, column: int) -> bool:
-    """As "millis" and "TimeMs" are, and a first column whose unit is one of time."""
+    """As "millis", "TimeMs" and "time_ticks" are, and a first column with a unit of time."""
     name = table.names[column]
     unit = stated_unit(name, table.units[column])
-    if seconds_per(unit) is None:
-        return False
     words = name_words(name)
+    if seconds_per(unit) is None:
+        return bool(unit and column == 0 and set(words) & set(TIME_NAMES))
     if words == [unit]:  # Alone, "h", "D" and "min" are more often a level, a term or a limit.
         return len(unit) > 1 and (column == 0 or unit != "min")
     return column == 0 or any(word in TIME_NAMES for word in words)
@@ -139,12 +142,13 @@ def _checked_by_clock(table: Table, counter: int, clock: int, times: Times) -> t
         return clock, times
     earliest = float(np.fmin.reduce(numbers))
     stated = seconds_per(stated_unit(name, table.units[counter]))
-    ticks = sorted(TICKS, key=lambda tick: _misfit(numbers * tick, times.seconds))
-    tick = ticks[0]
+    tick = stated or 1.0
+    if not _agree((numbers - earliest) * tick, times.seconds):
+        tick = min(TICKS, key=lambda each: _misfit((numbers - earliest) * each, times.seconds))
     if not _agree((numbers - earliest) * tick, times.seconds):
         note = f"{name!r} does not agree with the clock in {clock_name!r}, so the clock is taken."
         return clock, replace(times, notes=(*times.notes, note))
-    if tick == stated:
+    if tick == (stated or 1.0) and not counts_from_a_date(earliest):
         return counter, replace(times, seconds=numbers * tick, unit=tick)
     note = f"By the clock in {clock_name!r}, {name!r} counts in units of {tick:g} s."
     seconds = (numbers - earliest) * tick

@@ -22,8 +22,10 @@ _SECONDS_PER_UNIT = {
     for word in words.split()
     for ending in (["", "s", "n"] if len(word) > 1 and not word.endswith("s") else [""])
 }
-# In a column's name, these say that it counts something other than a unit of time.
-_COUNT = re.compile(r"(tick|sample|cycle|scan|count|frame|step)s?|index|counter|m")
+# In a column's name, these say that it counts something that is no known unit of time.
+_COUNT = re.compile(r"(tick|sample|cycle|scan|count|frame|step|week|month|year)s?|index|counter|m")
+# The unit of "Time in Takten" is no known one, and neither is that of "Time_100ms".
+_UNIT_PHRASE = re.compile(r"(?<= in )\w+$|\d[\d.,]* ?(?:[mµun]?s|sec|min)$", re.IGNORECASE)
 # In the place of a unit, these only say where the count starts, or nothing at all.
 _NO_UNIT = ("", "-", "utc", "unix", "epoch", "posix", "filetime")
 _WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
@@ -66,6 +68,11 @@ def seconds_per(unit: str) -> float | None:
     return _SECONDS_PER_UNIT.get(spelling.removeprefix("in "))
 
 
+def counts_from_a_date(number: float) -> bool:
+    """Whether a time has the size of Unix time or the like."""
+    return any(epoch.low < number < epoch.high for epoch in EPOCHS)
+
+
 def name_words(name: str) -> list[str]:
     """["time", "ms"] from "Time_ms", "timeMs" or "TIME, ms"."""
     return [word.casefold() for word in _WORD.findall(unicodedata.normalize("NFKC", name))]
@@ -75,6 +82,8 @@ def stated_unit(name: str, unit: str) -> str:
     """What a column states as its unit, known or not: beside its name, or as a word of it."""
     if unit.casefold() not in _NO_UNIT:
         return unit
+    if phrase := _UNIT_PHRASE.search(name):
+        return phrase[0]
     words = name_words(name)
     # A single letter is a unit only at the end, unlike that of "d_time".
     candidates = [word for word in words[:-1] if len(word) > 1] + words[-1:]

@@ -12,11 +12,12 @@ import numpy as np
 
 from . import clock
 from .daylight import without_clock_changes
-from .numbers import UnreadableCell
+from .numbers import UnreadableCell, is_missing
 from .table import Table
 from .time_units import EPOCHS, SPREADSHEET_DATE, WINCC_DATE, seconds_per, stated_unit
 
-Instant = float | str | date | time
+ClockTime = str | date | time | np.datetime64
+Instant = float | ClockTime
 
 # Numbers of the size of a spreadsheet's dates may be such if they step by less: as days, this is
 # a quarter of an hour.
@@ -58,7 +59,7 @@ class Times:
 
         Beside a clock or Unix time, a small number counts seconds from the earliest row.
         """
-        if isinstance(instant, str | date | time):
+        if isinstance(instant, ClockTime):
             return self._at_clock_time(str(instant).strip())
         if instant < self.zero / 2 and self.zero > 0:
             return instant
@@ -125,8 +126,10 @@ def unit_in_seconds(unit: str) -> float:
 
 
 def is_clock(table: Table, column: int) -> bool:
-    """Whether the column holds timestamps."""
-    return any(clock.looks_like_stamp(str(cell)) for cell in table.sample(column))
+    """Whether most of the column's first cells that are not missing are timestamps."""
+    texts = (str(cell) for cell in table.sample(column))
+    are_stamps = [clock.looks_like_stamp(text) for text in texts if not is_missing(text)]
+    return sum(are_stamps) >= len(are_stamps) / 2 > 0
 
 
 def _days(given_date: str, first_date: str, wall: np.ndarray) -> np.ndarray:

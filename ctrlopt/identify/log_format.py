@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, time
 from numbers import Real
 from typing import Any
 
 from ctrlopt.core.checks import real_number, whole_number
-from ctrlopt.files.times import Instant
+from ctrlopt.files.times import ClockTime, Instant
 
 Column = str | int
 Stretch = tuple[Instant | None, Instant | None]
@@ -74,4 +73,4 @@ class LogFormat:
 def _is_stretch(value: Any) -> bool:
     if isinstance(value, str) or not hasattr(value, "__len__") or len(value) != 2:
         return False
-    return all(end is None or isinstance(end, Real | str | date | time) for end in value)
+    return all(end is None or isinstance(end, Real | ClockTime) for end in value)

@@ -13,6 +13,7 @@ from ctrlopt.files.time_units import name_words
 from .log_columns import QUANTITIES, ColumnFinder
 
 _SHOWN_CANDIDATES = 4
+_SECONDS = "SECONDS"
 # An input that is set by hand or by a program changes in fewer rows than this share.
 _FEW_CHANGES = 0.05
 # Differences that vary by less than this share of their size are those of a counter.
@@ -42,17 +43,15 @@ def unsettled(table: Table, finder: ColumnFinder, roles: Sequence[str]) -> Value
         if columns
     ]
     options = _first_choices(table, candidates)
-    keywords = [
-        f"{role}={json.dumps(value, ensure_ascii=False)}" for role, value in options.items()
-    ]
+    keywords = [f"{role}={_as_python(value)}" for role, value in options.items()]
     flags = [f"--{role} {shlex.quote(str(value))}" for role, value in options.items()]
     fix = f"By the data, {'; '.join(likely)}. " if likely else ""
-    fix += f"Say which, as in {', '.join(keywords)}; to ctrlopt fit: {' '.join(flags)}"
-    if "dt" in options:
-        fix += "\nFor dt, put in the sample period in seconds."
+    if "time" in roles:
+        fix += "A log without times needs its sample period as dt. "
+    fix += f"Add {', '.join(keywords)}, or for ctrlopt fit: {' '.join(flags)}"
     if not table.has_header:
         return ValueError(f"{table.label} has no header for its {len(table.names)} columns. {fix}")
-    return table.lacks(f"for the {' and none for the '.join(roles)}", fix)
+    return table.lacks(f"for the {' or the '.join(roles)}", fix)
 
 
 def _candidates(table: Table, finder: ColumnFinder, roles: Sequence[str]) -> dict[str, list[int]]:
@@ -85,7 +84,7 @@ def _first_choices(table: Table, candidates: Mapping[str, list[int]]) -> dict[st
         free = [_option(table, each) for each in columns]
         free = [value for value in free if value not in options.values()]
         if role == "time" and not free:
-            options["dt"] = "SECONDS"
+            options["dt"] = _SECONDS
         else:
             options[role] = free[0] if free else "NAME"
     return options
@@ -94,6 +93,10 @@ def _first_choices(table: Table, candidates: Mapping[str, list[int]]) -> dict[st
 def _option(table: Table, column: int) -> str | int:
     name = table.names[column]
     return name if table.has_header and table.names.count(name) == 1 else column + 1
+
+
+def _as_python(value: str | int) -> str:
+    return _SECONDS if value == _SECONDS else json.dumps(value, ensure_ascii=False)
 
 
 def _spelt(table: Table, column: int) -> str:

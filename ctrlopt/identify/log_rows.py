@@ -119,7 +119,9 @@ class LogRows:
         except ValueError as error:
             raise ValueError(f"{subject}: {error}.") from None
         if start > end:
-            raise ValueError(f"{subject}: the start lies after the end.")
+            raise ValueError(
+                f"{subject}: the start lies after the end. The log runs {self._times.span()}."
+            )
         if len(t) and (start > t[-1] or end < t[0]):
             raise ValueError(f"{subject} lies outside the log, which runs {self._times.span()}.")
         rounding = _ROUNDING_BITS * np.spacing(np.abs(t))
