@@ -1,4 +1,4 @@
-"""`ctrlopt fit`: from a bump test's log to a file that `ctrlopt tune` takes."""
+"""`ctrlopt fit`: from logs to a file that `ctrlopt tune` takes."""
 
 import shlex
 import warnings
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .console import JsonFlag, print_json
+from .console import JsonFlag, check_writable, print_json
 from .log_options import with_log_options
 
 if TYPE_CHECKING:
@@ -30,17 +30,21 @@ _CONTROLLER_HINT = """
 @commands.command()
 @with_log_options
 def fit(
-    log: Annotated[Path, typer.Argument(help="A CSV log of an open-loop test.")],
+    logs: Annotated[list[Path], typer.Argument(help="Logs of one plant, in open or closed loop.")],
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="The file for tune. By default, LOG with .toml."),
+        typer.Option("--output", "-o", help="The file for tune. By default, the log with .toml."),
     ] = None,
     plot: Annotated[
         Path | None, typer.Option(help="The picture. By default, the output with .fit.png.")
     ] = None,
     model: Annotated[
-        str, typer.Option(help="auto, first_order, second_order or integrating.")
+        str,
+        typer.Option(help="auto, first_order, second_order, third_order, integrating or unstable."),
     ] = "auto",
+    validate: Annotated[
+        Path | None, typer.Option(help="Another log, on which the model is checked.")
+    ] = None,
     u0: Annotated[float | None, typer.Option(help="The input before the log began.")] = None,
     force: Annotated[
         bool, typer.Option("--force", help="Write a poor fit too, and over an existing file.")
@@ -49,19 +53,21 @@ def fit(
     *,
     layout: dict[str, Any],
 ) -> None:
-    """Fit a model with dead time to a bump test, plot it, and write it for `ctrlopt tune`."""
+    """Fit a model with dead time to logs, plot it, and write it for `ctrlopt tune`."""
     from ctrlopt.tuning.plants.fitted import fit_plant
 
-    output = output or log.with_suffix(".toml")
+    output = output or logs[0].with_suffix(".toml")
     plot = plot or output.with_suffix(".fit.png")
-    if log.resolve() in (output.resolve(), plot.resolve()):
-        raise ValueError(f"That would overwrite the log {log}. Name another file.")
+    check_writable(output, plot)
+    for log in filter(None, [*logs, validate]):
+        if log.resolve() in (output.resolve(), plot.resolve()):
+            raise ValueError(f"That would overwrite the log {log}. Name another file.")
     if output.exists() and not force and not _is_unedited(output):
         raise ValueError(f"{output} exists. Name another file with -o, or add --force.")
 
     # The warning about a poor fit would only repeat the verdict that is printed below.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        plant = fit_plant(log, model=model, u0=u0, **layout)
+        plant = fit_plant(logs, model=model, u0=u0, validate=validate, **layout)
     _save_plot(plant, plot)
     accepted = force or plant.verdict != "poor"
     if accepted:
@@ -98,11 +104,15 @@ def _summary(plant: "PlantFit", plot: Path, output: Path | None) -> dict[str, An
         "kind": plant.kind,
         "params": plant.params,
         "stderr": plant.stderr,
+        "gain_interval": plant.gain_interval,
         "explained": plant.explained,
         "rms": plant.rms,
         "noise": plant.noise,
         "verdict": plant.verdict,
         "remarks": plant.remarks,
+        "closed_loop": plant.identified.knowledge.closed_loop,
+        "columns": plant.log.columns,
+        "notes": plant.log.notes,
         "plot": str(plot),
         "output": None if output is None else str(output),
     }

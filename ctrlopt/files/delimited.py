@@ -80,9 +80,10 @@ class CsvTable(Table):
         return np.array(cells, dtype=object)
 
     def column(self, column: int) -> np.ndarray:
-        if self._is_converted(column):
-            return self._typed[column].to_numpy(float)[self._data_rows]
-        return super().column(column)
+        if not self._is_converted(column):
+            return super().column(column)
+        values = self._typed[column].to_numpy(float)
+        return values if self._data_rows.all() else values[self._data_rows]
 
     def _is_converted(self, column: int) -> bool:
         return self._typed[column].dtype.kind == "f"

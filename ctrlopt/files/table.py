@@ -89,7 +89,7 @@ class Table(ABC):
         return np.column_stack([self.column(column) for column in columns])
 
     def column(self, column: int) -> np.ndarray:
-        """Shape (rows,), with NaN where a value is missing."""
+        """Shape (rows,), with NaN where a value is missing. It may be the table's own array."""
         return self._parsed(column, self.cells(column))
 
     def signal(self, column: int, rows: np.ndarray | None = None) -> np.ndarray:

@@ -86,7 +86,7 @@ def read_log(
     columns |= {role: table.names[finder.found[role]] for role in signals}
     y = signals.pop("measurement")
     if (bad := bad_rows(table, finder.found["measurement"])) is not None:
-        y[bad] = np.nan
+        y = np.where(bad, np.nan, y)
 
     rows = LogRows(table, times, layout, [y, *signals.values(), *inputs.values()])
     samples = rows.samples(y, columns["measurement"])
