@@ -16,6 +16,7 @@ from ctrlopt.core.formatting import format_count, format_number, format_with_err
 from ctrlopt.core.history import History
 from ctrlopt.core.problem import Problem, Section
 from ctrlopt.core.space import Space
+from ctrlopt.methods.base import Method
 from ctrlopt.methods.estimate import Estimate
 
 from .status import Status, Stop
@@ -68,6 +69,7 @@ class Result:
         status, message: Why the run ended, as a `Status` and in words.
         trial: The number of the best trial; None for an estimate.
         trials: Every trial, as arrays. `history` has the same as a table.
+        cautious: Whether an untried point might do harm, so that no analysis may advise one.
     """
 
     x: np.ndarray
@@ -83,6 +85,7 @@ class Result:
     method: str
     seed: int
     noisy: bool
+    cautious: bool
     space: Space = field(repr=False)
     problem: Problem | None = field(repr=False)
     trials: Trials = field(repr=False)
@@ -94,7 +97,7 @@ class Result:
         history: History,
         estimate: Estimate | None,
         stop: Stop,
-        method: str,
+        method: Method,
         problem: Problem | None,
     ) -> Result:
         """The result of a study. `estimate` is the best point of a noisy one."""
@@ -114,9 +117,10 @@ class Result:
             status=stop.status,
             message=f"{stop.message} {verdict}".strip() or "The best point so far.",
             trial=best.trial,
-            method=method,
+            method=method.name,
             seed=history.seed,
             noisy=history.noisy,
+            cautious=method.cautious,
             space=space,
             problem=problem,
             trials=trials,

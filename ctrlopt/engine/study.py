@@ -430,7 +430,7 @@ class Study:
             spent = self.budget is not None and trials.evaluations >= self.budget
             status = Status.BUDGET_SPENT if spent else Status.RUNNING
         stop = Stop(status, message)
-        return Result.of(trials, history, estimate, stop, self.method.name, self.problem)
+        return Result.of(trials, history, estimate, stop, self.method, self.problem)
 
     def history(self) -> History:
         """The study as methods see it. Users want `result().history`."""

@@ -17,7 +17,13 @@ class StudyFinished(RuntimeError):
 
 
 class Method(ABC):
-    """A way to choose trials. It holds settings only, so one object can serve many studies."""
+    """A way to choose trials. It holds settings only, so one object can serve many studies.
+
+    Attributes:
+        cautious: Whether it keeps near its earlier trials, because others might do harm.
+    """
+
+    cautious = False
 
     @property
     def name(self) -> str:

@@ -13,6 +13,7 @@ import numpy as np
 from ctrlopt.core.space import Space
 from ctrlopt.engine.prior_data import CONSTRAINT_PREFIX
 from ctrlopt.files import write_csv
+from ctrlopt.files.text import read_text
 
 from .recording import Recording
 from .runs import RigRun
@@ -22,9 +23,9 @@ from .scoring.judge import Judge
 SCORED_AS = "scored_as"
 # The column that names the file with a run's raw signals. That has the usual names and seconds.
 SIGNALS = "signals_file"
-# An export is recognised by its header, which is never longer than this many characters.
+# An export is recognised by its header, and is never larger than this.
 _EXPORT_HEADER = re.compile(r"run,.*,state_?,verdict_?,purpose")
-_LONGEST_HEADER = 100_000
+_LARGEST_EXPORT_BYTES = 100_000_000
 
 
 def export_runs(
@@ -84,5 +85,7 @@ def _row(
 
 
 def _is_export(path: Path) -> bool:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return _EXPORT_HEADER.match(file.readline(_LONGEST_HEADER)) is not None
+    try:
+        return _EXPORT_HEADER.match(read_text(path, _LARGEST_EXPORT_BYTES)) is not None
+    except ValueError:  # It is too large, or no text.
+        return False

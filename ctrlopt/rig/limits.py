@@ -66,6 +66,11 @@ class RigLimits:
         """The study's constraints that a run may miss without harm."""
         return tuple(name for limit in self.specs for name in self.stored_names(limit.name))
 
+    @property
+    def peak_aborts(self) -> list[Limit]:
+        """The abort limits that cap a peak, which a part of a response can already break."""
+        return [limit for limit in self.aborts if limit.spec.metric.is_peak and limit.spec.sign > 0]
+
     def owner(self, constraint: str) -> Limit | None:
         """The limit behind one of the study's constraints. None if it came with earlier data."""
         for limit in self.all:

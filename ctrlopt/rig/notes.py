@@ -14,7 +14,7 @@ from ctrlopt.tuning.response import Response
 from ctrlopt.tuning.scenario import Scenario
 
 # Enough for a smooth line across a page.
-_PLOTTED_SAMPLES = 600
+PLOTTED_SAMPLES = 600
 # The fields of a note that are plain data already.
 _PLAIN_FIELDS = ("measured", "broken", "remarks", "comment", "log", "checksum")
 
@@ -38,7 +38,7 @@ class Purpose(StrEnum):
 
 
 class Curves(NamedTuple):
-    """A step response, thinned for the report's plot. Each signal has shape (n,)."""
+    """A step response, thinned for plots and forecasts. Each signal has shape (n,)."""
 
     t: np.ndarray
     setpoint: np.ndarray
@@ -48,7 +48,7 @@ class Curves(NamedTuple):
     @classmethod
     def of(cls, response: Response) -> Curves:
         count = len(response.t)
-        rows = np.unique(np.linspace(0, count - 1, _PLOTTED_SAMPLES).astype(int))
+        rows = np.unique(np.linspace(0, count - 1, PLOTTED_SAMPLES).astype(int))
         setpoint = np.broadcast_to(response.r, count)
         control = None if response.u is None else response.u[rows]
         return cls(response.t[rows], setpoint[rows], response.y[rows], control)

@@ -16,10 +16,12 @@ from ctrlopt.engine.result import Result
 from ctrlopt.engine.study import Study
 from ctrlopt.files.names import matches
 from ctrlopt.files.settings import read_toml, validated
+from ctrlopt.methods.careful import Careful
 
 from . import format_1
 from .experiment import run_to_end
 from .export import export_runs
+from .forecast import ForecastingCareful
 from .importing.earlier import EarlierRuns, ImportSummary
 from .importing.stated import refuse_other_gains
 from .limits import RigLimits
@@ -128,6 +130,9 @@ class Rig:
         planner = Planner(self.study, self.settings, self.present, self.runs())
         planned = planner.next_run(confirm=confirm)
         note = RunNote(planned.purpose).to_stored()
+        method = self.study.method
+        if self.settings.scores_logs and isinstance(method, Careful):
+            self.study.method = ForecastingCareful.of(method, self.limits, read_notes(self.study))
         # The planner enforces the budget. The method sees none, since repeats take a part of it.
         trial = self.study.ask(planned.params, note=note, beyond_budget=True)
         return self._run(trial.number)
@@ -237,7 +242,7 @@ class Rig:
             name=self.settings.name,
             describe=lambda x: sections(status, notes, self.judge),
         )
-        return replace(result, problem=problem)
+        return replace(result, problem=problem, cautious=True)
 
     def _status(self, result: Result) -> RigStatus:
         runs = self.runs()

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from ctrlopt.core.parameters import Choice, Integer, Parameter, Real
 from ctrlopt.core.space import Space
 from ctrlopt.files.settings import Settings
+from ctrlopt.identify.log import LogFormat
 from ctrlopt.tuning.metrics.parse import as_text
 
 # Without bounds, a gain may go this many times above or below its present value.
@@ -100,14 +101,16 @@ class ParameterTable(Settings):
 
 
 class LogTable(Settings):
-    """The table `[log]`, which has the fields of `LogFormat`."""
+    """The table `[log]`, which has those fields of `LogFormat` that hold for every run."""
 
-    time: str | None = None
-    setpoint: str | None = None
-    measurement: str | None = None
-    control: str | None = None
-    load: str | None = None
+    time: str | int | None = None
+    setpoint: str | int | None = None
+    measurement: str | int | None = None
+    control: str | int | None = None
+    load: str | int | None = None
     time_unit: Literal["us", "ms", "s", "min", "h", "d"] | None = None
+    dt: float | None = Field(default=None, gt=0)
+    sheet: str | int | None = None
 
 
 class RigSettings(Settings):
@@ -163,6 +166,7 @@ class RigSettings(Settings):
         self._check_abort_limits()
         if self.parameters:
             Space(self.space)  # It refuses bad bounds.
+        LogFormat(**self.log.model_dump())  # It refuses options that contradict each other.
         if self.step == 0:
             raise ValueError("step is the size of the set-point's change, so it cannot be 0.")
         return self

@@ -65,6 +65,12 @@ class GP:
         self.factor = cholesky(matrix)
         self._condition(values)
 
+    @property
+    def noise_std(self) -> np.ndarray:
+        """The standard deviation of each output's noise, at the first point."""
+        prior = self.kernel.variance(self.params, self.points[:1])
+        return self.scale * np.sqrt(np.maximum(self.factor[0, 0] ** 2 - prior, 0)).item()
+
     def with_values(self, values: np.ndarray) -> GP:
         """The GP for other values at the same points, in O(n²)."""
         other = copy.copy(self)

@@ -95,7 +95,8 @@ def analyse(
         scores=_scores(fits),
         notes=(*notes_on_trials(response, sample), *notes_on_limits(data, of, result.fun, margin)),
     )
-    return _with_verdict(importance, uncertain_share, partly_covered(response, sample))
+    uncovered = partly_covered(response, sample)
+    return _with_verdict(importance, uncertain_share, uncovered, cautious=result.cautious)
 
 
 def _margin(best_cost: float, worse: float, limit: float | None) -> float:
@@ -138,18 +139,22 @@ def _without_ranking(data: Evaluations, label: str, reason: str) -> Importance:
 
 
 def _with_verdict(
-    importance: Importance, uncertain_share: float, partly_covered: list[str]
+    importance: Importance, uncertain_share: float, partly_covered: list[str], *, cautious: bool
 ) -> Importance:
     reason = reason_to_distrust(importance, uncertain_share)
+    # Where the models fail, seeing no increase in the cost is no sign that there is none.
+    if reason is not None or cautious:
+        ranges = within_trials(
+            importance.ranges, importance.data, importance.limit, every_end=cautious
+        )
+        # An unexplored parameter's row stays NaN.
+        table = _joined(importance.table, ranges).where(importance.table.notna())
+        importance = replace(importance, table=table, ranges=ranges)
     if reason is None:
         verdict = reliable_verdict(importance, partly_covered)
         return replace(importance, reliable=True, verdict=verdict)
-    # Where the models fail, seeing no increase in the cost is no sign that there is none.
-    ranges = within_trials(importance.ranges, importance.data, importance.limit)
-    # An unexplored parameter's row stays NaN.
-    table = _joined(importance.table, ranges).where(importance.table.notna())
-    verdict = unreliable_verdict(reason, partly_covered)
-    return replace(importance, table=table, ranges=ranges, verdict=verdict)
+    verdict = unreliable_verdict(reason, partly_covered, cautious=cautious)
+    return replace(importance, verdict=verdict)
 
 
 def _joined(measures: pd.DataFrame, ranges: pd.DataFrame) -> pd.DataFrame:

@@ -76,15 +76,22 @@ def acceptable_ranges(
     return table
 
 
-def within_trials(ranges: pd.DataFrame, data: Evaluations, limit: float) -> pd.DataFrame:
-    """The ranges, with those that run to a bound cut off at the farthest acceptable trial."""
+def within_trials(
+    ranges: pd.DataFrame, data: Evaluations, limit: float, *, every_end: bool = False
+) -> pd.DataFrame:
+    """The ranges, with those that run to a bound cut off at the farthest acceptable trial.
+
+    Args:
+        every_end: Cut off any end that lies beyond that trial, as where one might do harm.
+    """
     if data.best is None:
         return ranges
     acceptable = data.inside & data.feasible & (data.costs <= limit)
     tried = data.space.from_unit(np.vstack([data.best, data.points[acceptable]]))
     ranges = ranges.copy()
     for side, farthest in (("lower", tried.min(axis=0)), ("upper", tried.max(axis=0))):
-        cut = (ranges[f"{side}_limit"] == BOUND) & (ranges[side] != farthest)
+        beyond = ranges[side] < farthest if side == "lower" else ranges[side] > farthest
+        cut = beyond & (every_end | (ranges[f"{side}_limit"] == BOUND))
         ranges.loc[cut, side] = farthest[cut]
         ranges.loc[cut, f"{side}_limit"] = UNTRIED
     return ranges

@@ -68,12 +68,11 @@ def reason_to_distrust(importance: Importance, posterior_variance_share: float) 
     return None
 
 
-def unreliable_verdict(reason: str, partly_covered: list[str]) -> str:
-    """The verdict on a ranking that is only a hint."""
-    sentences = [
-        too_little_information(reason),
-        'More trials over the whole box (method="random") would help.',
-    ]
+def unreliable_verdict(reason: str, partly_covered: list[str], *, cautious: bool) -> str:
+    """The verdict on a ranking that is only a hint. A cautious one advises no further trial."""
+    sentences = [too_little_information(reason)]
+    if not cautious:
+        sentences.append('More trials over the whole box (method="random") would help.')
     if partly_covered:
         sentences.append(f"The trials cover only part of {format_list(partly_covered)}.")
     return " ".join(sentences)

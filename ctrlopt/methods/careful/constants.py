@@ -51,6 +51,24 @@ SAME_RUN = 1e-6
 # Whatever the model says, an abort limit has this standard deviation for each step away from the
 # runs that kept it. A typical value of a compressed limit is -0.5.
 LEAST_STD_PER_STEP = 0.2
+# A limit is trusted to follow a plane if one leaves no more than this share of its variance
+# unexplained, with this many runs beyond those that determine it.
+UNEXPLAINED_SHARE = 0.05
+SPARE_RUNS = 2
+# Any other limit may use up this much of its greatest slack in a step, for each unit of `margin`.
+# With dead time, a factor of 1.5 in the gain can add 30 points of overshoot: twice a limit of 15.
+CLIFF_SLOPE = 1.0
+# The first runs are chosen with no gradient at all, so they may well go straight up.
+BLIND_SLOPE = 1.5
+# Under a forecast, the slope only has to allow for what that cannot foresee.
+FORECAST_SLOPE = 0.5
+# With noise, runs leave this many standard deviations of such a limit's scatter unused,
+RESERVE_STDS = 3.0
+# within these shares of its greatest slack, since a few runs tell the scatter only roughly.
+LEAST_RESERVE = 0.2
+MOST_RESERVE = 0.5
+# However near a limit is, candidates reach this far. A parameter's next value counts as no farther.
+LEAST_REACH = 0.25
 # A failed run has no values to model, so a run stays this many times as far from it as from a
 # good one.
 FAILURE_CLEARANCE = 2.0
@@ -86,5 +104,9 @@ FIT_EVALUATIONS = 20
 LOG_LENGTH = Prior.of(1, mean=math.log(6), spread=0.7, low=math.log(0.5), high=math.log(100))
 # A rig is tuned with steps that show above its noise, so the noise is expected to be small.
 NOISY_NUGGET = Prior.of(1, mean=math.log(1e-3), spread=2.0, low=math.log(1e-7), high=math.log(10))
+# In a signal's trend, a run this far from the best has a quarter of its weight.
+TREND_WIDTH = 1.0
+# This ridge keeps the gradient finite in a direction that no run has taken.
+TREND_RIDGE = 1e-3
 # The signal is modelled if most runs have one, and at least this many.
 LEAST_SIGNALS = 3

@@ -16,6 +16,7 @@ from ctrlopt.methods.models.recommendation import confirmed_or_best
 
 from . import constants
 from .runs import ModelledRuns
+from .safety import Forecast, Safety
 from .search import near_start, next_run
 from .steps import step_lengths
 
@@ -32,13 +33,15 @@ class Careful(Method):
             parameter's value: 0.5 allows a factor of 1.5. On a linear scale the step is also held
             between max_change / 25 and max_change / 5 of the range.
         margin: The constraint back-off: by how many of its standard deviations a model must expect
-            an abort limit to hold.
+            an abort limit to hold. Steps towards a limit shorten in proportion to it.
         specs: Constraints that the result must meet, but that a trial may miss without harm.
     """
 
     max_change: float = 0.5
     margin: float = 2.0
     specs: tuple[str, ...] = ()
+
+    cautious = True
 
     def __post_init__(self) -> None:
         real_number("max_change", self.max_change, least=0.001)
@@ -49,7 +52,13 @@ class Careful(Method):
     def propose(self, history: History, memo: Memo, rng: np.random.Generator) -> np.ndarray:
         if history.best is None:
             return near_start(history, rng, max_change=self.max_change)
-        return next_run(self._runs(history), rng, max_change=self.max_change, margin=self.margin)
+        runs = self._runs(history)
+        safety = Safety(runs, self.margin, self.forecast(runs))
+        return next_run(runs, safety, rng, max_change=self.max_change)
+
+    def forecast(self, runs: ModelledRuns) -> Forecast | None:
+        """A subclass that knows more of the runs than their limits' values can foresee those."""
+        return None
 
     def recommend(self, history: History, rng: np.random.Generator) -> Estimate:
         """The models' best among the points that were really run."""

@@ -24,6 +24,7 @@ from ctrlopt.surrogates.kernels import Matern, Prior
 from ctrlopt.surrogates.warp import LARGEST_FLOAT
 
 from . import constants
+from .slack import Slack
 
 
 @dataclass(frozen=True)
@@ -98,9 +99,22 @@ class ModelledRuns:
         return ConstraintModel(groups)
 
     @cached_property
-    def abort_limits(self) -> ConstraintModel:
-        groups = self.constraints.groups
-        return ConstraintModel([group for group in groups if self.is_abort[group.columns].any()])
+    def abort_limits(self) -> list[Slack]:
+        names = self.history.constraint_names
+        groups = [group for group in self.constraints.groups if self.is_abort[group.columns[0]]]
+        weights = self._axis_weights()
+        noisy = self.history.noisy
+        return [Slack(names[group.columns[0]], group, weights, noisy=noisy) for group in groups]
+
+    @cached_property
+    def uneven_limits(self) -> list[Slack]:
+        """The abort limits whose trend cannot be trusted."""
+        return [slack for slack in self.abort_limits if slack.may_jump]
+
+    @cached_property
+    def is_blind(self) -> bool:
+        """Whether there are too few different runs to give a gradient."""
+        return len(np.unique(self.points, axis=0)) <= self.history.dimension
 
     @cached_property
     def failures(self) -> FailureBoundary:
@@ -125,6 +139,7 @@ class ModelledRuns:
             ~self.history.inside[self.rows],
             ~self.kept_limits,
             ~self.never_violated,
+            self._is_near_abort,
             np.nansum(np.maximum(self._constraints_as_run, 0), axis=1),
             log_probability < math.log(constants.LIKELY_FEASIBLE),
             cost + std,
@@ -155,6 +170,15 @@ class ModelledRuns:
         )
 
     @cached_property
+    def _is_near_abort(self) -> np.ndarray:
+        """Shape (n,): whether a repeat might break an abort limit by the scatter alone."""
+        near = np.zeros(len(self.rows), bool)
+        if self.history.noisy:
+            for slack in self.uneven_limits:
+                near |= slack.levels_at(self._steps) > -slack.reserve
+        return near
+
+    @cached_property
     def _cost_of_runs(self) -> tuple[np.ndarray, np.ndarray]:
         return self.cost.predict(self._steps)
 
@@ -171,6 +195,13 @@ class ModelledRuns:
         if self.history.noisy:
             measured = np.maximum(expected, measured)
         return np.where(counts > 0, measured, expected)
+
+    def _axis_weights(self) -> np.ndarray:
+        """Shape (d,): below 1 for a coarse parameter, whose next value must stay within reach."""
+        best = self.history.points[self.history.best]
+        moves = np.abs(self.in_steps(self.history.space.neighbours(best) - best))
+        lengths = np.where(moves > constants.SAME_RUN, moves.sum(axis=1, keepdims=True), 0)
+        return constants.LEAST_REACH / lengths.max(axis=0, initial=constants.LEAST_REACH)
 
     def _cost_from_signals(self, costs: np.ndarray) -> CostModel | None:
         """None if too few runs have a signal of the full length, or if all signals are equal."""

@@ -12,6 +12,7 @@ from ctrlopt.methods.models.subset import without_repeats
 
 from . import constants
 from .runs import ModelledRuns
+from .safety import Safety
 from .steps import candidates_around, step_lengths
 
 
@@ -36,29 +37,29 @@ def near_start(history: History, rng: np.random.Generator, *, max_change: float)
 
 
 def next_run(
-    runs: ModelledRuns, rng: np.random.Generator, *, max_change: float, margin: float
+    runs: ModelledRuns, safety: Safety, rng: np.random.Generator, *, max_change: float
 ) -> np.ndarray:
     """The safe candidate with the highest acquisition or, if none is safe, the least risky."""
     history = runs.history
     anchors = _anchors(runs)
-    is_blind = len(np.unique(runs.points, axis=0)) <= history.dimension
-    share = constants.BLIND_STEP if is_blind else 1.0
+    longest = constants.BLIND_STEP if runs.is_blind else 1.0
+    reaches = [min(safety.reach(anchor), longest) for anchor in anchors]
     batches = []
-    for anchor in anchors:
-        lengths = share * step_lengths(history.space, anchor, max_change)
+    for anchor, reach in zip(anchors, reaches, strict=True):
+        lengths = reach * step_lengths(history.space, anchor, max_change)
         batches.append(candidates_around(history.space, anchor, lengths, rng))
     candidates = np.vstack(batches)
 
     from_tried = runs.distance(candidates, history.visited[-constants.SPACED_TRIALS :])
-    if is_blind:
+    if runs.is_blind:
         acquisition = _novelty(runs, candidates, anchors[0])
     else:
         acquisition = _improvement(runs, candidates, anchors[0])
-        acquisition[from_tried < _spacing(runs)] -= constants.CROWDING_PENALTY
+        acquisition[from_tried < reaches[0] * _spacing(runs)] -= constants.CROWDING_PENALTY
     near_pending = runs.distance(candidates, history.pending) < constants.PENDING_SPACING
     acquisition[near_pending] -= constants.PENDING_PENALTY
 
-    risk = _risk(runs, candidates, margin)
+    risk = safety.risk(candidates)
     if not history.noisy:
         risk[from_tried < constants.SAME_RUN] = np.inf
     chosen = np.lexsort([-acquisition, risk])[0]  # By risk first.
@@ -100,15 +101,3 @@ def _improvement(runs: ModelledRuns, candidates: np.ndarray, best: np.ndarray) -
     (best_cost,), _ = runs.penalised_cost(best[None])
     log_improvement = LogExpectedImprovement()(cost, constants.STD_INFLATION * std, best_cost)
     return np.maximum(log_improvement + log_probability, constants.LEAST_ACQUISITION)
-
-
-def _risk(runs: ModelledRuns, candidates: np.ndarray, margin: float) -> np.ndarray:
-    """Shape (q,): 0 at points clear of failures, where μ + margin σ keeps each abort limit."""
-    steps = runs.in_steps(candidates)
-    risk = np.maximum(runs.failures.overstep(steps), 0)
-    least_std = constants.LEAST_STD_PER_STEP * clearance(steps, runs.failures.succeeded)
-    for gp in runs.abort_limits.gps:
-        mean, std = gp.predict(steps)
-        upper_bound = mean + margin * np.maximum(std, least_std[:, None])
-        risk = np.maximum(risk, upper_bound.max(axis=1))
-    return risk

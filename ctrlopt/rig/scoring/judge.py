@@ -193,12 +193,7 @@ class Judge:
 
     def _of_part(self, steps: dict[Scenario, LoggedStep], reason: str) -> ScoredRun:
         """A run that did not finish has no cost, but its peaks may be past their limits already."""
-        peak_limits = [
-            limit
-            for limit in self.limits.aborts
-            if limit.spec.metric.is_peak and limit.spec.sign > 0
-        ]
-        return self.of_failure(reason, _measure(peak_limits, _case_of(steps)))
+        return self.of_failure(reason, _measure(self.limits.peak_aborts, _case_of(steps)))
 
 
 def _with_values(limits: list[Limit], values: Mapping[str, float]) -> list[tuple[Limit, float]]:
@@ -225,6 +220,7 @@ def _remarks(log: Log, steps: dict[Scenario, LoggedStep]) -> list[str]:
     ]
     columns = [f"{role} from {name!r}" for role, name in log.columns.items()]
     remarks = [f"Found {' and '.join(found)}, with {', '.join(columns)}."]
+    remarks += log.notes
     for step in steps.values():
         remarks += step.remarks
     return remarks

@@ -1,5 +1,7 @@
 """How close a logged loop is to instability, without a model."""
 
+from itertools import accumulate
+
 import numpy as np
 
 from ctrlopt.tuning.response import Response
@@ -17,32 +19,65 @@ _RETURNED = 0.1
 _RETURNED_BY = _SAMPLES // 2
 # A change is taken over this many samples, so that a slow swing shows above the noise.
 _CHANGE_SAMPLES = 8
-# Changes below this share of the peak error do not count.
+# A ripple of up to this share of the peak error does no harm. Pumps, stirrers and relays cause one.
+_HARMLESS_RIPPLE = 0.015
+# Swings of the controller's output count from this share of its range. A harmless ripple stays
+# below it, even through derivative action.
+_HARMLESS_CONTROL_SWING = 0.15
+# An output that is at one of its two ends for this share of the time is switched on and off.
+_SWITCHED_SHARE = 0.95
+# Changes below this share of the signal's size do not count.
 _NEGLIGIBLE_CHANGE = 0.002
 
 
 def ringing(response: Response) -> float:
     """About the ratio of each swing to the one before: 0 without swings, near 1 if they last.
 
-    A saturated actuator can keep an unstable loop's swings too small for any limit on overshoot.
-
-    With the changes d of the error once its first move is over, and their autocorrelation
-    R(k) = Σ d(i) d(i + k), this is -min R(k) / R(0). If each swing is q times the one before, then
-    d(i + k) = -q d(i) at half a period, so the result is q. Noise and drift have no period, so they
-    hardly count.
+    A saturated actuator can keep an unstable loop's swings too small for any limit on overshoot,
+    and even as small as a ripple. So those of the controller's output count too.
     """
     times = np.linspace(0, response.t[-1], _SAMPLES)
     error = np.interp(times, response.t, response.e)
     peak = int(np.argmax(np.abs(error[:_PEAK_BY])))
-    tail = error[_end_of_first_move(error, peak) :]
-    changes = tail[_CHANGE_SAMPLES:] - tail[:-_CHANGE_SAMPLES]
+    tail = slice(_end_of_first_move(error, peak), None)
+    ratio = _swing_ratio(error[tail], abs(error[peak]), _HARMLESS_RIPPLE)
+    if response.u is None or _is_switched(response.u):
+        return ratio
+    control = np.interp(times, response.t, response.u)
+    return max(ratio, _swing_ratio(control[tail], np.ptp(response.u), _HARMLESS_CONTROL_SWING))
+
+
+def _swing_ratio(signal: np.ndarray, size: float, harmless_share: float) -> float:
+    """The ratio for the swings whose amplitude exceeds this share of the size.
+
+    With the signal's changes d, and their autocorrelation R(k) = Σ d(i) d(i + k), it is
+    -min R(k) / R(0). If each swing is q times the one before, then d(i + k) = -q d(i) at half a
+    period, so the result is q. Noise and drift have no period, so they hardly count.
+    """
+    swings = _through_backlash(signal, harmless_share * size)
+    changes = swings[_CHANGE_SAMPLES:] - swings[:-_CHANGE_SAMPLES]
     autocorrelation = np.correlate(changes, changes, "full")[len(changes) - 1 :]
-    # Without this floor, the rounding of a settled signal could pass for lasting swings.
-    floor = len(changes) * (_NEGLIGIBLE_CHANGE * error[peak]) ** 2
+    # Without this floor, swings that barely pass the backlash would count in full.
+    floor = len(changes) * (_NEGLIGIBLE_CHANGE * size) ** 2
     energy = autocorrelation[0] + floor
     if energy == 0:
         return 0.0
     return float(max(0.0, -autocorrelation.min() / energy))
+
+
+def _through_backlash(signal: np.ndarray, play: float) -> np.ndarray:
+    """The signal as a part follows it that is this loose either way: without its smaller swings."""
+
+    def follow(position: float, value: float) -> float:
+        return min(max(position, value - play), value + play)
+
+    return np.array(list(accumulate(signal.tolist(), follow)))
+
+
+def _is_switched(control: np.ndarray) -> bool:
+    """Whether it is the state of a relay, which swings by design."""
+    at_an_end = (control == control.min()) | (control == control.max())
+    return bool(at_an_end.mean() >= _SWITCHED_SHARE)
 
 
 def _end_of_first_move(error: np.ndarray, peak: int) -> int:

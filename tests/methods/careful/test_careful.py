@@ -138,3 +138,34 @@ def test_pending_points_are_kept_apart():
         study.tell(trial, bowl(**trial.params))
     points = np.log([study.ask().x for _ in range(3)])
     assert min(np.linalg.norm(points[i] - points[i - 1]) for i in range(3)) > 0.1
+
+
+@pytest.mark.parametrize("noisy", [False, True])
+@pytest.mark.parametrize("foot", [1.5, 2.0, 2.7])
+def test_steps_shrink_before_a_limit_that_lies_level_and_then_rises_steeply(noisy, foot):
+    def rig(a, b):
+        overshoot = max(60 * np.log(a / foot), 0)
+        return co.Outcome(bowl(a, b), constraints={"overshoot": overshoot - 15})
+
+    result = co.minimize(rig, SPACE, x0=START, budget=16, method="careful", noisy=noisy, seed=0)
+    assert result.history["constraint:overshoot"].max() < 0
+    assert result.params["a"] > foot
+
+
+def test_a_limit_that_follows_a_plane_allows_full_steps():
+    def rig(x):
+        return co.Outcome(-x[0], constraints=[np.log(x[0]) - 20])
+
+    space = [co.Real(1e-6, 1e6, log=True)]
+    values = co.minimize(rig, space, x0=[1.0], budget=7, method="careful", seed=0).history.x0
+    factors = np.exp(step_sizes(np.log(values.to_numpy())))
+    assert factors[0] < 1.2 and factors[-1] == pytest.approx(1.5)
+
+
+def test_an_abort_limit_leaves_the_next_value_of_a_coarse_parameter_within_reach():
+    def rig(n, mode):
+        return co.Outcome(abs(n - 4) + (mode != "b"), constraints=[-1.0])
+
+    space = {"n": co.Integer(1, 9), "mode": co.Choice(["a", "b"])}
+    result = co.minimize(rig, space, x0=[1, "a"], budget=14, method="careful", noisy=True, seed=0)
+    assert result.params == {"n": 4, "mode": "b"}

@@ -136,6 +136,29 @@ def test_ringing_is_the_ratio_of_successive_swings(damping):
     assert ringing(Response(t, 1, second_order(damping, t))) == pytest.approx(ratio, abs=0.08)
 
 
+def first_order_with_ripple(amplitude, period, noise=0.0):
+    t = np.linspace(0, 150, 1500)
+    ripple = amplitude * np.sin(2 * np.pi * t / period)
+    return t, 1 - np.exp(-t / 10) + ripple + np.random.default_rng(0).normal(0, noise, len(t))
+
+
+@pytest.mark.parametrize("period", [1, 3, 10, 40])
+@pytest.mark.parametrize("noise", [0, 0.005])
+def test_a_ripple_is_no_ringing_but_a_lasting_swing_is(period, noise):
+    def ringing_at(amplitude):
+        t, y = first_order_with_ripple(amplitude, period, noise)
+        return ringing(Response(t, 1, smoothed(t, y), 3 * (1 - y)))
+
+    assert ringing_at(0.01) < 0.3
+    assert ringing_at(0.05) > 0.6
+
+
+def test_a_small_limit_cycle_shows_in_the_control_unless_that_is_a_relay():
+    t, y = first_order_with_ripple(0.01, 10)
+    assert ringing(Response(t, 1, y, np.clip(50 + 8000 * (1 - y), 0, 100))) > 0.6
+    assert ringing(Response(t, 1, y, 100.0 * (y < 1))) == 0
+
+
 def test_a_step_time_after_the_end_of_the_log_is_refused():
     with pytest.raises(ValueError, match="has only 0 samples"):
         cut({"t": T, "sp": 1 + 0 * T, "pv": Y}, step_time=100)
