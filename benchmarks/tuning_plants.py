@@ -1,6 +1,6 @@
 """How near `tune` comes to known optima, and how its time grows with the job.
 
-python -m benchmarks.tuning_plants [--seeds 10] [--others 20]
+python -m benchmarks.tuning_plants [--seeds 10]
 """
 
 from __future__ import annotations
@@ -13,7 +13,6 @@ from typing import Any
 
 import control as ct
 import numpy as np
-from scipy.optimize import NonlinearConstraint, differential_evolution
 from threadpoolctl import threadpool_limits
 
 from ctrlopt.cli.console import print_table
@@ -23,7 +22,6 @@ from ctrlopt.tuning import (
     PI,
     PID,
     Decentralised,
-    Design,
     Ms,
     Mt,
     NonlinearPlant,
@@ -41,7 +39,7 @@ REFERENCES = {
     "integrating, PI": (1 / 0.04167, 1 / (s * (s + 1) ** 2), PI(), IE("load"), [Ms() <= 2]),
     "four lags, PI": (1 / 2.585, FOUR_LAGS, PI(), IE("load"), [Ms() <= 1.4]),
     "unstable, PI": (1 / 1.761, UNSTABLE, PI(), IE("load"), [Ms() <= 1.4, Mt() <= 1.4]),
-    "three lags, ideal PID": (0.521, 1 / (s + 1) ** 3, PID(), IAE("load"), [Ms() <= 1.4]),
+    "three lags, ideal PID": (0.521, 1 / (s + 1) ** 3, PID(tf=0), IAE("load"), [Ms() <= 1.4]),
     "pure delay, PI": (1, Plant(s**0, 1), PI(), (IAE() + IAE("load")) / 3.22, [Ms() <= 1.59]),
     "lag and delay, PI": (
         1.23,
@@ -62,46 +60,6 @@ def references(seeds: int) -> None:
         evaluations = np.median([design.evaluations for design in designs])
         rows.append((name, f"{100 * (worst / optimum - 1):+.2f}", met, evaluations))
     print_table(["", "worst gap, %", "specs met", "evaluations"], rows, "Reference optima")
-
-
-def evolved(design: Design) -> float:
-    """The least cost that differential evolution finds within a factor of 4 of a design."""
-    names, centre = list(design.values), np.array(list(design.values.values()))
-    known: dict[bytes, tuple[float, float]] = {}
-
-    def judge(x: np.ndarray) -> tuple[float, float]:
-        if x.tobytes() not in known:
-            values = dict(zip(names, centre * np.exp(x), strict=True))
-            loops = design.bench.loops(design.tuned.fixed_at(values))
-            known[x.tobytes()] = 1e9, 10.0
-            if loops[0].stable:
-                outcome = design.goal.outcome(loops)
-                known[x.tobytes()] = outcome.total, max(outcome.named_constraints.values())
-        return known[x.tobytes()]
-
-    return differential_evolution(
-        lambda x: judge(x)[0],
-        [(-np.log(4), np.log(4))] * len(names),
-        constraints=NonlinearConstraint(lambda x: judge(x)[1], -np.inf, 0),
-        popsize=8,
-        tol=1e-3,
-        polish=False,
-        rng=0,
-    ).fun
-
-
-def others(count: int) -> None:
-    rng, rows = np.random.default_rng(1), []
-    for i in range(count):
-        G = (1 + s * rng.choice([0, -1, 1]) * rng.uniform(0, 1)) / (1 + s * rng.uniform(0.05, 1))
-        G *= [1 / (10 ** rng.uniform(0, 1.5) * s + 1), 1 / s, 1 / (s**2 + 0.5 * s + 1)][i % 3]
-        controller = (PI, PID)[i % 2]()
-        design = tune(Plant(G, 10 ** rng.uniform(-1, 0.7)), controller, progress=False)
-        name = f"{('lags', 'integrating', 'oscillating')[i % 3]}, {type(controller).__name__}"
-        gap = f"{100 * (design.cost / evolved(design) - 1):+.2f}"
-        rows.append((name, gap, design.success, design.evaluations))
-    header = ["", "gap, %", "specs met", "evaluations"]
-    print_table(header, rows, "Random plants with default settings, against evolution")
 
 
 def large_jobs() -> Iterator[tuple[str, tuple[Any, ...]]]:
@@ -147,11 +105,9 @@ def sizes() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--others", type=int, default=6)
     arguments = parser.parse_args()
     with threadpool_limits(1):
         references(arguments.seeds)
-        others(arguments.others)
         sizes()
 
 

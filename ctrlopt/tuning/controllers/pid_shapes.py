@@ -20,8 +20,13 @@ _IDLE_DERIVATIVE = 20
 _LEADING_INTEGRAL_TIMES = (1.5, 4, 15, 100)
 _LEADING_DERIVATIVE_TIMES = (0.15, 0.4, 0.7, 1.2, 3)
 _FILTER_RATIO = 12
-# A long filter time is this share of ti or of 1 / ω, whichever is less.
+
+# The other kinds of start have no term so weak that a search on log scales would overlook it.
+_SHORT_INTEGRAL_TIMES = (0.15, 0.5)
+_SHORT_FILTER_TD = (0.4, 1.2, 3)
+# A long filter time is this share of ti or of 1 / ω, whichever is less. td is a multiple of it.
 _LONG_FILTER = 0.5
+_LONG_FILTER_TD = (0.5, 2)
 
 # Zeros that meet a resonance: their frequency as a share of its own, their damping besides its
 # own, and the filter's time constant as a share of theirs.
@@ -66,10 +71,9 @@ def kinds_of_pi(poles: np.ndarray, crossovers: np.ndarray) -> list[list[LoopShap
     """Mostly integral and mostly proportional action, which only a resonance keeps apart."""
     if not len(_resonant(poles)):
         return []
-    shapes = pi_shapes(crossovers)
     return [
-        [shape for shape in shapes if shape.omega_ti < 1],
-        [shape for shape in shapes if shape.omega_ti > 1],
+        [LoopShape(omega, 1, ti, 0.0, 0.0) for omega, ti in itertools.product(crossovers, times)]
+        for times in (_SHORT_INTEGRAL_TIMES, _LEADING_INTEGRAL_TIMES)
     ]
 
 
@@ -77,12 +81,13 @@ def kinds_of_pid(poles: np.ndarray, crossovers: np.ndarray) -> list[list[LoopSha
     """A derivative with a short filter, one with a long filter, and zeros on a resonance."""
     short_filter = [
         LoopShape(omega, 1, ti, td, td / _FILTER_RATIO)
-        for omega, ti, td in itertools.product(crossovers, (1.5, 4, 15), (0.4, 1.2, 3))
+        for omega in crossovers
+        for ti, td in itertools.product(_LEADING_INTEGRAL_TIMES, _SHORT_FILTER_TD)
     ]
-    long_filter = [
-        LoopShape(omega, 1, ti, share * min(ti, 1), _LONG_FILTER * min(ti, 1))
-        for omega, ti, share in itertools.product(crossovers, (0.15, 0.5, 1.5, 4, 15), (0.25, 1))
-    ]
+    long_filter = []
+    for omega, ti in itertools.product(crossovers, _SHORT_INTEGRAL_TIMES + _LEADING_INTEGRAL_TIMES):
+        tf = _LONG_FILTER * min(ti, 1)
+        long_filter += [LoopShape(omega, 1, ti, share * tf, tf) for share in _LONG_FILTER_TD]
     return [short_filter, long_filter, notch_shapes(poles, crossovers)]
 
 

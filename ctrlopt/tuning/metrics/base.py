@@ -67,6 +67,7 @@ class Metric:
         needs_model: It cannot be computed from a logged response.
         cumulative: It grows with the horizon, so it stops at the end of the response's window.
         is_peak: The rest of a record could not lower it, so a part can show a broken limit.
+        jumps: It falls in steps as the gains change, so a cost with it has a basin on each step.
         sample_times: The times at which it reads the response, if only at some.
         when_infinite: What a table shows for an infinite value.
     """
@@ -79,6 +80,7 @@ class Metric:
     needs_model = False
     cumulative = False
     is_peak = False
+    jumps = False
     sample_times: np.ndarray | None = None
     when_infinite = ""
     __array_ufunc__ = None  # So that a NumPy number on the left defers to the methods below.
@@ -108,6 +110,10 @@ class Metric:
         limits_the_worst = (sign < 0) == self.larger_is_better
         parts = self.parts(case) if limits_the_worst else [self.value(case)]
         return [relative_excess(part, limit, sign) for part in parts]
+
+    def stand_in_excesses(self, case: Case, limit: float, sign: int, margin: float) -> list[float]:
+        """`excesses` for a search on a model, with the limit tightened by a share of itself."""
+        return self.excesses(case, limit - sign * margin * abs(limit), sign)
 
     def signal(self, case: Case) -> np.ndarray:
         """The error signal, of fixed length. Only metrics with a `power` have one."""
@@ -304,9 +310,12 @@ class Spec:
         return excess <= 0 if self.relation.endswith("=") else excess < 0
 
     def excesses(self, case: Case, margin: float = 0.0) -> list[float]:
-        """Constraints that are met at <= 0, with the limit tightened by a share of itself."""
-        limit = self.limit - self.sign * margin * abs(self.limit)
-        excesses = [_compressed(excess) for excess in self.metric.excesses(case, limit, self.sign)]
+        """Constraints that are met at <= 0. With a margin, they are the metric's stand-ins."""
+        if margin:
+            excesses = self.metric.stand_in_excesses(case, self.limit, self.sign, margin)
+        else:
+            excesses = self.metric.excesses(case, self.limit, self.sign)
+        excesses = [_compressed(excess) for excess in excesses]
         if 0 in excesses and not self.holds(self.metric.value(case)):
             return [excess or _LEAST_MISS for excess in excesses]
         return excesses

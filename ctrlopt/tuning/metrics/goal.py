@@ -87,11 +87,13 @@ class Goal:
 
         Args:
             back_off: Tighten each limit by this many times the usual error of a grid, so that it
-                still holds on a finer one.
+                still holds on a finer one. This marks a search on a model, in which a metric that
+                jumps gives way to its continuous stand-in.
         """
         if self.cost is None:
             raise ValueError("There is no cost to minimise.")
-        cost = float(np.max([self.cost.finite_value(case) for case in cases]))
+        cost_of = self.cost.stand_in if back_off else self.cost.finite_value
+        cost = float(np.max([cost_of(case) for case in cases]))
         constraints = self.constraints(cases, back_off) or None
         terms = [(weight, term) for weight, term in self.cost.terms() if weight > 0 and term.power]
         if not terms:

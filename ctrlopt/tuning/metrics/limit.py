@@ -13,7 +13,7 @@ from .base import Spec
 from .parse import is_data
 
 # The usual error of a metric on a search's grids, as a share of its limit.
-_GRID_ERROR_IN_TIME = 3e-3
+_GRID_ERROR_IN_TIME = 1e-3
 _GRID_ERROR_IN_FREQUENCY = 1e-4
 
 

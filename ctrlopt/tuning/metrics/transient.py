@@ -20,6 +20,9 @@ SETTLED_BY = 0.9
 _RECORD_PER_LIMIT = 1.25
 # In per cent. Rounding must not fail a limit of 0.
 _NEGLIGIBLE_OVERSHOOT = 1e-6
+# In the stand-in for a settling time, a swing at time t counts as t (error / band) to this power.
+# So one at twice the settling time must stay 3 % inside the band.
+_SWING_POWER = 20
 
 
 class Overshoot(TimeMetric):
@@ -91,6 +94,22 @@ class RiseTime(_Duration):
             return math.inf
         return self._first_at(response, self.high / 100) - self._first_at(response, self.low / 100)
 
+    def stand_in_excesses(self, case: Case, limit: float, sign: int, margin: float) -> list[float]:
+        if sign < 0:
+            return super().stand_in_excesses(case, limit, sign, margin)
+        allowed = (1 - margin) * limit
+        return [self._left_to_rise(each, allowed) + margin for each in self._responses(case)]
+
+    def _left_to_rise(self, response: Response, allowed: float) -> float:
+        """The share of the rise that is missing after the allowed time.
+
+        The time jumps when an early peak drops below `high`. This share does not.
+        """
+        progress = response.progress
+        end = self._first_at(response, self.low / 100) + allowed
+        reached = progress[response.t < end].max(initial=np.interp(end, response.t, progress))
+        return (self.high - 100 * reached) / (self.high - self.low)
+
     @staticmethod
     def _first_at(response: Response, level: float) -> float:
         first_beyond = int(np.argmax(response.progress >= level))
@@ -113,6 +132,7 @@ class SettlingTime(_Duration):
     """
 
     when_infinite = "did not settle"
+    jumps = True
 
     def __init__(self, scenario: ScenarioLike = "setpoint", *, band: float = 2) -> None:
         super().__init__(scenario)
@@ -132,6 +152,32 @@ class SettlingTime(_Duration):
             return super().excesses(case, limit, sign)
         # The time jumps when a swing leaves the band. The largest error after the limit does not.
         return [self._worst_after(response, limit) - 1 for response in self._responses(case)]
+
+    def stand_in(self, case: Case) -> float:
+        """The time, or more if a later swing is about to leave the band and make it jump."""
+        swings = [
+            (response.t * np.minimum(self._error_in_bands(response), 1) ** _SWING_POWER).max()
+            for response in self._responses(case)
+        ]
+        return max(self.finite_value(case), *swings)
+
+    def stand_in_excesses(self, case: Case, limit: float, sign: int, margin: float) -> list[float]:
+        excesses = super().stand_in_excesses(case, limit, sign, margin)
+        if sign < 0 or limit <= 0:
+            return excesses
+        # The band gets the margin too, since a swing that grazes it would make the time jump.
+        return [
+            excess * self._slowness(response, limit) + margin
+            for excess, response in zip(excesses, self._responses(case), strict=True)
+        ]
+
+    def _slowness(self, response: Response, limit: float) -> float:
+        """1 if the limit is met, and otherwise growing with the error's area after it.
+
+        A loop that is far too slow has hardly moved by then, so its largest error shows no way.
+        """
+        outside = np.maximum(self._error_in_bands(response) - 1, 0) * (response.t > limit)
+        return 1 + math.log1p(np.trapezoid(outside, response.t) * self.band / 100 / limit)
 
     def _error_in_bands(self, response: Response) -> np.ndarray:
         """The size of the error, where 1 is the edge of the band."""

@@ -19,14 +19,15 @@ from .subproblem import PENALTY, Planes, best_step
 
 
 @dataclass(frozen=True)
-class _DescentConstants:
+class _SqpConstants:
     # Lengths are in the landscape's coordinates, where 0.01 is 1 % of a gain.
     difference_step: float = 1e-3
     first_radius: float = 0.7
     largest_radius: float = 1.5
     least_radius: float = 1e-3
-    # The planes of points within this distance stay in the model.
+    # The planes of points within this distance, and so many trust radii, stay in the model.
     bundle_radius: float = 0.2
+    bundle_radii: float = 3.0
     # A step is taken if it achieves the first share of what it promised, and the trust region
     # grows from the second.
     acceptable: float = 0.1
@@ -34,6 +35,8 @@ class _DescentConstants:
     growth: float = 2.0
     shrinkage: float = 0.45
     first_curvature: float = 0.2
+    # A kink looks like endless curvature, and a flat stretch like none.
+    curvature_range: tuple[float, float] = (1e-3, 1e4)
     # Powell's damping keeps this share of the curvature along a step.
     least_curvature_share: float = 0.2
     # A step must promise this share of the cost or, outside the limits, of the violation.
@@ -45,7 +48,7 @@ class _DescentConstants:
     steps_to_catch_up: int = 8
 
 
-_CONSTANTS = _DescentConstants()
+_CONSTANTS = _SqpConstants()
 
 
 class Site(NamedTuple):
@@ -67,7 +70,7 @@ class _Tangent(NamedTuple):
     jacobian: np.ndarray
 
 
-class Descent:
+class SqpDescent:
     """Lowers the merit from one site.
 
     Args:
@@ -128,7 +131,7 @@ class Descent:
         self._radius = _CONSTANTS.shrinkage * length
         if trial is not None and length <= _CONSTANTS.bundle_radius:
             self._bundle.append(self._tangent(trial))
-            self._radius = (self._radius + length) / 2
+            self._radius = (self._radius + length) / 2  # The model has learnt, so it shrinks less.
 
     def _corrected(self, planes: Planes, trial: Site) -> Site | None:
         """The step again, with each constraint's planes moved by their error at the trial."""
@@ -151,11 +154,11 @@ class Descent:
     def _planes(self) -> Planes:
         """The centre's tangent planes, and those nearby, lowered so that none passes above it."""
         here = self._centre.site
-        reach = min(_CONSTANTS.bundle_radius, 3 * self._radius)
+        reach = min(_CONSTANTS.bundle_radius, _CONSTANTS.bundle_radii * self._radius)
         self._bundle = [
             each for each in self._bundle if np.abs(each.site.point - here.point).max() <= reach
         ]
-        tangents = [self._centre, *self._bundle[-2 * len(here.point) :]]
+        tangents = [self._centre, *self._bundle]
         errors = [
             np.abs(site.values + jacobian @ (here.point - site.point) - here.values)
             for site, jacobian in tangents
@@ -178,9 +181,9 @@ class Descent:
         return None if values is None else Site(point, values)
 
     def _tangent(self, site: Site) -> _Tangent:
-        """By a difference towards the middle of the box, or away from it where that trial fails."""
+        """By forward differences, or backward ones at a bound and where a trial fails."""
         widths = self._landscape.widths
-        size = np.minimum(_CONSTANTS.difference_step, widths / 4)
+        size = np.minimum(_CONSTANTS.difference_step, widths / 2)
         steps = np.diag(np.where(site.point + size > widths, -size, size))
         jacobian = np.zeros((len(site.values), len(steps)))
         for axis, values in enumerate(self._landscape.values(site.point + steps)):
@@ -201,7 +204,6 @@ def _bfgs(hessian: np.ndarray, s: np.ndarray, y: np.ndarray) -> np.ndarray:
     if s @ y < least:
         share = (modelled - least) / (modelled - s @ y)
         y = share * y + (1 - share) * Hs
-    values, vectors = np.linalg.eigh(
-        hessian - np.outer(Hs, Hs) / modelled + np.outer(y, y) / (s @ y)
-    )
-    return vectors * np.clip(values, 1e-3, 1e4) @ vectors.T
+    updated = hessian - np.outer(Hs, Hs) / modelled + np.outer(y, y) / (s @ y)
+    curvatures, axes = np.linalg.eigh(updated)
+    return axes * np.clip(curvatures, *_CONSTANTS.curvature_range) @ axes.T

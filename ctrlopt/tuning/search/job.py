@@ -97,6 +97,15 @@ def prepare(setup: Setup, controller: Controller, wanted: Goal, x0: Any) -> Job:
     )
 
 
+def uncapped_starts(job: Job) -> list[Values]:
+    """The other starts that suit the user's own specs, as if there were no default limits."""
+    if job.is_costly:
+        return []
+    aims = aims_of(Goal(None, job.users_specs))
+    others = job.controller.other_starts(job.bench.setup.family, aims)
+    return [other for other in others if _has_the_signs_of(other, job.start)]
+
+
 def _has_the_signs_of(other: Values, start: Values) -> bool:
     """A box on log scales cannot hold both signs of a gain."""
     numbers = [name for name, value in start.items() if isinstance(value, float)]

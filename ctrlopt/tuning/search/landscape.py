@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,9 @@ _LINEAR_WIDTH = 5.0
 _DECIMALS = 9
 # Costs count by their logarithm down to this share of the first one, and linearly below it.
 _LEAST_RELATIVE_COST = 1e-4
+
+# A trial's cost and constraints.
+_Known = tuple[float, Mapping[str, float]]
 
 
 class Landscape:
@@ -34,9 +38,16 @@ class Landscape:
         self._driver = driver
         self._space = driver.study.space
         self.widths = np.array([_width(each) for each in self._space.parameters.values()])
-        self._known: dict[bytes, np.ndarray | None] = {}
+        self._known: dict[bytes, _Known | None] = {}
         self._cost_unit = 0.0
+        self._is_left_out: Callable[[str], bool] = lambda name: False
         self._recall()
+
+    def without(self, is_left_out: Callable[[str], bool]) -> Landscape:
+        """The same trials, without the constraints whose names pass this test."""
+        relaxed = copy.copy(self)
+        relaxed._is_left_out = is_left_out
+        return relaxed
 
     def point(self, params: Mapping[str, Any]) -> np.ndarray:
         unit = self._space.to_unit(self._space.codes(params)[None])[0]
@@ -51,8 +62,8 @@ class Landscape:
             for key, outcome in zip(new, outcomes, strict=True):
                 self._known[key] = None
                 if outcome is not None:
-                    self._known[key] = self._row(outcome.total, outcome.named_constraints)
-        return [self._known[_key(unit)] for unit in units]
+                    self._known[key] = (outcome.total, outcome.named_constraints)
+        return [self._row(self._known[_key(unit)]) for unit in units]
 
     def _recall(self) -> None:
         trials = self._driver.study.trials()
@@ -64,12 +75,16 @@ class Landscape:
                 named = zip(trials.constraint_names, trials.constraints[i], strict=True)
                 # A constraint that only earlier data have is NaN in the search's own trials.
                 reported = {name: value for name, value in named if not math.isnan(value)}
-                self._known[_key(units[i])] = self._row(trials.cost[i], reported)
+                self._known[_key(units[i])] = (trials.cost[i], reported)
 
-    def _row(self, cost: float, constraints: Mapping[str, float]) -> np.ndarray:
+    def _row(self, known: _Known | None) -> np.ndarray | None:
+        if known is None:
+            return None
+        cost, constraints = known
         self._cost_unit = self._cost_unit or _LEAST_RELATIVE_COST * (abs(cost) or 1.0)
         log_cost = math.asinh(cost / self._cost_unit)  # A cost may be 0 or negative.
-        return np.array([log_cost, *(constraints[name] for name in sorted(constraints))])
+        kept = [constraints[name] for name in sorted(constraints) if not self._is_left_out(name)]
+        return np.array([log_cost, *kept])
 
 
 def _width(parameter: Parameter) -> float:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from ctrlopt.core.formatting import format_list, format_number
 from ctrlopt.tuning.controllers.lead_lag import LagRatio
 from ctrlopt.tuning.metrics.base import Spec
+from ctrlopt.tuning.metrics.goal import Goal
 from ctrlopt.tuning.results.assessment import Assessment
 
 NONE_STABLE = (
@@ -40,12 +41,16 @@ def on_window(end: float) -> str:
     )
 
 
-def on_relaxing(default: Spec, relaxed: Spec, *, beside_users_specs: bool) -> str:
+def on_relaxing(defaults: list[Spec], met: Goal, *, beside_users_specs: bool) -> list[str]:
+    """About each default limit that has given way in the goal that was met."""
     beside = " beside your specs" if beside_users_specs else ""
-    return (
+    return [
         f"No controller of this kind was found that meets the default {default}{beside}, so "
-        f"that limit was relaxed to {format_number(relaxed.limit)}."
-    )
+        f"that limit was relaxed to {format_number(spec.limit)}."
+        for default in defaults
+        for spec in met.specs
+        if spec.metric is default.metric and spec is not default
+    ]
 
 
 def on_no_minimum(edges: Mapping[str, int], *, is_noisier: bool) -> str:
@@ -54,11 +59,15 @@ def on_no_minimum(edges: Mapping[str, int], *, is_noisier: bool) -> str:
     Args:
         is_noisier: They run towards more control effort.
     """
-    moves = [f"{name} {'grows' if side > 0 else 'shrinks'}" for name, side in edges.items()]
+    moves = [
+        f"{verb} {format_list(names)}"
+        for verb, sign in (("raising", 1), ("lowering", -1))
+        if (names := [name for name, side in edges.items() if side == sign])
+    ]
     missing = _EFFORT_IS_MISSING if is_noisier else _SPEED_IS_MISSING
     return (
-        f"The cost has no minimum in reach: it does not rise as {format_list(moves)}, so these "
-        f"values are arbitrary. {missing}"
+        f"The cost has no minimum in reach: nothing speaks against {', or '.join(moves)} further, "
+        f"so these values are arbitrary. {missing}"
     )
 
 
@@ -68,7 +77,7 @@ def on_idle_terms(gains: list[str]) -> list[str]:
     for name in gains:
         is_integral = name.rpartition(".")[2] == "ki"
         reason = _LOAD_IS_MISSING if is_integral else "That term does not help here."
-        remarks.append(f"The best {name} is next to 0. {reason}")
+        remarks.append(f"The best {name} is 0, or next to it. {reason}")
     return remarks
 
 

@@ -13,12 +13,15 @@ from ctrlopt.core.history import History
 from ctrlopt.engine.driver import Driver
 from ctrlopt.engine.status import Status
 from ctrlopt.engine.study import Study
+from ctrlopt.tuning.metrics.limit import Limit
 
-from .descent import Descent, Site
+from .descent import Site, SqpDescent
 from .landscape import Landscape
 
 # Where the limits leave little room, the cost gets this weight, so that it cannot pull outside.
 _LIGHT_COST = 0.03
+# A gain of less than this share of the cost is not worth another descent.
+_WORTH_A_DESCENT = 0.01
 # A restart tries so many random points for each parameter. They lie around the starts, with these
 # standard deviations in the logarithms of the gains.
 _SCATTERED_PER_PARAMETER = 25
@@ -44,12 +47,14 @@ class Plan:
             fewer than a descent and can leave a basin, but takes much longer to choose each.
         is_global: Whether the method goes on beyond its first optimum.
         scatters: Whether to seek a feasible point from random starts around these, in their place.
+        limits_in_time: The goal's limits on responses.
     """
 
     starts: Sequence[Mapping[str, Any]]
     method_trials: int
     is_global: bool
     scatters: bool
+    limits_in_time: Sequence[Limit]
 
     def __call__(self, driver: Driver) -> None:
         starts = list(self.starts)
@@ -63,8 +68,22 @@ class Plan:
         if self.scatters:
             _restart(landscape, points, np.random.default_rng(driver.study.seed))
         else:
-            _descents(landscape, _sites(landscape, points))
+            ends = _descents(landscape, _sites(landscape, points))
+            if ends and self.limits_in_time:
+                self._from_the_far_side(landscape, min(ends, key=_rank))
         driver.search(until=lambda study: True)  # This gives the run its status, "converged".
+
+    def _from_the_far_side(self, landscape: Landscape, best: Site) -> None:
+        """Descend without the limits in time, and then with them again.
+
+        Where a swing of the response pokes through such a limit, the feasible set falls apart, and
+        the part beyond may be better.
+        """
+        relaxed = landscape.without(lambda name: any(k.owns(name) for k in self.limits_in_time))
+        (start,) = _sites(relaxed, [best.point])
+        beyond = SqpDescent(relaxed, start).run()
+        if beyond.merit() < best.merit() - _WORTH_A_DESCENT:
+            _descents(landscape, _sites(landscape, [beyond.point]), _rival([best]))
 
     def _method_is_done(self, study: Study) -> bool:
         history = study.history()
@@ -80,23 +99,29 @@ def _sites(landscape: Landscape, points: Iterable[np.ndarray]) -> list[Site]:
     return [Site(point, values) for point, values in pairs if values is not None]
 
 
-def _descents(landscape: Landscape, starts: list[Site]) -> None:
-    """The most promising goes first, so that the others can be given up early."""
-    rival = math.inf
+def _descents(landscape: Landscape, starts: list[Site], rival: float = math.inf) -> list[Site]:
+    """Where each ends. The most promising goes first, so that the others can be given up early."""
+    ends = []
     for start in sorted(starts, key=Site.merit):
-        end = Descent(landscape, start).run(rival)
+        end = SqpDescent(landscape, start).run(rival)
         if end.violation and end.merit() < rival:
             end = _into_the_limits(landscape, end)
-        if not end.violation:
-            rival = min(rival, end.merit())
+        ends.append(end)
+        rival = min(rival, _rival(ends))
+    return ends
+
+
+def _rival(ends: list[Site]) -> float:
+    """The least merit within the limits."""
+    return min((end.merit() for end in ends if not end.violation), default=math.inf)
 
 
 def _into_the_limits(landscape: Landscape, start: Site) -> Site:
     """Seek a feasible point whatever it costs, and then lower the cost with care."""
-    end = Descent(landscape, start, cost_weight=0.0).run()
+    end = SqpDescent(landscape, start, cost_weight=0.0).run()
     if end.violation:
         return end
-    return min(end, Descent(landscape, end, _LIGHT_COST).run(), key=_rank)
+    return min(end, SqpDescent(landscape, end, _LIGHT_COST).run(), key=_rank)
 
 
 def _rank(site: Site) -> tuple[float, float]:
@@ -110,7 +135,7 @@ def _restart(landscape: Landscape, centres: list[np.ndarray], rng: np.random.Gen
     deviations = rng.choice(_SCATTERS, (len(around), 1))
     points = np.clip(rng.normal(around, deviations), 0, landscape.widths)
     for start in sorted(_sites(landscape, points), key=_rank)[: size + 1]:
-        end = Descent(landscape, start, cost_weight=0.0).run()
+        end = SqpDescent(landscape, start, cost_weight=0.0).run()
         if not end.violation:
             _descents(landscape, [end])
             return

@@ -6,8 +6,9 @@ import math
 from collections.abc import Mapping
 
 from ctrlopt.core.outcome import Outcome
+from ctrlopt.tuning.controllers.base import Controller
 from ctrlopt.tuning.deadline import OutOfTime
-from ctrlopt.tuning.loops.loop import Loop, all_stable
+from ctrlopt.tuning.loops.loop import all_stable
 from ctrlopt.tuning.metrics.frequency import NoiseGain
 
 from .rounds import Round
@@ -22,8 +23,9 @@ _NEARLY_ACTIVE = 0.02
 _LEAST_CONSTRAINT_CHANGE = 2e-3
 # The gains are running away upwards if the noise gain grows by this factor there.
 _NOISIER = 1.2
-# A term is idle if nothing gets worse with this share of its gain.
-_IDLE_SHARE = 0.1
+# A term is idle if nothing gets worse with one of these shares of its gain. At exactly 0, the slow
+# tail of a weak integral is gone.
+_IDLE_SHARES = (0.1, 0.0)
 
 
 def bounds_matter(latest: Round) -> bool:
@@ -46,7 +48,7 @@ def bounds_matter(latest: Round) -> bool:
 def is_noisier_beyond(latest: Round) -> bool:
     """Whether it takes more control effort to go past the bounds that it touches."""
     here, there = (
-        max(NoiseGain().value(loop) for loop in _loops(latest, factors))
+        max(NoiseGain().value(loop) for loop in latest.found.bench.loops(_scaled(latest, factors)))
         for factors in ({}, _past_the_edges(latest))
     )
     if math.isinf(here):  # An ideal derivative has no noise gain to compare.
@@ -57,8 +59,12 @@ def is_noisier_beyond(latest: Round) -> bool:
 def are_idle(latest: Round, names: list[str]) -> bool:
     """Whether these gains together might as well be 0."""
     here = _outcome(latest, {})
-    there = _outcome(latest, dict.fromkeys(names, _IDLE_SHARE))
-    if here is None or there is None:
+    weaker = (_outcome(latest, dict.fromkeys(names, share)) for share in _IDLE_SHARES)
+    return here is not None and any(_is_no_worse(there, here) for there in weaker)
+
+
+def _is_no_worse(there: Outcome | None, here: Outcome) -> bool:
+    if there is None or there.fault:
         return False
     if there.total > here.total + LEAST_IMPROVEMENT * abs(here.total):
         return False
@@ -69,16 +75,24 @@ def _past_the_edges(latest: Round) -> dict[str, float]:
     return {name: _BEYOND**side for name, side in latest.edges.items()}
 
 
-def _loops(latest: Round, factors: Mapping[str, float]) -> list[Loop]:
+def _scaled(latest: Round, factors: Mapping[str, float]) -> Controller:
     moved = {name: factor * latest.values[name] for name, factor in factors.items()}
-    return latest.found.bench.loops(latest.found.tuned.fixed_at(moved))
+    return latest.found.tuned.fixed_at(moved)
 
 
 def _outcome(latest: Round, factors: Mapping[str, float]) -> Outcome | None:
-    """With some values scaled by these factors. None where a trial would fail."""
-    loops = _loops(latest, factors)
+    """With some values scaled. None where a trial would fail, or an offset would cost for ever."""
+    goal = latest.found.goal
+    bench = latest.found.bench
+    controller = _scaled(latest, factors)
+    loops = bench.loops(controller)
     try:
-        return latest.found.goal.outcome(loops) if all_stable(loops) else None
+        if not all_stable(loops):
+            return None
+        lacks_a_term = 0 in factors.values()
+        if lacks_a_term and bench.windowed_if_offset(controller, goal.scenarios) is not bench:
+            return None
+        return goal.outcome(loops)
     except OutOfTime:
         raise
     except Exception:  # A user's metric may fail there, as it may in any trial.

@@ -7,8 +7,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from ctrlopt.core.checks import optional_number, whole_number
 from ctrlopt.core.problem import Problem
+from ctrlopt.core.space import Space
 from ctrlopt.engine.driver import Driver
 from ctrlopt.engine.progress import ProgressBar
 from ctrlopt.engine.result import Result
@@ -28,6 +31,8 @@ _METHOD_BUDGET_PER_PARAMETER = 50
 _SAFEGUARD_PER_PARAMETER = 2000
 # With a smaller budget than this, each trial has to count, and the method leads.
 _AMPLE_PER_PARAMETER = 100
+# A trial is well inside a limit by this share of it.
+_ROOM = 0.01
 # Any other end of a round, such as a target or Ctrl-C, ends the whole search.
 _ROUND_IS_OVER = (Status.CONVERGED, Status.BUDGET_SPENT, Status.SPACE_EXHAUSTED)
 
@@ -41,6 +46,24 @@ class Round:
     found: Assessment
     edges: dict[str, int]
     notes: list[str] = field(default_factory=list)
+
+
+def with_more_room(latest: Round, objective: BoxObjective) -> Round:
+    """The round with its cheapest trial well inside the limits, if only that passes the check."""
+    trials = latest.result.trials
+    roomy = np.flatnonzero(trials.inside & (trials.constraints <= -_ROOM).all(axis=1))
+    if latest.found.success or not (len(roomy) and latest.result.success):
+        return latest
+    codes = trials.codes[roomy[np.argmin(np.nan_to_num(trials.cost[roomy], nan=np.inf))]]
+    safer = _round_at(Space(objective.box.space).params(codes), latest.result, objective)
+    return safer if safer.found.success else latest
+
+
+def _round_at(point: Mapping[str, Any], result: Result, objective: BoxObjective) -> Round:
+    box = objective.box
+    values = box.values(point)
+    found = Assessment(objective.goal, box.controller.fixed_at(values), objective.bench)
+    return Round(result, values, found, box.edges(point))
 
 
 class Rounds:
@@ -98,12 +121,10 @@ class Rounds:
             # The loop shapes of the built-in controllers have few basins; a user's may have many.
             is_global=box.controller.is_users_own,
             scatters=scatters,
+            limits_in_time=[k for k in objective.goal.limits if k.spec.metric.reads_response],
         )
         result = self._driver(objective, starts[0]).run(plan)
-        values = box.values(result.params) if result.params else starts[0]
-        edges = box.edges(result.params) if result.params else {}
-        found = Assessment(objective.goal, box.controller.fixed_at(values), objective.bench)
-        self.history.append(Round(result, dict(values), found, edges))
+        self.history.append(_round_at(result.params or box.point(starts[0]), result, objective))
         return self.history[-1]
 
     def _method_leads(self, box: Box, is_costly: bool) -> bool:

@@ -58,7 +58,7 @@ def _unfinished(setup: Setup, controller: Controller, goal: Goal, rounds: Rounds
         return UnfinishedDesign(limited, start, Bench(setup), notes=[notes.CHECK_OUT_OF_TIME])
     latest = rounds.history[-1]
     return UnfinishedDesign(
-        latest.found.goal,
+        rounds.history[0].found.goal,
         latest.found.tuned,
         latest.found.bench,
         notes=[notes.CHECK_OUT_OF_TIME],

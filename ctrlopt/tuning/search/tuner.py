@@ -1,12 +1,13 @@
 """The one owner of a tuning search, from a prepared job to its design.
 
 A *round* is one study, in one box and on one bench, followed by the final check of its best
-controller. `plan.py` chooses its trials. Rounds follow each other for four reasons:
+controller. `plan.py` chooses its trials. Rounds follow each other for five reasons:
 
 1. The best lies on a bound that we chose, and the cost is still falling. The box moves and widens.
 2. The final check disagrees with the search. The grids get finer, and the limits back off.
 3. The default limits cannot be met. The search finds how nearly they can, and tunes for that.
 4. Nothing is feasible. The search restarts from random points of a wide box.
+5. The cost has a settling time. A limit below the one reached leads down to its next step.
 """
 
 from __future__ import annotations
@@ -20,13 +21,14 @@ import numpy as np
 from ctrlopt.tuning.controllers.box import Box
 from ctrlopt.tuning.controllers.start import Values
 from ctrlopt.tuning.loops.bench import Bench, BoxObjective
+from ctrlopt.tuning.metrics.base import Metric
 from ctrlopt.tuning.metrics.goal import Goal
 from ctrlopt.tuning.results.design import Design, design_of
 
 from . import notes, probes
 from .defaults import infeasibility, relaxed
-from .job import Job
-from .rounds import Round, Rounds
+from .job import Job, uncapped_starts
+from .rounds import Round, Rounds, with_more_room
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,9 @@ class _TunerConstants:
     box_factor: float = 6.0
     most_widenings: int = 3
     restart_box_factor: float = 100.0
+    # A metric that jumps is pushed to this share of its value, at most so many times.
+    ratchet: float = 0.9
+    most_ratchets: int = 4
     # The final check may move the cost by this share of itself,
     cost_agreement: float = 3e-3
     # or by this share of the first trial's cost, which counts where the least cost is near 0.
@@ -64,21 +69,31 @@ class Tuner:
         best = self._best(job.goal, job.bench, job.start, job.other_starts)
         if not best.found.success and self._may_go_on():
             best = self._with_relaxed_defaults(best) if job.defaults else self._restarted(best)
-        remarks = job.notes + best.notes + notes.on_lag_ratios(best.found)
-        if self._rounds.store is not None and len(self._rounds.history) > 1:
-            remarks.append(notes.FIRST_ROUND_STORED)
-        if self._rounds.is_out_of_time:
-            remarks.append(notes.SEARCH_OUT_OF_TIME)
+        for metric in job.goal.cost.leaves() if job.goal.cost else ():
+            if metric.jumps:
+                best = self._ratcheted(best, metric)
         return design_of(
             best.found,
             baseline=job.baseline,
             baseline_name=job.baseline_name,
-            notes=remarks,
+            notes=self._remarks(best),
             values=best.values,
             evaluations=self._rounds.evaluations,
             closest_miss=not best.found.success,
             last_round=best.result,
         )
+
+    def _remarks(self, best: Round) -> list[str]:
+        job = self._job
+        remarks = job.notes + best.notes + notes.on_lag_ratios(best.found)
+        remarks += notes.on_relaxing(
+            job.defaults, best.found.goal, beside_users_specs=bool(job.users_specs)
+        )
+        if self._rounds.store is not None and len(self._rounds.history) > 1:
+            remarks.append(notes.FIRST_ROUND_STORED)
+        if self._rounds.is_out_of_time:
+            remarks.append(notes.SEARCH_OUT_OF_TIME)
+        return remarks
 
     def _best(
         self, goal: Goal, bench: Bench, values: Values, others: Sequence[Values] = ()
@@ -102,6 +117,7 @@ class Tuner:
             elif previous is not None and previous.found.success and not latest.found.success:
                 return previous
             else:
+                latest = with_more_room(latest, objective)
                 is_unbounded = wants_more_room and widenings == _CONSTANTS.most_widenings
                 return replace(latest, notes=self._notes_on(latest, is_unbounded=is_unbounded))
             previous = latest
@@ -127,27 +143,43 @@ class Tuner:
         """Find how nearly the defaults can be met beside the user's specs, and tune for that."""
         job = self._job
         least_excess = Goal(infeasibility(job.defaults), job.users_specs)
-        nearest = self._best_from(missed, least_excess, [job.start, *job.other_starts])
+        uncapped = uncapped_starts(job)
+        nearest = self._best_from(missed, least_excess, [job.start, *uncapped])
         if not nearest.found.success:
-            nearest = self._restarted(nearest)
+            nearest = self._restarted(nearest, *uncapped)
         if not nearest.found.success:
             return missed
         limits = [relaxed(default, nearest.found.loops) for default in job.defaults]
-        remarks = [
-            notes.on_relaxing(default, limit, beside_users_specs=bool(job.users_specs))
-            for default, limit in zip(job.defaults, limits, strict=True)
-            if limit is not default
-        ]
-        if remarks and job.users_specs:  # Such specs can hide a basin within the defaults.
+        if (
+            limits != job.defaults and job.users_specs
+        ):  # These can hide a basin within the defaults.
             unrelaxed = self._restarted(missed, nearest.values)
             if unrelaxed.found.success:
                 return unrelaxed
 
         goal = Goal(job.goal.cost, job.users_specs + limits)
         best = replace(nearest, found=replace(nearest.found, goal=goal), notes=[])
-        if self._may_go_on():
-            best = _passing(self._best_from(nearest, goal, [missed.values]), best)
-        return replace(best, notes=best.notes + remarks)
+        if not self._may_go_on():
+            return best
+        return _passing(self._best_from(nearest, goal, [missed.values]), best)
+
+    def _ratcheted(self, best: Round, metric: Metric) -> Round:
+        """Push a metric of the cost down its steps, for as long as that lowers the cost."""
+        goal = best.found.goal
+        for _ in range(_CONSTANTS.most_ratchets):
+            limit = _CONSTANTS.ratchet * best.found.value(metric)
+            if not (best.found.success and 0 < limit < math.inf and self._may_go_on()):
+                break
+            pushed = self._best_from(best, Goal(goal.cost, [*goal.specs, metric <= limit]))
+            if not pushed.found.success:
+                pushed = self._restarted(pushed)
+            if not self._may_go_on():
+                break
+            released = self._best_from(pushed, goal)
+            if not (released.found.success and _has_improved(released, best)):
+                break
+            best = released
+        return best
 
     def _best_from(self, earlier: Round, goal: Goal, others: Sequence[Values] = ()) -> Round:
         bench = earlier.found.bench.made_for(earlier.found.tuned, goal.scenarios)

@@ -127,3 +127,29 @@ def test_a_users_metric_gets_the_sensitivity_that_it_names():
 
     design = evaluate(LAG, PI(3, 0.4))
     assert design.value(Peak()) == design.value(Ms())
+
+
+def test_a_stored_search_goes_on_where_it_stopped(tmp_path):
+    job = {"plant": LAG, "controller": PI(), "subject_to": Overshoot() < 5}
+    store = tmp_path / "loop.db"
+    tune(**job, store=store, callback=lambda study, trial: trial.number == 7)
+    resumed = tune(**job, store=store)
+    unbroken = tune(**job)
+    assert resumed.evaluations == unbroken.evaluations > 8
+    assert resumed.params == pytest.approx(unbroken.params)
+
+
+def test_one_bar_covers_the_set_up_and_every_round(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "120")
+    design = tune(Plant(([1], [1, -1]), 0.4), PI(), progress=True)
+    (line,) = capsys.readouterr().err.splitlines()
+    assert design.evaluations > design.result.nfev and f" {design.evaluations}/" in line
+
+
+def test_max_time_ends_a_set_up_that_is_too_slow(monkeypatch):
+    monkeypatch.setattr("ctrlopt.tuning.search.timed._GRACE", 0.0)
+    tank = NonlinearPlant(lambda x, u: (u - x**3) / 5, [1], delay=0.5)
+    design = tune(tank, PI(), subject_to=Overshoot() < 50, step=0.1, max_time=0)
+    assert design.stable and not design.success and design.evaluations == 0
+    assert "max_time" in str(design) and design.value(Ms()) < 2
+    assert json.loads(design.to_json())["cost"] is None
