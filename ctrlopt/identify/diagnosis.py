@@ -1,24 +1,33 @@
-"""Faults of a log that a fit reveals: an input that was logged late, and one that was left out."""
+"""What a fit reveals about its logs, such as an input that was logged late or left out."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
+from ctrlopt.core.formatting import format_count, format_list, format_number
+
+from .estimates import extras
 from .experiment import Experiment
 from .mode import Mode
-from .selection import StructureSearch
-from .structures import InitialState
+from .problem import Solution
+from .selection import StructureSearch, score
+from .structures import InitialState, ModelStructure
 
 # A finding is reported if it raises the log-probability by this much.
 _CONVINCING = 10.0
 # The output may lead by this share of the log. Up to one sample is only a matter of timing.
 _LONGEST_LEAD_IN_SPANS = 0.1
-_LEAD_STARTS = 8
+_LEAD_STARTS = 12
+_LAG_STARTS = 4
 _HARMLESS_LEAD_IN_PERIODS = 1.2
-# A model whose dead time is over this many samples has no need to start earlier still.
-_SUSPECT_DEAD_TIME_IN_PERIODS = 2.0
+_EXTRA_SENTENCES = {
+    "curvature": "The gain changes by ±{:.0%} over the range of the input.",
+    "gain_spread": "The gain differs by about {:.0%} from log to log.",
+    "backlash": "The actuator has a backlash of {:.2g}.",
+    "rate_limit": "The actuator moves by at most {:.2g} a second.",
+}
 
 
 def late_input(search: StructureSearch, best: Mode) -> Mode | None:
@@ -27,35 +36,61 @@ def late_input(search: StructureSearch, best: Mode) -> Mode | None:
     Under feedback the output always leads, so this is for open-loop logs.
     """
     period, span = search.scales.period, search.scales.span
-    dead_time = period * math.sinh(best.values["dead_time"])
-    if (
-        dead_time > _SUSPECT_DEAD_TIME_IN_PERIODS * period
-        and best.structure.start is InitialState.AT_REST
-    ):
-        return None
     longest = max(_LONGEST_LEAD_IN_SPANS * span, 3 * period)
-    structure = replace(best.structure, lead=longest, zero=False)
     leads = np.geomspace(period / 2, longest, _LEAD_STARTS)
-    starts = [
-        best.values | {"dead_time": math.asinh((longest - lead) / period), "lag_share": 0.0}
-        for lead in leads
-    ]
-    early = search.fit(structure, starts)
-    is_real = lead_of(early) > _HARMLESS_LEAD_IN_PERIODS * period
+    dead_times = np.arcsinh((longest - leads) / period)
+    lags = np.log(np.geomspace(period, span, _LAG_STARTS))
+    starts = [{"dead_time": time, "lag": lag} for time, lag in product(dead_times, lags)]
+    # A late input may have misled the choice of structure, so the plainest is tried too.
+    cores = dict.fromkeys([search.cores[0], best.structure.core])
+    fits = [search.fit(ModelStructure(core, lead=longest), starts) for core in cores]
+    early = max(fits, key=score)
+    is_real = _lead(early) > _HARMLESS_LEAD_IN_PERIODS * period
     return early if is_real and early.cost < best.cost - _CONVINCING else None
 
 
-def lead_of(mode: Mode) -> float:
+def _lead(mode: Mode) -> float:
     """How long the output moves before the input, in seconds."""
     return mode.structure.lead - mode.likelihood.scales.period * math.sinh(mode.values["dead_time"])
 
 
-def other_moving_inputs(experiments: Sequence[Experiment]) -> list[str]:
-    """The unused columns that move in steps, as inputs do. Under feedback, anything may."""
-    names = (
-        name
+def findings(solution: Solution) -> list[str]:
+    """Sentences on what the best model shows, and on what was left out."""
+    best = solution.modes[0]
+    structure = best.structure
+    found = []
+    if structure.lead:
+        found.append(
+            f"The output moves {format_number(_lead(best), 2)} s before the input, so the input "
+            "was logged late or the columns are swapped. The true dead time cannot be known from "
+            "this log. Log both signals on one clock."
+        )
+    if structure.start is not InitialState.AT_REST and not structure.only_balances:
+        found.append("The log does not start in a steady state.")
+    for name, value in extras(best).items():
+        found.append(_EXTRA_SENTENCES[name].format(abs(value)))
+
+    experiments = solution.problem.experiments
+    if glitches := sum(int(np.sum(e.log.usable & ~e.usable)) for e in experiments):
+        found.append(f"Left out {format_count(glitches, 'sample')} as spikes or dropouts.")
+    for experiment, record in zip(experiments, solution.search.records, strict=True):
+        log = experiment.log
+        if record.rows != slice(0, len(log.t)):
+            start, end = (format_number(log.start + t) for t in log.t[record.rows][[0, -1]])
+            found.append(f"{log.label} was fitted from {start} to {end} s, and checked throughout.")
+    return list(dict.fromkeys(found))
+
+
+def unused_inputs(experiments: Sequence[Experiment]) -> list[str]:
+    """A sentence on the other columns that move in steps, if any do. Under feedback, many may."""
+    names = dict.fromkeys(
+        repr(name)
         for experiment in experiments
         for name, signal in experiment.log.others.items()
         if not experiment.closed_loop and experiment.moves_in_steps(signal)
     )
-    return list(dict.fromkeys(names))
+    sentence = (
+        "The model leaves out {}, which moved too and may be the cause of its errors. "
+        "Name what acts on the plant in inputs."
+    )
+    return [sentence.format(format_list(list(names)))] if names else []

@@ -6,12 +6,12 @@ import numpy as np
 
 from .ensemble import Ensemble, interval
 from .experiment import Experiment
-from .likelihood import GAIN
+from .likelihood import CURVATURE, GAIN
 from .mode import Mode
 from .noise import noise_level
 from .nominal import named_parameters
-from .posterior import Draws
-from .structures import Dynamics
+from .posterior import LEAST_DRAWS, Draws
+from .structures import Dynamics, Extra
 from .verdict import Doubt
 
 # A delay below this share of the sample period is reported as none.
@@ -35,8 +35,8 @@ class Estimates:
 
     def __init__(self, draws: Draws, ensemble: Ensemble) -> None:
         self._draws = draws
-        self._ensemble = ensemble
-        mode = draws.mode
+        self.ensemble = ensemble
+        self.mode = mode = draws.mode
         scales = mode.likelihood.scales
         dynamics = _dynamics(mode)
         gain = float(mode.weights[GAIN])
@@ -57,19 +57,19 @@ class Estimates:
 
     def standard_errors(self) -> dict[str, float]:
         """The gain's covers all rivals. The others mean something in one structure only."""
-        structure, dynamics = self._draws.mode.structure, self._draws.dynamics
-        rows = [named_parameters(structure, dynamics, row) for row in range(len(dynamics.delay))]
+        structure, dynamics = self.mode.structure, self._draws.dynamics
+        rows = [named_parameters(structure, dynamics, row) for row in range(LEAST_DRAWS)]
         errors = {name: float(np.std([row[name] for row in rows])) for name in rows[0]}
         finite = self.gains[np.isfinite(self.gains)]
         gains = finite if len(finite) > 1 else self._draws.weights[:, GAIN]
         return {"gain": float(np.ptp(interval(gains))) / _INTERVAL_IN_SIGMAS} | errors
 
     def doubt(self, crossover: float) -> Doubt:
-        magnitudes = self._ensemble.magnitude_interval(crossover)
+        magnitudes = self.ensemble.magnitude_interval(crossover)
         ratios = magnitudes / np.abs(self.plant.response(crossover))
-        phases = self._ensemble.phase_interval(crossover) - self.plant.phase(crossover)
+        phases = self.ensemble.phase_interval(crossover) - self.plant.phase(crossover)
         # The doubt about when the input moved between two samples is no fault of the fit.
-        timing = math.degrees(crossover * self._draws.mode.likelihood.scales.period)
+        timing = math.degrees(crossover * self.mode.likelihood.scales.period)
         return Doubt(
             gain=float(np.abs(interval(self.gains) / self.params["gain"] - 1).max()),
             magnitude=float(max(ratios.max(), 1 / ratios.min())),
@@ -78,11 +78,11 @@ class Estimates:
 
     def residence_time(self) -> float | None:
         """The usual sum of the delay and the lags, if the plant settles."""
-        den = self._ensemble.den
+        den = self.ensemble.den
         settles = den[:, -1] > 0
-        if not self._draws.mode.structure.settles or not settles.any():
+        if not self.mode.structure.settles or not settles.any():
             return None
-        return float(np.median((self._ensemble.delay + den[:, -2])[settles]))
+        return float(np.median((self.ensemble.delay + den[:, -2])[settles]))
 
 
 def further_inputs(mode: Mode, names: list[str]) -> dict[str, dict[str, float]]:
@@ -97,6 +97,15 @@ def further_inputs(mode: Mode, names: list[str]) -> dict[str, dict[str, float]]:
         }
         for index, name in enumerate(names)
     }
+
+
+def extras(mode: Mode) -> dict[str, float]:
+    """In the input's units and seconds. The curvature and the spread are shares of the gain."""
+    logarithms = ("backlash", "rate_limit", "gain_spread")
+    found = {name: math.exp(value) for name, value in mode.values.items() if name in logarithms}
+    if Extra.CURVE in mode.structure.extras:
+        found["curvature"] = float(mode.weights[CURVATURE] / mode.weights[GAIN])
+    return found
 
 
 def sensor_noise(

@@ -106,6 +106,7 @@ def simulate(
     Args:
         num, den: Shapes (models, 3) and (models, 4), lowest power first, strictly proper.
         knots, levels: From each knot, a whole tick, the input holds its level. Before, it is 0.
+            The levels have one row for all models, or one for each.
     """
     places = 1
     while _BASE**places <= times[-1] - delay.min() - knots[0]:
@@ -118,6 +119,7 @@ def simulate(
             order -= 1
         _fill_transitions(den[model], order, table)
         by_a, by_b, by_c = num[model, 0], num[model, 1], num[model, 2]
+        held = levels[min(model, len(levels) - 1)]
         a = b = c = 0.0
         knot = 0
         for k in range(len(times)):
@@ -125,14 +127,31 @@ def simulate(
             if time <= knots[0]:
                 continue
             while knot + 1 < len(knots) and knots[knot + 1] <= time:
-                a, b, c = _advance(table, knots[knot + 1] - knots[knot], a, b, c, levels[knot])
+                a, b, c = _advance(table, knots[knot + 1] - knots[knot], a, b, c, held[knot])
                 knot += 1
             tick = math.floor(time)
-            p, q, r = _advance(table, tick - knots[knot], a, b, c, levels[knot])
+            p, q, r = _advance(table, tick - knots[knot], a, b, c, held[knot])
             before = by_a * p + by_b * q + by_c * r
-            p, q, r = _advance(table, 1, p, q, r, levels[knot])
+            p, q, r = _advance(table, 1, p, q, r, held[knot])
             after = by_a * p + by_b * q + by_c * r
             out[model, k] = before + (time - tick) * (after - before)
+    return out
+
+
+@kernel
+def move_valve(
+    rate: np.ndarray, backlash: np.ndarray, knots: np.ndarray, levels: np.ndarray
+) -> np.ndarray:
+    """The levels behind each rate limit (a tick) and backlash, shape (models, knots)."""
+    out = np.empty((len(rate), len(levels)))
+    for model in range(len(rate)):
+        stem = valve = 0.0
+        for k in range(len(levels)):
+            following = min(k + 1, len(knots) - 1)
+            reach = rate[model] * max(knots[following] - knots[following - 1], 1)
+            stem = min(max(levels[k], stem - reach), stem + reach)
+            valve = min(max(valve, stem - backlash[model] / 2), stem + backlash[model] / 2)
+            out[model, k] = valve
     return out
 
 

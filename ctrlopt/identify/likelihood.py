@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .actuator import actuator_parameters, curve, valve_position
 from .disturbances import filter_settings, noise_parameters
 from .kernels import all_pass, simulate, whiten
 from .parameters import Scales, Values
@@ -26,6 +27,7 @@ from .records import Held, Record
 from .structures import (
     Core,
     Dynamics,
+    Extra,
     InitialState,
     ModelStructure,
     dead_time_parameter,
@@ -37,7 +39,7 @@ _WEIGHT_PRIOR_IN_SWINGS = 10.0
 # On the diagonal of ΨᵀΨ, relative to it, for columns that are nearly dependent.
 _RIDGE = 1e-12
 _TINY = 1e-100  # Keeps a column of zeros solvable.
-_UNIT_STEP = Held(np.zeros(1, dtype=np.int64), np.ones(1))
+_UNIT_STEP = Held(np.zeros(1, dtype=np.int64), np.ones((1, 1)))
 # The weights that all logs share come first, in this order, and then those of further inputs.
 GAIN = 0
 CURVATURE = 1
@@ -71,15 +73,15 @@ class ModelLikelihood:
         self.records = records
         self.scales = scales
         parameters = noise_parameters(scales) + structure.parameters(scales)
+        parameters += actuator_parameters(structure.extras, scales)
         for index in range(len(records[0].inputs)):
             parameters.append(lag_parameter(f"lag {index}", scales))
             parameters.append(dead_time_parameter(f"dead_time {index}", scales))
         self.names = [parameter.name for parameter in parameters]
         self.mean, self.std, self.low, self.high = np.array([p[1:] for p in parameters]).T
-        self.shared_weights = 1 + structure.curved + len(records[0].inputs)
-        self._rests_roughly = structure.start is InitialState.AT_REST and any(
-            r.u0_error for r in records
-        )
+        self.shared_weights = 1 + (Extra.CURVE in structure.extras) + len(records[0].inputs)
+        is_at_rest = structure.start is InitialState.AT_REST
+        self._rests_roughly = is_at_rest and any(record.u0_error for record in records)
 
     def point(self, values: Mapping[str, float]) -> np.ndarray:
         """θ with these values, and the prior's mean for the rest."""
@@ -110,7 +112,7 @@ class ModelLikelihood:
         prior = np.full((len(thetas), count), _TINY)
         precisions = []
         for record, block, place in zip(self.records, blocks, places, strict=True):
-            prior[:, place] += self._prior_precision(block, record)
+            prior[:, place] += self._prior_precision(values, block, record)
             precisions.append(whiten(noise, record.waits, record.counts, block))
             gram = block @ block.transpose(0, 2, 1)
             information[:, place[:, None], place] += gram[:, :-1, :-1]
@@ -138,20 +140,23 @@ class ModelLikelihood:
         """Φ and then y, shape (models, weights + 1, points). The record's own weights come last."""
         structure = self.structure
         plant = structure.dynamics(values, self.scales, mirrored=True)
-        columns = [_response(plant, record.control, record)]
-        if structure.curved:
-            columns.append(_response(plant, record.curve, record))
+        position = valve_position(values, record)
+        columns = [_response(plant, position, record)]
+        if Extra.CURVE in structure.extras:
+            columns.append(_response(plant, curve(position, record, self.scales), record))
         for index, signal in enumerate(record.inputs):
             path = structure.input_dynamics(values, self.scales, index)
             columns.append(_response(path, signal, record))
         columns.append(np.ones(1))
         columns += self._initial_responses(plant, record)
+        measurement = record.y
         if structure.core is Core.UNSTABLE:
             lag = np.exp(values["lag"])
             columns.append(np.exp(-record.t / lag[:, None]))  # The filter's own start.
-            columns.append(all_pass(lag, record.t, record.y))
-        else:
-            columns.append(record.y)
+            measurement = all_pass(lag, record.t, record.y)
+        if Extra.GAIN_BY_LOG in structure.extras:
+            columns.append(columns[GAIN])
+        columns.append(measurement)
 
         block = np.empty((len(plant.delay), len(columns), len(record.t)))
         for index, column in enumerate(columns):
@@ -164,7 +169,7 @@ class ModelLikelihood:
         return _unexplained(block, weights[None])[0]
 
     def weights_by_record(self, weights: np.ndarray) -> list[np.ndarray]:
-        """For each record, the shared weights, its offset, and those of its initial state."""
+        """For each record, the shared weights, its offset, its initial state and its own gain."""
         own = (len(weights) - self.shared_weights) // len(self.records)
         return [weights[place] for place in self._places(self.shared_weights + own)]
 
@@ -173,24 +178,26 @@ class ModelLikelihood:
         own = np.arange(self.shared_weights, width)
         return [np.concatenate([shared, own + i * len(own)]) for i in range(len(self.records))]
 
-    def _prior_precision(self, block: np.ndarray, record: Record) -> np.ndarray:
+    def _prior_precision(self, values: Values, block: np.ndarray, record: Record) -> np.ndarray:
         """The diagonal of Λ for one record's columns."""
         power = np.einsum("mcp,mcp->mc", block, block)[:, :-1] / block.shape[2]
         precision = power / (_WEIGHT_PRIOR_IN_SWINGS * self.scales.swing) ** 2
+        if not self._rests_roughly and "gain_spread" not in values:
+            return precision
+        rough_gain = np.ptp(record.y) / np.ptp(block[:, GAIN], axis=1)
         if self._rests_roughly:
             # The weight after the offset is the gain times the error of the input at rest.
-            gain = np.ptp(record.y) / np.ptp(block[:, GAIN], axis=1)
-            precision[:, self.shared_weights + 1] = 1 / ((gain * record.u0_error) ** 2 + _TINY)
+            variance = (rough_gain * record.u0_error) ** 2
+            precision[:, self.shared_weights + 1] = 1 / (variance + _TINY)
+        if "gain_spread" in values:
+            precision[:, -1] = (rough_gain * np.exp(values["gain_spread"])) ** -2
         return precision
 
     def _initial_responses(self, plant: Dynamics, record: Record) -> list[np.ndarray]:
         """What an earlier input leaves behind, and the free responses of a plant in motion."""
         if self.structure.start is InitialState.AT_REST and not self._rests_roughly:
             return []
-        if (
-            self.structure.start is InitialState.OTHER_INPUT
-            and self.structure.core is Core.INTEGRATOR
-        ):
+        if self.structure.only_balances:
             return [record.t]  # It was never at rest, but ramped.
         paths = [plant]
         if self.structure.start is InitialState.MOVING:

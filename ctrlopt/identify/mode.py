@@ -1,6 +1,7 @@
 """The most probable parameters of one structure, and the evidence for that structure."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -43,7 +44,7 @@ class Mode:
         """θ by name, from which another fit can start."""
         return dict(zip(self.likelihood.names, self.theta.tolist(), strict=True))
 
-    @property
+    @cached_property
     def log_evidence(self) -> float:
         """ln p(y | structure), by Laplace's approximation."""
         std = self.likelihood.std

@@ -8,8 +8,8 @@ from ctrlopt.core.formatting import format_number, format_with_error
 
 from .ensemble import PlantKnowledge
 from .experiment import Experiment
-from .mode import Mode
 from .nominal import formula
+from .problem import Solution
 from .verdict import FitQuality
 
 
@@ -23,7 +23,8 @@ class IdentifiedModel:
         gain_interval: Holds the gain with a probability of 95 %.
         inputs: The gain, delay and time constant of each further input, by its name.
         experiments, predictions: The logs, and the model's output at the times of each.
-        modes: The fits of the rival structures, the most probable first.
+        extras: The backlash, rate limit, curvature and gain spread, where the logs show them.
+        solution: The fits of the rival structures, with their `warm_start`.
         remarks: Sentences on what is doubtful about the fit, or was left out of it.
     """
 
@@ -35,7 +36,8 @@ class IdentifiedModel:
     inputs: dict[str, dict[str, float]]
     experiments: list[Experiment]
     predictions: list[np.ndarray]
-    modes: list[Mode]
+    extras: dict[str, float]
+    solution: Solution
     quality: FitQuality
     remarks: list[str]
 

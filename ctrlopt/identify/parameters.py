@@ -29,6 +29,8 @@ class Scales:
         swing: The range of the measurement.
         noise: A first estimate of the standard deviation of its noise.
         least_noise: What the sensor's resolution alone gives, or a floor for exact logs.
+        inputs: The usual range of the input.
+        blind_time: Half the longest block of samples that was averaged under feedback.
     """
 
     period: float
@@ -36,3 +38,5 @@ class Scales:
     swing: float
     noise: float
     least_noise: float
+    inputs: tuple[float, float]
+    blind_time: float

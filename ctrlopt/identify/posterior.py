@@ -8,9 +8,10 @@ import numpy as np
 from .ensemble import Ensemble
 from .likelihood import CURVATURE, GAIN
 from .mode import Mode
+from .parameters import Values
 from .sampling import CHAINS, draw
 from .selection import score
-from .structures import Dynamics
+from .structures import Dynamics, Extra
 
 PLANTS = 300
 # No structure is the true one and the evidence is approximate, so its differences count by this.
@@ -18,10 +19,12 @@ _TEMPERING = 0.7
 _LEAST_WEIGHT = 0.02
 _MAX_RIVALS = 6
 # The chains of all structures together simulate about this many points.
-_EFFORT = 3_000_000
-_STEP_RANGE = (4, 150)
+_EFFORT = 2_800_000
+_POINTS_A_RECORD = 150  # What it costs to set one up.
+_LEAST_STEPS = 2
+_MOST_STEPS = 240
 # The standard deviations of a nominal model's parameters take at least this many draws.
-_LEAST_DRAWS = 60
+LEAST_DRAWS = 60
 # No plant is exactly its model. This is the least standard deviation of the gain and of the delay,
 # as a share of each.
 _FLOOR = 0.005
@@ -31,6 +34,7 @@ class Draws(NamedTuple):
     """Draws from the posterior of one structure, of which the first `share` join the ensemble."""
 
     mode: Mode
+    values: Values
     dynamics: Dynamics
     weights: np.ndarray
     share: int
@@ -43,17 +47,19 @@ def sample_rivals(modes: Sequence[Mode], nominal: Mode, rng: np.random.Generator
     weights[_MAX_RIVALS:] = 0
     weights[weights < _LEAST_WEIGHT * weights.sum()] = 0
     shares = np.diff(np.round(PLANTS * np.cumsum(weights) / weights.sum()), prepend=0).astype(int)
-    by_structure = {mode.structure: share for mode, share in zip(modes, shares, strict=True)}
-    others = [mode for mode in modes if mode is not nominal and by_structure[mode.structure]]
-    chosen = [nominal, *others]
-    return [_sample(mode, by_structure.get(mode.structure, 0), rng) for mode in chosen]
+    own = sum(share for mode, share in zip(modes, shares, strict=True) if mode is nominal)
+    rivals = [_sample(nominal, own, max(own, LEAST_DRAWS), rng)]
+    for mode, share in zip(modes, shares, strict=True):
+        if share and mode is not nominal:
+            rivals.append(_sample(mode, share, share, rng))
+    return rivals
 
 
-def _sample(mode: Mode, share: int, rng: np.random.Generator) -> Draws:
+def _sample(mode: Mode, share: int, count: int, rng: np.random.Generator) -> Draws:
     likelihood = mode.likelihood
-    count = max(share, _LEAST_DRAWS) if share else _LEAST_DRAWS
-    points = sum(len(record.t) for record in likelihood.records)
-    steps = int(np.clip(_EFFORT * max(share, 1) / PLANTS / (CHAINS * points), *_STEP_RANGE))
+    points = sum(len(record.t) + _POINTS_A_RECORD for record in likelihood.records)
+    most = min(_EFFORT / (CHAINS * points), _MOST_STEPS)
+    steps = max(round(most * count / PLANTS), _LEAST_STEPS)
     thetas = draw(mode, count, steps, rng)
     weights = []
     for batch in np.array_split(thetas, 1 + count // (2 * CHAINS)):
@@ -61,8 +67,9 @@ def _sample(mode: Mode, share: int, rng: np.random.Generator) -> Draws:
         root = np.linalg.cholesky(evaluation.information).transpose(0, 2, 1)
         errors = np.linalg.solve(root, rng.standard_normal((*evaluation.weights.shape, 1)))
         weights.append(evaluation.weights + errors[..., 0])
-    dynamics = mode.structure.dynamics(likelihood.values(thetas), likelihood.scales)
-    return Draws(mode, dynamics, np.vstack(weights), share)
+    values = likelihood.values(thetas)
+    dynamics = mode.structure.dynamics(values, likelihood.scales)
+    return Draws(mode, values, dynamics, np.vstack(weights), share)
 
 
 def ensemble_of(rivals: Sequence[Draws], unseen_gain: float, rng: np.random.Generator) -> Ensemble:
@@ -86,8 +93,9 @@ def ensemble_of(rivals: Sequence[Draws], unseen_gain: float, rng: np.random.Gene
 
 
 def _local_gains(draws: Draws, rng: np.random.Generator) -> np.ndarray:
-    """Where the gain changes with the input, each plant has that at some input within the range."""
+    """Where the gain changes, each plant has that of some run, at some input within the range."""
     gains = draws.weights[:, GAIN]
-    if not draws.mode.structure.curved:
-        return gains
-    return gains + draws.weights[:, CURVATURE] * rng.uniform(-1, 1, len(gains))
+    if Extra.CURVE in draws.mode.structure.extras:
+        gains = gains + draws.weights[:, CURVATURE] * rng.uniform(-1, 1, len(gains))
+    spread = np.exp(draws.values.get("gain_spread", -np.inf))
+    return gains * np.exp(spread * rng.standard_normal(len(gains)))

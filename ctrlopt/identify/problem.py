@@ -1,9 +1,10 @@
 """Set up the search on a set of logs: leave out glitches, and condense as far as is safe."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,8 +13,8 @@ from .glitches import find_glitches
 from .mode import Mode
 from .parameters import Scales
 from .records import Record, condensed, in_full
-from .selection import StructureSearch
-from .structures import Core, InitialState
+from .selection import StructureSearch, score
+from .structures import NO_EXTRAS, Core, Extra, InitialState, ModelStructure
 
 # All logs together are condensed to about this many points, but none to fewer than the second.
 _POINTS = 500
@@ -25,6 +26,8 @@ _EXACT_FIT = 1e-4
 _BLOCK_IN_DEAD_TIMES = 0.4
 _MAX_REFINEMENTS = 4
 _WORTH_REFINING = 1.5
+# A warm start keeps the structures that are no further than this behind, in log-probability.
+_WORTH_KEEPING = 30.0
 # A curve takes at least three inputs, this far apart as a share of the range.
 _DISTINCT_INPUTS = 0.1
 _USUAL = (2, 98)  # Percentiles.
@@ -35,17 +38,23 @@ class FitProblem:
     """Experiments on one plant.
 
     Attributes:
+        has_actuator: Whether to look for backlash and a rate limit.
         longest_block: In seconds; see `records`.
     """
 
     experiments: Sequence[Experiment]
     cores: Sequence[Core]
+    has_actuator: bool = False
     longest_block: float = math.inf
 
     @property
     def input_range(self) -> tuple[float, float]:
         ends = [end for e in self.experiments for end in (e.u.min(), e.u.max(), e.u0)]
         return float(min(ends)), float(max(ends))
+
+    @property
+    def resolution(self) -> float:
+        return max(experiment.resolution for experiment in self.experiments)
 
     @cached_property
     def usual_inputs(self) -> tuple[float, float]:
@@ -55,52 +64,62 @@ class FitProblem:
 
     def search(self) -> StructureSearch:
         points = max(_POINTS // len(self.experiments), _LEAST_POINTS)
-        records = [
-            condensed(e, self.usual_inputs, points, self._longest_block(e))
-            for e in self.experiments
-        ]
+        records = [condensed(e, points, self._longest_block(e)) for e in self.experiments]
         may_move = all(experiment.can_show_motion for experiment in self.experiments)
         starts = list(InitialState) if may_move else [InitialState.AT_REST]
-        return StructureSearch(
-            records, self._scales(records), self.cores, starts, self._may_curve()
-        )
+        return StructureSearch(records, self._scales(records), self.cores, starts, self._extras())
 
-    def prepared(self) -> tuple["FitProblem", StructureSearch, Mode]:
-        """This problem without glitches and in blocks that suit its plant, and a first fit."""
-        problem = replace(self, experiments=[e.without(find_glitches(e)) for e in self.experiments])
+    def solve(self) -> "Solution":
+        """Fit all structures, without glitches and in blocks that suit the plant."""
+        problem = self._without_glitches()
         search = problem.search()
-        pilot = search.pilot()
+        simplest = search.simplest()
         for _ in range(_MAX_REFINEMENTS):
-            block = _BLOCK_IN_DEAD_TIMES * _dead_time(pilot)
+            block = _BLOCK_IN_DEAD_TIMES * _dead_time(max(simplest, key=score))
             if not problem._is_too_coarse(search.records, block):
                 break
             problem = replace(problem, longest_block=block)
             search = problem.search()
-            pilot = search.pilot()
+            simplest = search.simplest()
 
-        checked = [
-            e.without(find_glitches(e, problem.errors(pilot, e))) for e in problem.experiments
-        ]
-        pairs = zip(checked, problem.experiments, strict=True)
+        checked = problem._without_glitches(max(simplest, key=score))
+        pairs = zip(checked.experiments, problem.experiments, strict=True)
         if any(np.any(new.usable != old.usable) for new, old in pairs):
-            problem = replace(problem, experiments=checked)
-            search = problem.search()
-        return problem, search, pilot
+            search = checked.search()
+            simplest = search.simplest()
+        return Solution(checked, search, search.rivals(simplest))
 
-    def errors(self, mode: Mode, experiment: Experiment) -> np.ndarray:
+    def solve_from(self, warm_start: Mapping[str, Any]) -> "Solution":
+        """As `solve`, but from the `warm_start` of a solution on some of the same logs."""
+        problem = replace(self._without_glitches(), longest_block=warm_start["longest_block"])
+        search = problem.search()
+        earlier = [(ModelStructure.from_data(form), values) for form, values in warm_start["modes"]]
+        return Solution(problem, search, search.refitted(earlier))
+
+    def errors(self, mode: Mode, experiment: Experiment, *, own_gain: bool = True) -> np.ndarray:
         """The measurement less the simulated model at every row of any log.
 
-        The log's offset and initial state are those that leave the least errors.
+        The log's offset and initial state are those that leave the least errors. So is its gain, if
+        that differs from log to log and `own_gain` allows it.
         """
         likelihood = mode.likelihood
-        record = in_full(experiment, self.usual_inputs)
+        record = in_full(experiment)
         *columns, y = likelihood.columns(likelihood.values(mode.theta[None]), record)[0]
+        if Extra.GAIN_BY_LOG in mode.structure.extras and not own_gain:
+            columns.pop()
         shared = likelihood.shared_weights
         errors = y - mode.weights[:shared] @ columns[:shared]
         own = np.array(columns[shared:]).T
         own /= np.abs(own).max(axis=0) + np.finfo(float).tiny
         used = experiment.usable
         return errors - own @ np.linalg.lstsq(own[used], errors[used])[0]
+
+    def _without_glitches(self, mode: Mode | None = None) -> "FitProblem":
+        cleaned = [
+            e.without(find_glitches(e, self.errors(mode, e) if mode else None))
+            for e in self.experiments
+        ]
+        return replace(self, experiments=cleaned)
 
     def _longest_block(self, experiment: Experiment) -> float:
         if not experiment.is_restless:
@@ -116,24 +135,49 @@ class FitProblem:
 
     def _scales(self, records: Sequence[Record]) -> Scales:
         swing = max(float(np.ptp(record.y)) for record in records)
-        resolution = max(experiment.resolution for experiment in self.experiments)
-        least_noise = max(resolution / math.sqrt(12), _EXACT_FIT * swing)
+        least_noise = max(self.resolution / math.sqrt(12), _EXACT_FIT * swing)
+        pairs = zip(self.experiments, records, strict=True)
+        blocks = [(r.counts.max() - 1) * e.period for e, r in pairs if e.closed_loop]
         return Scales(
             period=max(experiment.period for experiment in self.experiments),
             span=max(float(record.t[-1]) for record in records),
             swing=swing,
             noise=max(least_noise, *(experiment.noise for experiment in self.experiments)),
             least_noise=least_noise,
+            inputs=self.usual_inputs,
+            blind_time=max(blocks, default=0.0) / 2,
         )
 
-    def _may_curve(self) -> bool:
+    def _extras(self) -> Extra:
+        """Those that these logs could show."""
+        extras = NO_EXTRAS
+        if len(self.experiments) > 1:
+            extras |= Extra.GAIN_BY_LOG
         low, high = self.usual_inputs
-        margin = _DISTINCT_INPUTS * (high - low)
-        return any(
-            np.any((e.u > low + margin) & (e.u < high - margin))
-            or low + margin < e.u0 < high - margin
-            for e in self.experiments
-        )
+        inputs = np.concatenate([np.append(e.u, e.u0) for e in self.experiments])
+        if np.any(np.abs(inputs - (low + high) / 2) < (1 / 2 - _DISTINCT_INPUTS) * (high - low)):
+            extras |= Extra.CURVE
+        if self.has_actuator:
+            extras |= Extra.BACKLASH | Extra.RATE_LIMIT
+        return extras
+
+
+class Solution(NamedTuple):
+    """A problem as it was solved, and the fits of the rival structures, the most probable first."""
+
+    problem: FitProblem
+    search: StructureSearch
+    modes: list[Mode]
+
+    @property
+    def warm_start(self) -> dict[str, Any]:
+        """Plain data, from which a fit with further logs can begin."""
+        least = score(self.modes[0]) - _WORTH_KEEPING
+        modes = [
+            [mode.structure.to_data(), mode.values] for mode in self.modes if score(mode) > least
+        ]
+        block = _BLOCK_IN_DEAD_TIMES * _dead_time(self.modes[0])
+        return {"longest_block": block, "modes": modes}
 
 
 def _dead_time(mode: Mode) -> float:

@@ -23,7 +23,10 @@ _START_PREFERENCE = 2.0
 
 
 class Held(NamedTuple):
-    """A signal that is 0 at first, and holds each level from its knot, which is in ticks."""
+    """A signal that is 0 at first, and holds each level from its knot, which is in ticks.
+
+    The levels have shape (1, knots), or (models, knots) if they differ between models.
+    """
 
     knots: np.ndarray
     levels: np.ndarray
@@ -38,7 +41,7 @@ class Record:
         t, y, counts: The mean time and measurement of each block, and its number of samples.
         waits: The time from each block to the one before.
         control, inputs: The plant's input, and the further ones.
-        curve: A parabola in the input, which is the same at both ends of its range.
+        control_by_block: The input with a knot at each block, for an actuator to follow.
         u0, y0: What was taken off the input and the measurement.
         u0_error: The standard deviation of the input at rest.
     """
@@ -50,16 +53,14 @@ class Record:
     counts: np.ndarray
     waits: np.ndarray
     control: Held
-    curve: Held
+    control_by_block: Held
     inputs: list[Held]
     u0: float
     y0: float
     u0_error: float
 
 
-def condensed(
-    experiment: Experiment, usual_inputs: tuple[float, float], points: int, longest_block: float
-) -> Record:
+def condensed(experiment: Experiment, points: int, longest_block: float) -> Record:
     """A record of about so many points, whose blocks last at most `longest_block` seconds."""
     first_rows = _blocks(experiment, points, longest_block)
     stop = len(experiment.u)
@@ -68,13 +69,13 @@ def condensed(
         first = _most_informative(experiment, first_rows, most)
         stop = np.append(first_rows, stop)[first + most]
         first_rows = first_rows[first : first + most]
-    return _record(experiment, usual_inputs, first_rows, stop, experiment.usable)
+    return _record(experiment, first_rows, stop, experiment.usable)
 
 
-def in_full(experiment: Experiment, usual_inputs: tuple[float, float]) -> Record:
+def in_full(experiment: Experiment) -> Record:
     """A record with a point for each row, usable or not."""
     count = len(experiment.u)
-    return _record(experiment, usual_inputs, np.arange(count), count, np.ones(count, dtype=bool))
+    return _record(experiment, np.arange(count), count, np.ones(count, dtype=bool))
 
 
 def _blocks(experiment: Experiment, points: int, longest_block: float) -> np.ndarray:
@@ -109,11 +110,7 @@ def _most_informative(experiment: Experiment, first_rows: np.ndarray, count: int
 
 
 def _record(
-    experiment: Experiment,
-    usual_inputs: tuple[float, float],
-    first_rows: np.ndarray,
-    stop: int,
-    usable: np.ndarray,
+    experiment: Experiment, first_rows: np.ndarray, stop: int, usable: np.ndarray
 ) -> Record:
     log = experiment.log
     rows = slice(int(first_rows[0]), int(stop))
@@ -133,11 +130,6 @@ def _record(
     def held(values: np.ndarray) -> Held:
         return _held(t / tick, values, firsts)
 
-    def parabola(values: np.ndarray | float) -> np.ndarray | float:
-        low, high = usual_inputs
-        inside = np.clip(values, low, high)
-        return (inside - low) * (inside - high) / (high - low)
-
     times = block_means(t)
     return Record(
         rows=rows,
@@ -148,7 +140,7 @@ def _record(
         # Equal waits let the filter keep its coefficients, and rounding must not hide them.
         waits=tick * np.round(np.diff(times, prepend=times[0]) / tick),
         control=held(u - u0),
-        curve=held(np.asarray(parabola(u) - parabola(u0))),
+        control_by_block=_held_by_block(t / tick, u - u0, firsts),
         inputs=[held(values[rows] - values[rows.start]) for values in log.inputs.values()],
         u0=u0,
         y0=y0,
@@ -159,8 +151,12 @@ def _record(
 def _held(ticks: np.ndarray, values: np.ndarray, firsts: np.ndarray) -> Held:
     """A signal with its own knots if they are few, and otherwise its mean over each block."""
     changes = np.flatnonzero(np.diff(values, prepend=np.nan))
-    if len(changes) <= len(firsts):
-        return Held(np.rint(ticks[changes]).astype(np.int64), values[changes])
+    if len(changes) > len(firsts):
+        return _held_by_block(ticks, values, firsts)
+    return Held(np.rint(ticks[changes]).astype(np.int64), values[None, changes])
+
+
+def _held_by_block(ticks: np.ndarray, values: np.ndarray, firsts: np.ndarray) -> Held:
     lengths = np.diff(ticks, append=ticks[-1] + _TICKS_PER_SAMPLE)
     means = np.add.reduceat(values * lengths, firsts) / np.add.reduceat(lengths, firsts)
-    return Held(np.rint(ticks[firsts]).astype(np.int64), means)
+    return Held(np.rint(ticks[firsts]).astype(np.int64), means[None])

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from enum import Enum, IntEnum
+from enum import Enum, Flag, IntEnum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,6 @@ from .parameters import Parameter, Scales, Values
 _SHORTEST_LAG_IN_PERIODS = 0.05
 _LONGEST_LAG_IN_SPANS = 20
 _LONGEST_DEAD_TIME_IN_SPANS = 0.9
-_LEAST_DAMPING = 0.005
 # Slower growth cannot be told from an integrator with a drifting load.
 _SLOWEST_GROWTH_IN_SPANS = 0.4
 # The shortest lag that the simulation resolves.
@@ -23,6 +22,13 @@ _LEAST_MINOR_LAG_IN_PERIODS = 1 / 256
 _USUAL_LAG_IN_SPANS = 0.1
 _USUAL_DEAD_TIME_IN_SPANS = 0.02
 _TIME_PRIOR_WIDTH = 2.0
+# A logarithm. Above 1 the poles are real, and so a core of one lag with a minor one.
+_DAMPING = Parameter("damping", math.log(0.6), 1.0, math.log(0.005), 0.0)
+# The minor lags' share of the dead time, and the shorter one's share of that. Both are nearly flat.
+_LAG_SHARE = Parameter("lag_share", 0.5, 0.4, 0.0, 1.0)
+_THIRD_SHARE = Parameter("third_share", 0.25, 0.2, 0.0, 0.5)
+# The logarithm of the gain's standard deviation between logs, as a share of the gain.
+_GAIN_SPREAD = Parameter("gain_spread", math.log(0.03), 1.0, math.log(0.003), math.log(0.5))
 
 
 class Core(Enum):
@@ -40,6 +46,18 @@ class InitialState(IntEnum):
     AT_REST = 0
     OTHER_INPUT = 1  # At rest, but with another input than its first.
     MOVING = 2
+
+
+class Extra(Flag):
+    """Departures from one linear plant, each of which a model has only if the logs show it."""
+
+    GAIN_BY_LOG = auto()  # The gain differs from log to log.
+    CURVE = auto()  # The gain changes with the input, along a straight line.
+    BACKLASH = auto()
+    RATE_LIMIT = auto()
+
+
+NO_EXTRAS = Extra(0)
 
 
 class Dynamics(NamedTuple):
@@ -63,7 +81,6 @@ class ModelStructure:
 
     Attributes:
         minor_lags: How many of T₂ and T₃ there are.
-        curved: Whether the gain changes with the input, along a straight line.
         lead: The output may move this long before the input, in seconds.
     """
 
@@ -71,8 +88,22 @@ class ModelStructure:
     minor_lags: int = 0
     zero: bool = False
     start: InitialState = InitialState.AT_REST
-    curved: bool = False
+    extras: Extra = NO_EXTRAS
     lead: float = 0.0
+
+    @property
+    def plain(self) -> "ModelStructure":
+        """The transfer function alone, as in `STRUCTURES`."""
+        return ModelStructure(self.core, self.minor_lags, self.zero)
+
+    @property
+    def is_simplest(self) -> bool:
+        return not self.minor_lags and not self.zero
+
+    @property
+    def only_balances(self) -> bool:
+        """Whether this is an integrator that is steady but for a ramp."""
+        return self.core is Core.INTEGRATOR and self.start is InitialState.OTHER_INPUT
 
     @property
     def order(self) -> int:
@@ -94,6 +125,15 @@ class ModelStructure:
         """The number of time constants and dampings."""
         return self.order + self.zero - (self.core is Core.INTEGRATOR)
 
+    def to_data(self) -> list:
+        """Plain data for a warm start, which needs no lead."""
+        return [self.core.name, self.minor_lags, self.zero, int(self.start), self.extras.value]
+
+    @classmethod
+    def from_data(cls, data: list) -> "ModelStructure":
+        core, minor_lags, zero, start, extras = data
+        return cls(Core[core], minor_lags, zero, InitialState(start), Extra(extras))
+
     def parameters(self, scales: Scales) -> list[Parameter]:
         parameters = [dead_time_parameter("dead_time", scales)]
         if self.core is Core.UNSTABLE:
@@ -102,14 +142,16 @@ class ModelStructure:
         elif self.core is not Core.INTEGRATOR:
             parameters.append(lag_parameter("lag", scales))
         if self.core is Core.PAIR:
-            parameters.append(Parameter("damping", -0.5, 1.0, math.log(_LEAST_DAMPING), 0.0))
+            parameters.append(_DAMPING)
         if self.minor_lags >= 1:
-            parameters.append(Parameter("lag_share", 0.5, 0.4, 0.0, 1.0))
+            parameters.append(_LAG_SHARE)
         if self.minor_lags == 2:
-            parameters.append(Parameter("third_share", 0.25, 0.2, 0.0, 0.5))
+            parameters.append(_THIRD_SHARE)
         if self.zero:
             longest = math.asinh(scales.span / scales.period)
             parameters.append(Parameter("zero", 0.0, longest / 2, -longest, longest))
+        if Extra.GAIN_BY_LOG in self.extras:
+            parameters.append(_GAIN_SPREAD)
         return parameters
 
     def dynamics(self, values: Values, scales: Scales, *, mirrored: bool = False) -> Dynamics:
@@ -120,11 +162,14 @@ class ModelStructure:
         third = in_lags * values.get("third_share", 0.0)
         for lag in (in_lags - third, third)[: self.minor_lags]:
             den = _times_lag(den, lag + _LEAST_MINOR_LAG_IN_PERIODS * scales.period)
+        delay = dead_time - in_lags - self.lead
         num = np.zeros((len(den), MAX_ORDER))
         num[:, 0] = 1.0
         if self.zero:
             num[:, 1] = scales.period * np.sinh(values["zero"])
-        return Dynamics(num, den, dead_time - in_lags - self.lead)
+            # A zero passes the input on at once. Within a block, that would fit the controller.
+            delay += scales.blind_time
+        return Dynamics(num, den, delay)
 
     def input_dynamics(self, values: Values, scales: Scales, index: int) -> Dynamics:
         """A further input has its own lag and delay, and shares a core that never settles."""

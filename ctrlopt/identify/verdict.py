@@ -30,11 +30,11 @@ class Doubt(NamedTuple):
 _GOOD = Doubt(gain=0.06, magnitude=1.25, phase=15.0)
 _FAIR = Doubt(gain=math.inf, magnitude=2.5, phase=60.0)
 _GOOD_MISFIT = 0.15
-_FAIR_MISFIT = 0.6
+_FAIR_MISFIT = 0.7
 # The noise is only an estimate, so errors up to this multiple of it are put down to noise.
 _NOISE_ALLOWANCE = 1.1
 # A loop removes errors that are slower than this many radians at its crossover.
-_LOOP_MEMORY = 5.0
+_LOOP_MEMORY = 2.0
 
 # A step test lasts this many residence times, and has this many samples a radian at the crossover.
 _TEST_LENGTH = 6.0
