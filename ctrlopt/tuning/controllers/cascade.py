@@ -28,7 +28,7 @@ class Cascade(Composite):
 
     Parameters are named as in "inner.kp". Responses are those of the outer output. The inner loop
     is judged on its own, as it runs with the outer one in manual, and the outer loop with the
-    inner one closed.
+    inner one closed. Unless a metric names one of those, both are also opened at the plant's input.
     """
 
     def __init__(self, inner: Block, outer: Block) -> None:
@@ -104,14 +104,16 @@ class Cascade(Composite):
         through_inner = K[:, :, 1:] / (1 + inner.L)
         outer = OpenLoop(G[:, 1:] * through_inner, through_inner)
         if loop is None:
-            return [inner, outer]
+            # The actuator is in both loops, which together can be more fragile than either.
+            both = inner.L + G[:, 1:] * K[:, :, 1:]
+            return [inner, outer, OpenLoop(both, K[:, :, 1:])]
         if loop not in ("inner", "outer"):
             raise ValueError(f'A cascade has the loops "inner" and "outer"; got {loop!r}.')
         return [inner if loop == "inner" else outer]
 
     @property
     def loop_labels(self) -> list[str]:
-        return list(self.loops)
+        return [*self.loops, "both, at u"]
 
     def to_dict(self) -> dict[str, Any]:
         return {"type": "Cascade"} | {name: block.to_dict() for name, block in self.loops.items()}

@@ -17,13 +17,12 @@ from ctrlopt.tuning.linear.system import System
 from . import pid_settings, pid_shapes
 from .base import Controller
 from .block import OutputLimits, Setting
+from .pid_equations import METHODS, continuous_system, sampling_lag, transfer_function
 from .pid_settings import BESIDE_GAINS
 from .rules import simc
 from .shaped import LoopShape, ShapedBlock
 from .start import Aims, SeenPlant, Start, Values, worst_peak
 
-# How much of the present error each method puts into the integral.
-METHODS = {"backward": 1.0, "tustin": 0.5, "forward": 0.0}
 # The SIMC rule is the start if it keeps Ms and noise gain within these multiples of the aims.
 _RULE_MS = 1.5
 _RULE_NOISE_GAIN = 3
@@ -287,23 +286,7 @@ class PID(ShapedBlock):
     def _build(self) -> System:
         if self.dt:
             return self.difference_equation().system()
-        gains = self.gains
-        derivative_weights = np.array([self.settings.get("c", 1.0), -1.0])
-        D = gains.kp * np.array([[self._weight(), -1.0]])
-        E = None
-        # Each state is (pole, its row of B, its entry of C).
-        states: list[tuple[float, Any, float]] = []
-        if gains.ki:
-            states.append((0.0, [gains.ki, -gains.ki], 1.0))
-        if gains.kd and gains.tf:  # kd s / (tf s + 1) = kd/tf - (kd/tf) / (tf s + 1)
-            states.append((-1 / gains.tf, derivative_weights / gains.tf, -gains.kd / gains.tf))
-            D += gains.kd / gains.tf * derivative_weights
-        elif gains.kd:
-            E = gains.kd * derivative_weights[None]
-        A = np.diag([pole for pole, _, _ in states])
-        B = np.reshape([row for _, row, _ in states], (-1, 2))
-        C = np.array([[entry for _, _, entry in states]])
-        return System(A, B, C, D, 0.0, E)
+        return continuous_system(self.gains, self._weight(), self.settings.get("c", 1.0))
 
     def _unwinding(self) -> np.ndarray:
         if self.dt:
@@ -320,13 +303,9 @@ class PID(ShapedBlock):
             raise ValueError("With kp=0 there is no ti to set the anti-windup by. Give tt.")
         return math.sqrt(abs(gains.ki / gains.kd)) if gains.kd else abs(gains.ki / gains.kp)
 
-    def _sampling_lag(self, tf: float) -> float:
-        """What sampling adds to tf. Tustin's rule would make an unfiltered derivative ring."""
-        return self.dt / 2 if self.method == "tustin" and tf else self.dt
-
     def _skew(self, tf: float) -> float:
         """By how much the derivative's rule lags behind the integral's, as `Series` takes it."""
-        return self._sampling_lag(tf) - METHODS[self.method] * self.dt
+        return sampling_lag(self.method, self.dt, tf) - METHODS[self.method] * self.dt
 
     # Its exports.
 
@@ -339,7 +318,7 @@ class PID(ShapedBlock):
             )
         gains = self.gains
         dt = self.dt
-        lag = gains.tf + self._sampling_lag(gains.tf)
+        lag = gains.tf + sampling_lag(self.method, dt, gains.tf)
         low, high = self.bounds()[:, 0].tolist()
         return DifferenceEquation(
             dt=dt,
@@ -357,18 +336,7 @@ class PID(ShapedBlock):
         )
 
     def _undelayed(self) -> Any:
-        import control
-
-        # A is diagonal, so from y the system is a sum of partial fractions.
-        system = self.system
-        num = np.array([-system.D[0, 1]])
-        den = np.ones(1)
-        if system.E is not None:
-            num = np.append(-system.E[0, 1], num)
-        for pole, residue in zip(system.A.diagonal(), -system.C[0] * system.B[:, 1], strict=True):
-            num = np.polyadd(np.convolve(num, [1, -pole]), residue * den)
-            den = np.convolve(den, [1, -pole])
-        return control.tf(num, den, self.dt)
+        return transfer_function(self.system)
 
     @property
     def familiar_values(self) -> dict[str, float]:

@@ -27,7 +27,8 @@ class Structure(Block):
         Structure(lambda k, z: k * (s + z) / s, {"k": (0.1, 10), "z": (0.1, 10)})
 
     Args:
-        function: Returns a python-control system, or (numerator, denominator), which is faster.
+        function: Returns a python-control system or, which is faster, (numerator, denominator) or
+            a matrix of gains.
             It takes keyword arguments if `space` is a dict, and one array if it is a list.
         space: As for `minimize`; a number fixes a parameter. A positive range of a decade or more
             is searched on a log scale.
@@ -126,6 +127,8 @@ class Structure(Block):
         made = self._called()
         if isinstance(made, tuple):
             return control.tf(*made, self.dt)
+        if isinstance(made, np.ndarray):
+            return control.ss([], [], [], made, self.dt)
         if not self._acts_on_error:
             made = -made[:, len(self.controlled) :]
         if not self.dt:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
+from .reduction import minimal, split, without_copies
 from .system import System, parallel, routed
 
 
@@ -50,7 +51,7 @@ class DelayedSystem:
             own_outputs = np.diag((delays == pattern).all(axis=1)).astype(float)
             own_taps = [[tap == wanted for tap in taps] for wanted in enumerate(pattern)]
             copies.append(routed(system, own_outputs, np.array(own_taps, float)).connected())
-        rational = parallel(copies).without_copies()
+        rational = without_copies(parallel(copies))
         if len(rational.unstable_poles) < len(system.unstable_poles):
             raise ValueError(
                 "The plant has an unstable mode that no input moves or no output shows."
@@ -66,7 +67,7 @@ def _copied_integrators(rational: System, taps: list[Tap], shape: tuple[int, ...
     """The unstable modes that vanish once each input's taps are joined again."""
     if not len(rational.unstable_poles):
         return 0
-    unstable, _ = rational.split()
+    unstable, _ = split(rational)
     # For a mode at p, a dead time L is only the factor exp(-p L).
     B = np.zeros((unstable.order, shape[1]))
     for column, tap in zip(unstable.B.T, taps, strict=True):
@@ -75,7 +76,7 @@ def _copied_integrators(rational: System, taps: list[Tap], shape: tuple[int, ...
         else:
             shift = linalg.expm(-tap.delay * unstable.A)
         B[:, tap.input] += shift @ column
-    distinct = replace(unstable, B=B, D=np.zeros(shape)).minimal(rational.rounding)
+    distinct = minimal(replace(unstable, B=B, D=np.zeros(shape)), rational.rounding)
 
     def besides_integrators(system: System) -> int:
         return np.sum(np.abs(system.in_s_plane(system.poles)) > rational.integrator_radius)

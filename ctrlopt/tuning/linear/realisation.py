@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .polynomials import LEAST_REACH, NEGLIGIBLE, cleaned, split_at_one
+from .polynomials import cleaned, split_at_one
+from .reduction import without_copies, without_instant_modes
 from .system import System, parallel, routed
 
 MAX_ORDER = 500
@@ -36,8 +37,12 @@ def realise(
             "Give a transfer function or a state-space system."
         )
     dt = _time_base(getattr(model, "dt", 0.0), period)
+    if isinstance(model, np.ndarray) and model.ndim == 2:  # A matrix of gains, as `lqr` gives.
+        _check_coefficients([model], 0, what)
+        outputs, inputs = model.shape
+        return System(np.eye(0), np.eye(0, inputs), np.eye(outputs, 0), model.astype(float), period)
     if all(hasattr(model, name) for name in "ABCD"):
-        return _without_instant_modes(_from_state_space(model, dt, what), unit)
+        return without_instant_modes(_from_state_space(model, dt, what), unit)
     if hasattr(model, "num") and hasattr(model, "den"):
         model = model.num, model.den
     if not (isinstance(model, tuple) and len(model) == 2):
@@ -68,32 +73,6 @@ def _from_state_space(model: Any, dt: float | None, what: str) -> System:
     return System(A, B.reshape(len(A), inputs), C.reshape(outputs, len(A)), D, dt).balanced()
 
 
-def _without_instant_modes(system: System, unit: float) -> System:
-    """Stable modes that are negligibly fast, as `polynomials` judges that, act at once.
-
-    This is a singular perturbation: dx/dt = 0 for the states whose own rates are that fast.
-    """
-    rates = -system.A.diagonal()
-    if system.is_discrete or rates.max(initial=0.0) * NEGLIGIBLE < LEAST_REACH * unit:
-        return system
-    fast = rates * NEGLIGIBLE >= LEAST_REACH * unit
-    slow = ~fast
-    fast_block = system.A[np.ix_(fast, fast)]
-    slowest_fast = -np.linalg.eigvals(fast_block).real.max()
-    if not slow.any() or slowest_fast <= 0:
-        return system
-    from_slow = -np.linalg.solve(fast_block, system.A[np.ix_(fast, slow)])
-    from_input = -np.linalg.solve(fast_block, system.B[fast])
-    to_slow = system.A[np.ix_(slow, fast)]
-    reduced = System(
-        system.A[np.ix_(slow, slow)] + to_slow @ from_slow,
-        system.B[slow] + to_slow @ from_input,
-        system.C[:, slow] + system.C[:, fast] @ from_slow,
-        system.D + system.C[:, fast] @ from_input,
-    )
-    return reduced if np.abs(reduced.poles).max() < NEGLIGIBLE * slowest_fast else system
-
-
 def _from_transfer_matrix(
     nums: Polynomials, dens: Polynomials, dt: float | None, what: str, derivative: bool, unit: float
 ) -> System:
@@ -115,7 +94,7 @@ def _from_transfer_matrix(
     for i, j in np.ndindex(outputs, inputs):
         entry = entry_of(i, j, f"{what}, entry [{i}, {j}],")
         entries.append(routed(entry, np.eye(outputs)[:, [i]], np.eye(inputs)[[j]]))
-    return parallel(entries).without_copies()
+    return without_copies(parallel(entries))
 
 
 def _polynomials(given: Any, what: str) -> Polynomials:

@@ -26,10 +26,6 @@ _AT_ZERO = 1e-9
 _POLE_ROUNDING = 1e-13
 _COEFFICIENT_ROUNDING = 1e-11
 _MOST_INTEGRATORS = 4
-# A new direction of a Krylov space that is weaker than this is rounding noise.
-_RANK_TOLERANCE = 1e-7
-# So is a column of B below this share of the largest.
-_NEGLIGIBLE_COLUMN = 1e-13
 # A zero beyond this multiple of the largest entry of A lies at infinity.
 _INFINITE_ZERO = 1e7
 # A root is lightly damped beyond this ratio of imaginary to real part: a damping ratio below 0.2.
@@ -130,7 +126,7 @@ class System:
         """Fast sampling brings every pole near z = 1, so nearness alone shows no integrator."""
         if self._triangular[0] is self.A:
             return _ROUNDING_OF_ONE
-        strengths = linalg.svdvals(self._drift)
+        strengths = linalg.svdvals(self.drift)
         nullity = np.sum(strengths <= _SINGULAR * strengths[0] + _ROUNDING_OF_ONE)
         if not nullity:
             return _ROUNDING_OF_ONE
@@ -138,7 +134,7 @@ class System:
         return max(2 * furthest, _AT_ONE * strengths[0], _ROUNDING_OF_ONE)
 
     @property
-    def _drift(self) -> np.ndarray:
+    def drift(self) -> np.ndarray:
         """From the states to their rates, or to their changes in a sample."""
         return self.A - np.eye(self.order) if self.is_discrete else self.A
 
@@ -165,18 +161,6 @@ class System:
         if self.E is not None:
             values += self.E[:, :, None] * points
         return values.transpose(2, 0, 1)
-
-    def independent_outputs(self) -> list[int]:
-        """The outputs that can rest at a value of their own, whatever the earlier ones rest at."""
-        balance = np.hstack([self._drift, self.B])
-        known = list(_unit_rows(balance))
-        rank = np.linalg.matrix_rank(known, _RANK_TOLERANCE) if known else 0
-        independent: list[int] = []
-        for output, row in enumerate(_unit_rows(np.hstack([self.C, self.D]))):
-            known.append(row)
-            if np.linalg.matrix_rank(known, _RANK_TOLERANCE) > rank + len(independent):
-                independent.append(output)
-        return independent
 
     def step_response(self, t: np.ndarray) -> np.ndarray:
         """The first output after a step in the first input: exact if t is evenly spaced from 0."""
@@ -216,41 +200,10 @@ class System:
         keep = driven & seen
         return replace(self, A=self.A[keep][:, keep], B=self.B[keep], C=self.C[:, keep])
 
-    def split(self) -> tuple[System, System]:
-        """The unstable part, and the stable part with the feedthrough. Their sum is the system."""
-        T, Z, n = linalg.schur(self.A, sort=lambda re, im: self.is_unstable(complex(re, im)))
-        B = Z.T @ self.B
-        C = self.C @ Z
-        if 0 < n < self.order:
-            # The X with T11 X - X T22 = -T12 changes the coordinates so that T12 vanishes.
-            X = linalg.solve_sylvester(T[:n, :n], -T[n:, n:], -T[:n, n:])
-            B[:n] -= X @ B[n:]
-            C[:, n:] += C[:, :n] @ X
-        unstable = System(T[:n, :n], B[:n], C[:, :n], np.zeros_like(self.D), self.dt)
-        stable = replace(self, A=T[n:, n:], B=B[n:], C=C[:, n:])
-        return unstable, stable
-
-    def minimal(self, rounding: float = 0.0) -> System:
-        """The part that is both controllable and observable. A is known to within `rounding`."""
-        controllable = self._projected(_krylov_basis(self._drift, self.B, rounding))
-        observable = _krylov_basis(controllable._drift.T, controllable.C.T, rounding)
-        return controllable._projected(observable)
-
     @property
     def rounding(self) -> float:
         """How far a change of coordinates may move an entry of A."""
         return _POLE_ROUNDING * float(np.abs(self.A).max(initial=0.0))
-
-    def _projected(self, V: np.ndarray) -> System:
-        return replace(self, A=V.T @ self.A @ V, B=V.T @ self.B, C=self.C @ V)
-
-    def without_copies(self) -> System:
-        """The system with each unstable mode once, as stability and simulation need it."""
-        if len(self.unstable_poles) < 2:
-            return self
-        unstable, stable = self.split()
-        kept = unstable.minimal(self.rounding)
-        return self if kept.order == unstable.order else parallel([stable, kept])
 
     def to_control(self) -> Any:
         import control
@@ -271,27 +224,6 @@ class System:
                 "Give the model its sample time."
             )
         return replace(self, dt=dt)
-
-
-def _unit_rows(matrix: np.ndarray) -> np.ndarray:
-    sizes = np.linalg.norm(matrix, axis=1, keepdims=True)
-    return matrix / np.where(sizes, sizes, 1.0)
-
-
-def _krylov_basis(A: np.ndarray, B: np.ndarray, rounding: float) -> np.ndarray:
-    """An orthonormal basis of the span of B, A B, A² B, ..."""
-    basis = np.zeros((len(A), 0))
-    sizes = np.linalg.norm(B, axis=0)
-    keep = sizes > _NEGLIGIBLE_COLUMN * sizes.max(initial=0.0)
-    new = B[:, keep] / sizes[keep]
-    while new.size and basis.shape[1] < len(A):
-        for _ in range(2):  # One pass of Gram-Schmidt leaves too much of the old directions.
-            new = new - basis @ (basis.T @ new)
-        directions, strengths, _ = np.linalg.svd(new, full_matrices=False)
-        new = directions[:, strengths > _RANK_TOLERANCE]
-        basis = np.hstack([basis, new])
-        new = A @ new / (max(np.abs(A).max(), rounding / _RANK_TOLERANCE) or 1.0)
-    return basis
 
 
 def parallel(systems: Sequence[System]) -> System:

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from ctrlopt.tuning.linear.dead_time import DelayedSystem
 from ctrlopt.tuning.linear.realisation import is_timeless, realise
+from ctrlopt.tuning.linear.reduction import independent_outputs, without_copies
 from ctrlopt.tuning.linear.system import System, routed
 from ctrlopt.tuning.simulation.interfaces import Simulator, Spectrum, Timing
 from ctrlopt.tuning.simulation.spectrum import ModelSpectrum
@@ -115,7 +116,7 @@ class Plant(PlantModel):
         picked_output = np.eye(self.outputs)[[output]]
         picked_input = np.eye(self.inputs)[:, [input]]
         path = routed(self._undelayed, picked_output, picked_input)
-        return Plant(path.connected().without_copies(), self.delays[output, input])
+        return Plant(without_copies(path.connected()), self.delays[output, input])
 
     @property
     def is_timeless(self) -> bool:
@@ -133,7 +134,7 @@ class Plant(PlantModel):
     def trackable_outputs(self) -> list[int]:
         if self.outputs <= self.inputs:
             return super().trackable_outputs
-        return self._undelayed.independent_outputs()[: self.inputs] or super().trackable_outputs
+        return independent_outputs(self._undelayed)[: self.inputs] or super().trackable_outputs
 
     @cached_property
     def zeros(self) -> np.ndarray:

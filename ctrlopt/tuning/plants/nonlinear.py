@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,9 @@ from .linear import Plant
 
 # The search for a state of rest starts from the guess, and then with x and u moved by these.
 _RESTARTS = ((0.0, 0.0), (0.0, 0.5), (0.5, 1.0))
+# If those fail, the plant is left to settle for so many steps of a solver, within this time.
+_SETTLING_STEPS = 500
+_LONG_TIME = 1e9
 # A point is at rest if its imbalance is below this share of the terms that cancel in it.
 _BALANCED = 1e-8
 # Those terms take each value for this much larger, so that a rest at 0 has a scale too.
@@ -118,8 +121,8 @@ class NonlinearPlant:
             spare_inputs = point[states + len(y) :] - u[len(y) :]
             return np.append(self._values(states, point) - np.append(f_at_rest, y), spare_inputs)
 
-        for x_shift, u_shift in _RESTARTS:
-            point = root(imbalance, np.append(x + x_shift, u + u_shift), method="lm", tol=1e-14).x
+        for start in self._starts(x, u):
+            point = root(imbalance, start, method="lm", tol=1e-14).x
             terms = np.abs(_jacobian(imbalance, point)) @ (np.abs(point) + _LEAST_SCALE)
             if np.all(np.abs(imbalance(point)) <= _BALANCED * terms):
                 return point
@@ -127,6 +130,31 @@ class NonlinearPlant:
             f"No state of rest was found with the output {y.tolist()}. Check operating_points, "
             "or give x0 and u0 near that state."
         )
+
+    def _starts(self, x: np.ndarray, u: np.ndarray) -> Iterator[np.ndarray]:
+        """The guesses, and then the points that the plant moves to from them.
+
+        A saturated rate, such as a valve's, has no slope that a root search could follow.
+        """
+        guesses = [(x + x_shift, u + u_shift) for x_shift, u_shift in _RESTARTS]
+        yield from (np.append(*guess) for guess in guesses)
+        settled = (np.append(self._settled(*guess), guess[1]) for guess in guesses)
+        yield from (point for point in settled if np.isfinite(point).all())
+
+    def _settled(self, x: np.ndarray, u: np.ndarray) -> np.ndarray:
+        """The states after a while under a constant input."""
+        from scipy.integrate import LSODA
+
+        def f(_: float, states: np.ndarray) -> np.ndarray:
+            return np.broadcast_to(self._f.at(states, u), len(x))
+
+        if self.dt != 0:
+            return reduce(lambda states, k: f(k, states), range(_SETTLING_STEPS), x)
+        solver = LSODA(f, 0.0, x, _LONG_TIME)
+        for _ in range(_SETTLING_STEPS):
+            if solver.status == "running":
+                solver.step()
+        return solver.y
 
     def _linearised(self, rest: np.ndarray, states: int, name: str) -> Remainder:
         with np.errstate(all="ignore"):

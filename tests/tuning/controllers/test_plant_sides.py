@@ -5,11 +5,14 @@ import numpy as np
 import pytest
 
 from ctrlopt.tuning import (
+    PI,
+    Cascade,
     GainMargin,
     Ms,
     NoiseGain,
     Overshoot,
     PhaseMargin,
+    Plant,
     Structure,
     evaluate,
 )
@@ -29,7 +32,7 @@ def peak(stack):
 @pytest.mark.parametrize("order", [[0, 1, 2, 3], [2, 3, 0, 1]])
 def test_state_feedback_on_a_cart_pole(order):
     plant = ct.ss(A, B, np.eye(4)[order], 0)
-    design = evaluate(plant, ct.ss([], [], [], LQR[:, order]))
+    design = evaluate(plant, LQR[:, order])
     assert design.value(Ms()) == pytest.approx(1, abs=1e-3)  # Kalman's inequality.
     assert design.success and "oscillate" not in str(design)
 
@@ -69,6 +72,16 @@ def test_ms_is_that_of_the_more_fragile_side():
         found = [design.value(Ms(side)) for side in ("input", "output", None)]
         assert found == pytest.approx([*sides, max(sides)], rel=1e-3)
         assert design.value(GainMargin()) == np.inf
+
+
+def test_a_cascade_is_also_judged_at_its_input():
+    inner, outer = 1 / (s + 1) ** 2, 1 / (2 * s + 1)
+    design = evaluate(Plant.cascade(inner, outer), Cascade(PI(1, 1), PI(0.3, 0.25)))
+    L = (1 + 1 / s) * inner * (1 + (0.3 + 0.25 / s) * outer)
+    at_input = np.abs(1 / (1 + L(POINTS))).max()
+    assert at_input > 1.02 * max(design.value(Ms(loop)) for loop in ("inner", "outer"))
+    assert design.value(Ms()) == pytest.approx(at_input, rel=1e-3)
+    assert design.table.loc["Ms(input)", "value"] == pytest.approx(at_input, rel=1e-3)
 
 
 def transposed(system):

@@ -4,7 +4,7 @@ import control as ct
 import numpy as np
 import pytest
 
-from ctrlopt.tuning import PI, Cascade, NonlinearPlant, P, Plant, Structure, evaluate
+from ctrlopt.tuning import PI, Cascade, ModelMatch, NonlinearPlant, P, Plant, Structure, evaluate
 
 TIMES = np.arange(30) * 0.1
 K = ct.tf([0.5 + 0.1, -0.5], [1, -1], 0.1)  # PI(0.5, 1) by the backward rule.
@@ -78,3 +78,13 @@ def test_an_interconnection_only_passes_the_time_on():
     found = evaluate(ct.series(*lags), PI(1, 0.5)).response()
     _, expected = ct.step_response(ct.feedback(ct.tf([1, 0.5], [1, 2, 1, 0])), TIMES)
     assert np.interp(TIMES, found.t, found.y) == pytest.approx(expected, abs=2e-3)
+
+
+@pytest.mark.parametrize("dt", [True, 0.1])
+def test_a_reference_model_runs_at_the_period_of_the_loop(dt):
+    closed = ct.feedback(K * lag(0.1))
+    match = ModelMatch(ct.tf(closed.num, closed.den, dt), TIMES)
+    assert evaluate(lag(0.1), PI(0.5, 1)).value(match) == pytest.approx(0, abs=1e-12)
+    _, other = ct.step_response(ct.feedback(2 * K * lag(0.1)), TIMES)
+    expected = np.sum((other - ct.step_response(closed, TIMES).outputs) ** 2)
+    assert evaluate(lag(0.1), PI(1, 2)).value(match) == pytest.approx(expected)
