@@ -25,7 +25,7 @@ from ctrlopt.tuning.deadline import check_deadline
 from ctrlopt.tuning.linear.system import System
 
 from .ladder import LEVELS
-from .record import DIVERGED, OUT_OF_ROWS, RING
+from .record import DIVERGED, OUT_OF_ROWS, PEAK, RING
 from .walk import Walk
 
 PlantFunction = Callable[[np.ndarray, np.ndarray], Any]
@@ -38,6 +38,10 @@ _OF_THE_EFFECT = 0.3
 _ROUNDING = 1e-9
 # A guess that exceeds that size by this factor is running away.
 _RUNAWAY = 10
+# A run has an iteration for each row of its record, of which one on a long window spends this many.
+_COST_OF_A_LONG_WINDOW = 8
+# The loop itself has run away once an output is this many times the linear loop's largest.
+_ESCAPED = 100
 # Steps are halved after this many iterations in a row in which none converged, and may double
 # again after this many in which some did.
 _MOST_STALLED = 8
@@ -131,13 +135,17 @@ class Remainder:
 
     @np.errstate(all="ignore")
     def solve(self, walk: Walk) -> None:
-        """Simulate by waveform relaxation, in as many iterations as the record has rows."""
+        """Simulate by waveform relaxation, with an effort in proportion to the record's rows."""
         record = walk.record
         top_level = walk.course.top_level
         least_size = _ROUNDING * np.abs(self._jacobian) @ np.abs(self.rest) + 1e-300
         stalled = calm = 0
-        for _ in range(walk.rows):
+        outputs = slice(len(self.linear.C))
+        escaped = _ESCAPED * record.sizes[PEAK, outputs].max()
+        effort = 0
+        while effort < walk.rows:
             check_deadline()
+            effort += _COST_OF_A_LONG_WINDOW if self.f.takes_columns else 1
             front = walk.row  # The steps before this one have converged.
             walk.advance(_WINDOW_FOR_COLUMNS if self.f.takes_columns else _WINDOW_FOR_POINTS)
             if walk.row == front:
@@ -168,7 +176,7 @@ class Remainder:
             elif stalled > _MOST_STALLED or not sane:
                 stalled = 0
                 level = int(record.levels[front % RING]) - 1
-            if level < 0:
+            if level < 0 or 0 < escaped < np.abs(record.ends[walk.row - 1, outputs]).max():
                 walk.status = DIVERGED
                 return
             walk.course = walk.course._replace(top_level=level)

@@ -1,0 +1,40 @@
+"""A start that also comes to rest after steps of full size.
+
+A start comes from the spectra, which know nothing of a valve's rate limit or another nonlinearity.
+"""
+
+from __future__ import annotations
+
+import math
+
+from ctrlopt.tuning.controllers.base import Controller
+from ctrlopt.tuning.controllers.start import Aims, Start
+from ctrlopt.tuning.loops.bench import Bench
+from ctrlopt.tuning.metrics.frequency import NoiseGain
+from ctrlopt.tuning.scenario import STANDARD_SCENARIOS
+
+# Each further try aims for this share of the last one's noise gain, which slows the whole loop.
+_SLOWING = 0.35
+_MOST_TRIES = 6
+
+
+def calm_start(bench: Bench, controller: Controller, aims: Aims) -> Start:
+    """The controller's start, slowed until no nonlinear plant runs away, if that can be done."""
+    family = bench.setup.family
+    first = controller.start(family, aims)
+    if all(plant.is_linear for plant in family.plants):
+        return first
+    start = first
+    for _ in range(_MOST_TRIES):
+        fixed = controller.fixed_at(start.values)
+        if not bench.is_stable(fixed):
+            break
+        loops = bench.made_for(fixed, STANDARD_SCENARIOS).loops(fixed)
+        if not any(loop.runs_away for loop in loops):
+            return start
+        noise_gain = max(NoiseGain().value(loop) for loop in loops)
+        if noise_gain == math.inf:
+            break
+        aims = aims._replace(noise_gain=_SLOWING * min(noise_gain, aims.noise_gain))
+        start = controller.start(family, aims)
+    return first
