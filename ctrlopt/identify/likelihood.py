@@ -66,13 +66,17 @@ class ModelLikelihood:
 
     Attributes:
         names, mean, std, low, high: The parameters θ and their priors, as in `Parameter`.
+        noise_count: How many of them, at the front, are the noise model's.
+        shared_weights: How many weights, at the front, all records have in common.
     """
 
     def __init__(self, structure: ModelStructure, records: Sequence[Record], scales: Scales):
         self.structure = structure
         self.records = records
         self.scales = scales
-        parameters = noise_parameters(scales) + structure.parameters(scales)
+        parameters = noise_parameters(scales)
+        self.noise_count = len(parameters)
+        parameters += structure.parameters(scales)
         parameters += actuator_parameters(structure.extras, scales)
         for index in range(len(records[0].inputs)):
             parameters.append(lag_parameter(f"lag {index}", scales))

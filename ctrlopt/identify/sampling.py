@@ -15,7 +15,8 @@ _BEST_SCALE = 2.38
 _SCALE_RANGE = (0.3, 1.2)
 # A start that costs this much more than the mode, for each parameter, is moved halfway to it.
 _IMPLAUSIBLE = 1.5
-_HALVINGS = 4
+_HALVINGS = 5
+_NOISE_HALVINGS = 2
 _BURN_IN_SHARE = 1 / 3
 
 
@@ -51,10 +52,13 @@ def _starts(mode: Mode, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarra
     reflected = 2 * np.clip(thetas, likelihood.low, likelihood.high) - thetas
     thetas = np.clip(reflected, likelihood.low, likelihood.high)
     costs = likelihood(thetas).cost
-    for _ in range(_HALVINGS):
+    # The noise model is the least normal part, so it gives way first and the plant's spread stays.
+    is_noise = np.arange(len(root)) < likelihood.noise_count
+    for halving in range(_HALVINGS):
         far = costs > mode.cost + _IMPLAUSIBLE * len(root)
         if not far.any():
             break
-        thetas[far] = (thetas[far] + mode.theta) / 2
+        moved = is_noise | (halving >= _NOISE_HALVINGS)
+        thetas[far] -= moved * (thetas[far] - mode.theta) / 2
         costs[far] = likelihood(thetas[far]).cost
     return thetas, costs

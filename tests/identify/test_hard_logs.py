@@ -7,6 +7,7 @@ import control as ct
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import curve_fit
 
 from ctrlopt.identify.ensemble import Ensemble, PlantKnowledge
 from ctrlopt.identify.fit import fit_model
@@ -89,8 +90,14 @@ def test_spikes_dropouts_and_a_frozen_sensor_are_left_out():
     log.loc[120:139, "y"] = 0
     log.loc[51:90, "y"] = log.y[50]
     fit = fit_plant(log)
-    for (name, value), truth in zip(fit.params.items(), [0.6, 8, 40], strict=True):
-        assert abs(value - truth) < 3 * fit.stderr[name] < 0.1 * truth
+    sound = log.drop([0, 200, 201, 399, *range(120, 140), *range(51, 91)])
+
+    def step_response(t, gain, delay, lag, y0):
+        return y0 - 10 * gain * np.expm1(-np.maximum(t - 30 - delay, 0) / lag)
+
+    expected, covariance = curve_fit(step_response, sound.t, sound.y, [0.6, 8.2, 40, 20])
+    assert list(fit.params.values()) == pytest.approx(expected[:3], rel=0.01)
+    assert fit.stderr["delay"] == pytest.approx(covariance[1, 1] ** 0.5, rel=0.35)
     assert fit.noise == pytest.approx(0.05, rel=0.15)
     assert fit.remarks == ["Left out 64 samples as spikes or dropouts."]
 
