@@ -29,8 +29,10 @@ def header_or_stand_in(lines: list[str], known_names: set[str]) -> tuple[TextRow
 
 def _first_row_of_data(lines: list[str]) -> TextRow | None:
     """The row that starts the first run of rows with values where a late row has them."""
-    starts = [number for number, line in enumerate(lines) if line.strip()]
-    late_line = lines[starts[-2:][0]] if starts else ""  # The very last may be cut off.
+    starts = [number for number, line in enumerate(lines) if line.strip(f" {SEPARATORS}")]
+    # The very last lines may be cut off, or be a footer.
+    late_lines = [lines[start] for start in reversed(starts[-_DATA_RUN:])]
+    late_line = max(late_lines, key=_count_values, default="")
     separator = first_separator(late_line)
     typical = split_line(late_line, separator)
     rows = [row_at(lines, start, separator) for start in starts]
@@ -40,6 +42,10 @@ def _first_row_of_data(lines: list[str]) -> TextRow | None:
         if run[0] and run.count(False) <= 1 and not _numbers_the_columns(row.cells):
             return row
     return None
+
+
+def _count_values(line: str) -> int:
+    return sum(map(is_value, split_line(line, first_separator(line))))
 
 
 def _is_like(cells: list[str], typical: list[str]) -> bool:

@@ -84,7 +84,7 @@ def is_missing(cell: str) -> bool:
 
 def is_value(cell: str) -> bool:
     """Whether the cell looks like a number, date or time rather than a name or a unit."""
-    return bool(_VALUE.fullmatch(cell.strip()))
+    return bool(_VALUE.fullmatch(unicodedata.normalize("NFKC", cell).strip()))
 
 
 def looks_numeric(cell: str) -> bool:

@@ -78,6 +78,7 @@ WINCC_ROW = '"{tag}";"{{clock:%d.%m.%Y %X}}";{{{field}}};1;{{wincc:.4f}}'
 FORMS = {
     "no header": (rows("{t},{u},{y}"), {"time": 1, **BY_NUMBER}),
     "no header, decimal commas": (rows("{t};{u};{y}").replace(".", ","), BY_NUMBER),
+    "no header, empty rows": (rows("{t},{u},{y}") + ",,\n,,\n", BY_NUMBER),
     "no header, spaces": (rows("  {t:e}   {u:e}   {y:e}"), BY_NUMBER),
     "no header, from pandas": ("0,1,2\n" + rows("{t},{u},{y}"), BY_NUMBER),
     "no header, a clock": (rows("{clock:%X}\t{word}\t{y}"), {"control": "2"}),
