@@ -12,13 +12,13 @@ import ctrlopt as co
 rng = np.random.default_rng(0)
 
 
-def run_the_oven(kc: float, ti: float, seconds: int = 620) -> str:
+def run_the_oven(kc: float, ti: float) -> str:
     """A gain of 0.6 K/% and a time constant of 150 s, under a PI with anti-windup."""
     temperature = 22.0
     integral = 0.0
     heat = [0.0] * 15  # The dead time, in seconds.
     lines = ["Oven 3", "Time [s];SP;PV;OP"]
-    for second in range(20 + seconds):
+    for second in range(640):
         setpoint = 22.0 if second < 20 else 62.0
         reading = temperature + 0.1 * rng.standard_normal()
         wanted = kc * (setpoint - reading) + integral
@@ -46,14 +46,5 @@ rig = co.Rig.create(
     abort=["Overshoot < 15"],
     budget=24,
 )
-while rig.status().left or rig.study.pending:
-    run = rig.ask()
-    if run.number == 6:  # A breaker trips, and the log ends early.
-        rig.tell(run_the_oven(**run.params, seconds=150))
-    elif run.number == 9:  # Someone types in another gain.
-        rig.tell(run_the_oven(6.5, run.params["ti"]), applied={"kc": 6.5})
-    else:
-        rig.tell(run_the_oven(**run.params))
-
-print(rig.status())
+print(rig.run(run_the_oven))
 rig.export("oven_runs.csv")

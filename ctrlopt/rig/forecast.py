@@ -26,9 +26,6 @@ from .limits import RigLimits, measure_name
 from .notes import PLOTTED_SAMPLES, RunNote
 from .scoring.ringing import RINGING
 
-# A peak is the highest of many samples, so each needs only this share of the method's margin.
-_SHARE_OF_MARGIN = 0.35
-
 
 @dataclass(frozen=True, kw_only=True)
 class ForecastingCareful(Careful):
@@ -68,8 +65,7 @@ class ForecastingCareful(Careful):
         return partial(self._highest_excesses, peaks)
 
     def _highest_excesses(self, peaks: list[_Peak], points: np.ndarray) -> dict[str, np.ndarray]:
-        stds = _SHARE_OF_MARGIN * self.margin
-        excesses = {peak.limit.name: peak.highest_excess(points, stds) for peak in peaks}
+        excesses = {peak.limit.name: peak.highest_excess(points, self.margin) for peak in peaks}
         # Swings grow with the measurement's peak, so a forecast of that covers the ringing too.
         if not all(peak.is_of_control for peak in peaks):
             for limit in self.limits.aborts:
@@ -93,12 +89,9 @@ class _Peak:
         self._t = np.linspace(0, notes[0].curves[self._scenario].t[-1], PLOTTED_SAMPLES)
         self._trend = SignalTrend(points, np.array([self._signal(note) for note in notes]), best)
 
-    def highest_excess(self, points: np.ndarray, stds: float) -> np.ndarray:
-        """Shape (q,): the limit's constraint, if each sample may be off by this many stds."""
-        mean, std = self._trend.predict(points)
-        envelopes = zip(mean - stds * std, mean + stds * std, strict=True)
-        peaks = [max(self._peak_of(low), self._peak_of(high)) for low, high in envelopes]
-        return np.array([self.limit.spec.excess_of(peak) for peak in peaks])
+    def highest_excess(self, points: np.ndarray, margin: float) -> np.ndarray:
+        """Shape (q,): the highest plausible value of the limit's constraint."""
+        return np.array([self._excess(ends) for ends in self._trend.extremes(points, margin)])
 
     def _signal(self, note: RunNote) -> np.ndarray:
         curves = note.curves[self._scenario]
@@ -106,7 +99,8 @@ class _Peak:
         assert signal is not None
         return np.interp(self._t, curves.t, signal)
 
-    def _peak_of(self, signal: np.ndarray) -> float:
-        # The signal stands as both the error and the control, since the metric reads only its own.
-        response = Response(self._t, 0, -signal, signal, scenario=self._scenario, step=self._step)
-        return self.limit.spec.metric.value(Logged(response))
+    def _excess(self, ends: np.ndarray) -> float:
+        """A peak depends only on its signal's lowest and highest value, shape (2,)."""
+        # They stand as both the error and the control, since the metric reads only its own.
+        response = Response([0, 1], 0, -ends, ends, scenario=self._scenario, step=self._step)
+        return self.limit.spec.excess_of(self.limit.spec.metric.value(Logged(response)))

@@ -28,12 +28,15 @@ def test_a_peak_of_the_control_is_foreseen_too(step_log):
     assert status.violations == 0 and 2 < status.best["kc"] < 2.5
 
 
-def test_the_trend_of_signals_on_a_plane_is_exact():
+def test_the_trend_of_signals_on_a_plane_encloses_them():
     rng = np.random.default_rng(0)
     points, gradient = rng.normal(size=(9, 2)), rng.normal(size=(2, 5))
-    mean, std = SignalTrend(points[:6], 3 + points[:6] @ gradient, points[0]).predict(points[6:])
-    assert mean == pytest.approx(3 + points[6:] @ gradient, abs=0.05)
-    assert std.max() < 0.05
+    signals = 3 + points @ gradient
+    trend = SignalTrend(points[:6], signals[:6], points[0])
+    extremes = np.column_stack([signals.min(axis=1), signals.max(axis=1)])
+    assert trend.extremes(points[:6], margin=2) == pytest.approx(extremes[:6], abs=0.05)
+    lowest, highest = trend.extremes(points[6:], margin=0.01).T
+    assert (lowest < extremes[6:, 0] + 0.05).all() and (highest > extremes[6:, 1] - 0.05).all()
 
 
 @pytest.mark.parametrize("method", ["careful", "auto"])

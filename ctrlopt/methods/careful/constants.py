@@ -60,13 +60,13 @@ SPARE_RUNS = 2
 CLIFF_SLOPE = 1.0
 # The first runs are chosen with no gradient at all, so they may well go straight up.
 BLIND_SLOPE = 1.5
-# Under a forecast, the slope only has to allow for what that cannot foresee.
-FORECAST_SLOPE = 0.5
 # With noise, runs leave this many standard deviations of such a limit's scatter unused,
 RESERVE_STDS = 3.0
 # within these shares of its greatest slack, since a few runs tell the scatter only roughly.
 LEAST_RESERVE = 0.2
-MOST_RESERVE = 0.5
+MOST_RESERVE = 0.3
+# A step with nothing but one noisy value to go by may need more.
+MOST_WIDE_RESERVE = 0.5
 # However near a limit is, candidates reach this far. A parameter's next value counts as no farther.
 LEAST_REACH = 0.25
 # A failed run has no values to model, so a run stays this many times as far from it as from a
@@ -108,5 +108,10 @@ NOISY_NUGGET = Prior.of(1, mean=math.log(1e-3), spread=2.0, low=math.log(1e-7), 
 TREND_WIDTH = 1.0
 # This ridge keeps the gradient finite in a direction that no run has taken.
 TREND_RIDGE = 1e-3
+# A signal's peak is the highest of many samples, so each needs only this share of `margin`.
+SHARE_OF_MARGIN = 0.35
+# A step also shifts a signal in time, which a plane misses. So for each unit of `margin`, this
+# share of the largest change of any sample may turn up at the peak.
+SHIFTED_SHARE = 0.55
 # The signal is modelled if most runs have one, and at least this many.
 LEAST_SIGNALS = 3

@@ -10,7 +10,6 @@ from ctrlopt.methods.geometry import clearance
 
 from . import constants
 from .runs import ModelledRuns
-from .slack import Slack
 
 # Takes points (q, d) in steps. Gives the highest plausible value (q,) of some constraints, by name.
 Forecast = Callable[[np.ndarray], Mapping[str, np.ndarray]]
@@ -30,17 +29,17 @@ class Safety:
         self._runs = runs
         self._margin = margin
         self._forecast = forecast or (lambda points: {})
-        self._covered = set(self._forecast(runs.in_steps(runs.points[:1])))
+        covered = self._forecast(runs.in_steps(runs.points[:1]))
+        self._steep = [slack for slack in runs.uneven_limits if slack.name not in covered]
+        self._slope = margin * (constants.BLIND_SLOPE if runs.is_blind else constants.CLIFF_SLOPE)
 
     def reach(self, anchor: np.ndarray) -> float:
         """The share of a full step that the slack at this point of the cube leaves room for."""
         point = self._runs.in_steps(anchor[None])
-        reach = 1.0
-        for slack in self._runs.uneven_limits:
-            if slope := self._slope(slack):
-                room = -slack.levels_at(point)[0] - slack.reserve
-                reach = min(reach, room / slope)
-        return max(reach, constants.LEAST_REACH)
+        rooms = [-slack.levels_at(point)[0] - slack.wide_reserve for slack in self._steep]
+        if not rooms or not self._slope:
+            return 1.0
+        return float(np.clip(min(rooms) / self._slope, constants.LEAST_REACH, 1))
 
     def risk(self, candidates: np.ndarray) -> np.ndarray:
         """Shape (q,): 0 at points that are clear of failures, and within every bound."""
@@ -53,13 +52,6 @@ class Safety:
             bounds.append(slack.gp_bound(points, self._margin, from_safe))
             if slack.name in forecasts:
                 bounds.append(forecasts[slack.name] / slack.unit + slack.reserve)
-        for slack in runs.uneven_limits:
-            bounds.append(slack.lipschitz_bound(points, self._slope(slack)) + slack.reserve)
+        for slack in self._steep:
+            bounds.append(slack.lipschitz_bound(points, self._slope) + slack.wide_reserve)
         return np.max(bounds, axis=0)
-
-    def _slope(self, slack: Slack) -> float:
-        if slack.name in self._covered:
-            return self._margin * constants.FORECAST_SLOPE
-        if self._runs.is_blind:
-            return self._margin * constants.BLIND_SLOPE
-        return self._margin * constants.CLIFF_SLOPE

@@ -37,14 +37,19 @@ class Slack:
         self._noisy = noisy
         self.unit = float(abs(self._values.min())) or 1.0
 
-    @cached_property
+    @property
     def reserve(self) -> float:
         """The slack to leave for the scatter from run to run."""
+        return min(self.wide_reserve, constants.MOST_RESERVE)
+
+    @cached_property
+    def wide_reserve(self) -> float:
+        """That for a step from a run's own value, which may itself have been lucky."""
         if not self._noisy:
             return 0.0
         scatter = self._levels(self._gp.noise_std[None])[0]
         wanted = constants.RESERVE_STDS * scatter
-        return float(np.clip(wanted, constants.LEAST_RESERVE, constants.MOST_RESERVE))
+        return float(np.clip(wanted, constants.LEAST_RESERVE, constants.MOST_WIDE_RESERVE))
 
     @cached_property
     def may_jump(self) -> bool:

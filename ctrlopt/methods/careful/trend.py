@@ -36,11 +36,19 @@ class SignalTrend:
         leverages = weights / weights.sum() + np.sum(offsets * self._to_gradient.T, axis=1)
         self._residual_std = np.sqrt(weights @ residuals**2 / (weights @ (1 - leverages)))
 
-    def predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Shapes (q, k): the nearest run's signal moved along the gradient, and its std."""
+    def extremes(self, points: np.ndarray, margin: float) -> np.ndarray:
+        """Shape (q, 2): the lowest and the highest plausible sample of the signal at each point.
+
+        The signal is that of the nearest run, moved along the gradient.
+        """
         nearest = cdist(points, self._points).argmin(axis=1)
         moves = points - self._points[nearest]
+        known = self._signals[nearest]
+        change = moves @ self._gradient
         # In units of the residual variance: that of the nearest run, and that of the move.
         variance = 1 + np.sum((moves @ self._to_gradient) ** 2, axis=1)
-        mean = self._signals[nearest] + moves @ self._gradient
-        return mean, np.outer(np.sqrt(variance), self._residual_std)
+        error = constants.SHARE_OF_MARGIN * margin * np.outer(np.sqrt(variance), self._residual_std)
+        shifted = constants.SHIFTED_SHARE * margin
+        fall = np.minimum(change - error, shifted * change.min(axis=1, keepdims=True))
+        rise = np.maximum(change + error, shifted * change.max(axis=1, keepdims=True))
+        return np.column_stack([(known + fall).min(axis=1), (known + rise).max(axis=1)])

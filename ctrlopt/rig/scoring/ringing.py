@@ -23,7 +23,7 @@ _CHANGE_SAMPLES = 8
 _HARMLESS_RIPPLE = 0.015
 # Swings of the controller's output count from this share of its range. A harmless ripple stays
 # below it, even through derivative action.
-_HARMLESS_CONTROL_SWING = 0.15
+_HARMLESS_CONTROL_SWING = 0.25
 # An output that is at one of its two ends for this share of the time is switched on and off.
 _SWITCHED_SHARE = 0.95
 # Changes below this share of the signal's size do not count.
