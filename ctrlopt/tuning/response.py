@@ -44,10 +44,12 @@ class Response:
     Attributes:
         span: The stretch of time in which most happens. The candidates of a search share it.
         period: The sample time of a simulated loop, or 0.
+        tolerance: The one that a simulation kept to.
         make_even: What simulates it again for `even`. None for a log.
     """
 
     period = 0.0
+    tolerance = 0.0
     make_even: Callable[[Response], Response] | None = None
 
     def __init__(

@@ -19,6 +19,9 @@ from .setup import Setup
 _SEARCH_TOLERANCE = 2e-4
 _FINAL_TOLERANCE = 2e-6
 _FINAL_EFFORT = 48
+# A response that lasts too long for those may have these.
+_LOOSEST_IN_A_SEARCH = 2e-2
+_LOOSEST_FINAL = 1e-3
 # An even record's spacing covers this many radians at most, at a loop's slow and fast frequency.
 _RADIANS_WHEN_SLOW = 0.08
 _RADIANS_WHEN_FAST = 0.35
@@ -96,8 +99,8 @@ class Grids:
         speeds, _, density, is_final = self.resolution
         assert speeds is not None, "A simulation needs a bench that was made for a controller."
         if is_final:
-            return Accuracy(_FINAL_TOLERANCE, speeds.fast, _FINAL_EFFORT)
-        return Accuracy(_SEARCH_TOLERANCE / density**2, speeds.fast, density)
+            return Accuracy(_FINAL_TOLERANCE, _LOOSEST_FINAL, speeds.fast, _FINAL_EFFORT)
+        return Accuracy(_SEARCH_TOLERANCE / density**2, _LOOSEST_IN_A_SEARCH, speeds.fast, density)
 
     @cached_property
     def even_spacing(self) -> float | None:

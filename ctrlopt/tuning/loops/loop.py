@@ -18,27 +18,26 @@ from .recorder import Recorder
 
 # As a share of the largest error: what may be left at rest.
 _AT_REST = 0.05
-# A rough simulation has this many times fewer steps, and so the square of it in tolerance.
-_ROUGHNESS = 4
 
 
 class Loop:
     """Its frequency response and each scenario are computed when they are first asked for.
 
     Args:
-        roughness: How many times fewer steps than usual it takes.
+        finer: The tolerance of another loop, if this is to be its `rough` one.
     """
 
-    def __init__(self, grids: Grids, controller: Controller, roughness: int = 1) -> None:
+    def __init__(self, grids: Grids, controller: Controller, finer: float | None = None) -> None:
         self.grids = grids
         self.controller = controller
-        self._roughness = roughness
+        self._finer = finer
         self._responses: dict[Scenario, list[Response]] = {}
 
     @cached_property
     def rough(self) -> Loop:
         """The same loop in fewer steps. How far its metrics differ bounds the error of ours."""
-        rough = Loop(self.grids, self.controller, _ROUGHNESS)
+        tolerance = max(response.tolerance for response in self._standard_responses())
+        rough = Loop(self.grids, self.controller, tolerance)
         rough.frequency = self.frequency
         return rough
 
@@ -73,7 +72,7 @@ class Loop:
 
     @cached_property
     def _recorder(self) -> Recorder:
-        return Recorder(self.grids, self.controller, self._roughness)
+        return Recorder(self.grids, self.controller, self._finer)
 
     @cached_property
     def runs_away(self) -> bool:

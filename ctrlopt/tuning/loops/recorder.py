@@ -13,6 +13,8 @@ from ctrlopt.tuning.scenario import Stimulus
 
 from .grids import Grids
 
+# A rough simulation's steps are this many times as long.
+_ROUGHNESS = 4
 # An even record must reach each extreme of y and u to this share of the signal's range.
 _EXTREMES_KEPT = 1e-3
 # A record may end this share before the horizon, through rounding.
@@ -23,20 +25,18 @@ class Recorder:
     """A controller closed around the plant of some grids.
 
     Args:
-        roughness: How many times fewer steps than usual it takes.
+        finer: The tolerance of another recorder, if this is to be its rough counterpart.
     """
 
-    def __init__(self, grids: Grids, controller: Controller, roughness: int) -> None:
+    def __init__(self, grids: Grids, controller: Controller, finer: float | None = None) -> None:
         self._grids = grids
         self._period = controller.dt
-        self._roughness = roughness
+        self._roughness = 1 if finer is None else _ROUGHNESS
         self._horizon = grids.resolution.horizon
         accuracy = grids.accuracy
-        if roughness > 1:  # The error of a line grows with the square of its length.
-            accuracy = accuracy._replace(
-                tolerance=accuracy.tolerance * roughness**2,
-                effort=max(accuracy.effort // roughness, 1),
-            )
+        if finer is not None:  # The error of a line grows with the square of its length.
+            tolerance = max(finer, accuracy.tolerance) * _ROUGHNESS**2
+            accuracy = accuracy._replace(tolerance=tolerance, loosest=tolerance)
         self._simulation = grids.simulator.closed_by(controller, accuracy)
 
     def run(self, stimulus: Stimulus, end: float) -> Response:

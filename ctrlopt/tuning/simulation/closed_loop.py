@@ -20,7 +20,7 @@ from ctrlopt.tuning.scenario import Stimulus
 from .equations import Wiring
 from .interfaces import Accuracy, ControlLaw, Timing
 from .ladder import LEVELS
-from .record import AT_END, AT_REST, DIVERGED, PEAK, Course, StepRecord
+from .record import AT_END, AT_REST, DIVERGED, OUT_OF_ROWS, PEAK, Course, StepRecord
 from .walk import Ladders, Walk
 
 # A pilot run finds the sizes of the signals, and the count of steps, with this tolerance.
@@ -28,8 +28,9 @@ _PILOT_TOLERANCE = 0.02
 # A candidate of a search may take this many steps. Those of a nonlinear plant call Python.
 _MOST_STEPS = 20_000
 _MOST_NONLINEAR_STEPS = 2_500
-# A run plans to use this share of them at most.
+# A run plans to use this share of them at most. If it runs out, its tolerance grows by this factor.
 _PLANNED_SHARE = 0.6
+_LOOSENING = 30
 # A loop with more signals than this takes fewer steps, in the same memory.
 _FEW_SIGNALS = 4
 # As a share of the tolerance: the change of a signal that counts as none. A nonlinear plant's
@@ -122,7 +123,9 @@ class ModelLoop:
         )
         resting[outputs][np.abs(resting[outputs]) <= noise] = 0.0
         signals = Signals(np.append(times, 2 * times[-1]), np.concatenate([values, [resting]]))
-        return self._response(stimulus, signals, Ending.AT_REST)
+        response = self._response(stimulus, signals, Ending.AT_REST)
+        response.tolerance = walk.course.tolerance
+        return response
 
     def run_evenly(self, stimulus: Stimulus, end: float, spacing: float) -> Response:
         tick = self._ladders.tick
@@ -150,33 +153,35 @@ class ModelLoop:
         nonlinearity = self.plant.nonlinearity
         even_steps = 0 if even_level is None else int(end / 2**even_level)
         most = self._most_steps()
-        course = self._pilot_course(end)
-        walk = Walk(self._ladders, course, stimulus, most + even_steps)
+        walk = Walk(self._ladders, self._pilot_course(end), stimulus, most + even_steps)
         walk.advance(most)
         if walk.status not in (AT_REST, AT_END) and nonlinearity is None and not even_steps:
             return walk
 
-        # The count of steps grows as the root of the tolerance falls, so ask for what can be had.
-        affordable = _PILOT_TOLERANCE * (walk.row / (_PLANNED_SHARE * most)) ** 2
-        tolerance = self.accuracy.tolerance
-        if nonlinearity is None:
-            tolerance = min(max(tolerance, affordable), _PILOT_TOLERANCE)
-        course = course._replace(
-            tolerance=tolerance,
-            stillness=tolerance * (_STILLNESS if nonlinearity is None else _NONLINEAR_STILLNESS),
-            is_pilot=False,
-        )
+        course = walk.course._replace(is_pilot=False)
         if even_level is not None:
             course = course._replace(earliest_rest=math.inf, top_level=even_level)
         elif walk.status == AT_REST:
             moved_until = walk.record.times[walk.last_moved + 1]
             course = course._replace(earliest_rest=max(course.earliest_rest, moved_until / 2))
-        walk.restart(course)
         if nonlinearity is None:
-            walk.advance()
+            self._affordably(walk, course, walk.row / most)
         else:
+            walk.restart(_held_to(course, self.accuracy.tolerance, _NONLINEAR_STILLNESS))
             nonlinearity.solve(walk)
         return walk
+
+    def _affordably(self, walk: Walk, course: Course, pilots_share: float) -> None:
+        """Run with a looser tolerance than was asked for, if the rows would not suffice."""
+        # The count of steps grows as the root of the tolerance falls.
+        affordable = _PILOT_TOLERANCE * (pilots_share / _PLANNED_SHARE) ** 2
+        tolerance = max(self.accuracy.tolerance, min(affordable, self.accuracy.loosest))
+        while True:
+            walk.restart(_held_to(course, tolerance, _STILLNESS))
+            walk.advance()
+            if walk.status != OUT_OF_ROWS or tolerance >= self.accuracy.loosest:
+                return
+            tolerance = min(_LOOSENING * tolerance, self.accuracy.loosest)
 
     def _most_steps(self) -> int:
         usual = _MOST_STEPS if self.plant.nonlinearity is None else _MOST_NONLINEAR_STEPS
@@ -260,6 +265,10 @@ class ModelLoop:
             u[0, np.abs(u[0]) > _IMPULSE_FALL * np.abs(u[soon])] *= np.inf
         u += u0
         return np.clip(u, *self._bounds[:, : len(u0)]) if self._changes.size else u
+
+
+def _held_to(course: Course, tolerance: float, stillness: float) -> Course:
+    return course._replace(tolerance=tolerance, stillness=stillness * tolerance)
 
 
 def _squeezed(signal: np.ndarray) -> np.ndarray:

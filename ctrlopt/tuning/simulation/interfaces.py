@@ -101,11 +101,13 @@ class Accuracy(NamedTuple):
 
     Attributes:
         tolerance: How far a signal may be from the line between two points, as a share of its size.
+        loosest: The tolerance that will do if that one takes too many steps.
         speed: About the highest frequency at which the loop acts.
         effort: How many times more steps it may take than a candidate of a search.
     """
 
     tolerance: float
+    loosest: float
     speed: float
     effort: int = 1
 
@@ -116,7 +118,7 @@ class Simulation(Protocol):
     def run(self, stimulus: Stimulus, end: float = math.inf) -> Response:
         """The response from rest, at times of its own choice, until it is at rest again.
 
-        If it does not get there by the time `end`, or with the effort allowed, it is `cut_short`.
+        If it does not get there by the time `end`, or with the effort allowed, it is cut short.
         """
 
     def run_evenly(self, stimulus: Stimulus, end: float, spacing: float) -> Response:

@@ -1,4 +1,7 @@
-"""What the compiled loop of `marching` is told, and what it fills in."""
+"""What the compiled loop of `marching` is told, and what it fills in.
+
+Numba notices edits only in a kernel's own file. After changing a number here, touch `marching.py`.
+"""
 
 from __future__ import annotations
 
