@@ -159,13 +159,14 @@ class Controller(ABC):
         """For each block, the system from [set-points, measurements] to its outputs."""
 
     @abstractmethod
-    def law(self, instant: float) -> System:
+    def law(self, instant: float, *, unwinds: bool = True) -> System:
         """From [set-points, measurements, outputs after limits] to the outputs before limits.
 
         The outputs that drive the plant come first.
 
         Args:
             instant: The time constant that stands in for an ideal derivative.
+            unwinds: Whether to include the anti-windup. Away from the limits it only adds rounding.
         """
 
     @abstractmethod

@@ -150,11 +150,12 @@ class Block(Controller):
         if self.free:
             raise ValueError(f"This needs a value for every parameter: {', '.join(self.free)}.")
 
-    def law(self, instant: float) -> System:
+    def law(self, instant: float, *, unwinds: bool = True) -> System:
         """With w = [r, y], back-calculation gives dx/dt = A x + B w + W (u - v), v = C x + D w."""
         system = self.system
         outputs = self.shape[0]
-        W = np.zeros((system.order, outputs)) if self.limits is None else self._unwinding()
+        unwinds = unwinds and self.limits is not None
+        W = self._unwinding() if unwinds else np.zeros((system.order, outputs))
         if system.E is not None:
             system = _with_filtered_derivative(system, system.E, instant)
             W = np.vstack([W, np.zeros((outputs, outputs))])

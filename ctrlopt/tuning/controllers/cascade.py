@@ -75,14 +75,16 @@ class Cascade(Composite):
             aims = aims._replace(noise_gain=aims.noise_gain / np.abs(inner.feedback(far)).item())
         return Start(both(self.loops["outer"].start_on(seen, aims).values))
 
-    def law(self, instant: float) -> System:
+    def law(self, instant: float, *, unwinds: bool = True) -> System:
         # The law's inputs, and its two outputs, which come back as the last two inputs.
         setpoint, inner_y, outer_y, u, inner_setpoint = np.eye(5)
         to_u, to_inner_setpoint = np.eye(2)[:, :, None]
         inner_reads = np.array([inner_setpoint, inner_y, u])
         outer_reads = np.array([setpoint, outer_y, inner_setpoint])
-        inner = routed(self.loops["inner"].law(instant), to_u, inner_reads)
-        outer = routed(self.loops["outer"].law(instant), to_inner_setpoint, outer_reads)
+        inner = routed(self.loops["inner"].law(instant, unwinds=unwinds), to_u, inner_reads)
+        outer = routed(
+            self.loops["outer"].law(instant, unwinds=unwinds), to_inner_setpoint, outer_reads
+        )
         return parallel([inner, outer])
 
     def bounds(self) -> np.ndarray:

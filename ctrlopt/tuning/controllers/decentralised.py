@@ -91,13 +91,13 @@ class Decentralised(Composite):
             values |= prefixed(prefix, block.detuned(own, factor))
         return values
 
-    def law(self, instant: float) -> System:
+    def law(self, instant: float, *, unwinds: bool = True) -> System:
         size = len(self.loops)
         laws = []
         for output, (input, block) in enumerate(zip(self.inputs, self.loops.values(), strict=True)):
             drives = np.eye(size)[:, [input]]
             reads = np.eye(3 * size)[[output, size + output, 2 * size + input]]  # Of [r, y, u].
-            laws.append(routed(block.law(instant), drives, reads))
+            laws.append(routed(block.law(instant, unwinds=unwinds), drives, reads))
         return parallel(laws)
 
     def bounds(self) -> np.ndarray:

@@ -27,7 +27,9 @@ _RADIANS_WHEN_SLOW = 0.08
 _RADIANS_WHEN_FAST = 0.35
 # At the usual density it has at least so many points, and with the usual effort at most so many.
 _FEWEST_EVEN_POINTS = 300
-_MOST_EVEN_POINTS = 8_000
+_MOST_EVEN_POINTS = 4_000
+# In the final check it is this many times finer if it can be, so that a plain mean is accurate.
+_FINAL_FINENESS = 32
 # Each peak of a sensitivity is a constraint of its own, in this many bands over all plants.
 _BANDS = 8
 # Frequencies need no more than this density, since peaks are located between them.
@@ -48,6 +50,13 @@ class Resolution(NamedTuple):
     horizon: float = 0.0
     density: int = 1
     is_final: bool = False
+
+
+class EvenGrid(NamedTuple):
+    """The times that a user's function of a response sees."""
+
+    end: float
+    spacing: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,17 +112,19 @@ class Grids:
         return Accuracy(_SEARCH_TOLERANCE / density**2, _LOOSEST_IN_A_SEARCH, speeds.fast, density)
 
     @cached_property
-    def even_spacing(self) -> float | None:
-        """The spacing of an even record. None if the loop's speeds would need too many points."""
-        speeds, horizon, density, _ = self.resolution
+    def even_grid(self) -> EvenGrid | None:
+        """Up to the horizon or at least the window. None if the loop is too fast for either."""
+        speeds, horizon, density, is_final = self.resolution
         assert speeds is not None
-        spacing = self.plant.dt
-        if not spacing:
-            read = min(horizon, self.setup.window or horizon)
-            spacing = min(
-                _RADIANS_WHEN_SLOW / speeds.slow,
-                _RADIANS_WHEN_FAST / speeds.fast,
-                read / _FEWEST_EVEN_POINTS,
-            )
-            spacing /= density
-        return spacing if horizon / spacing <= _MOST_EVEN_POINTS * self.accuracy.effort else None
+        read = min(horizon, self.setup.window or horizon)
+        coarsest = self.plant.dt or min(
+            _RADIANS_WHEN_SLOW / speeds.slow,
+            _RADIANS_WHEN_FAST / speeds.fast,
+            read / _FEWEST_EVEN_POINTS,
+        )
+        fineness = _FINAL_FINENESS if is_final else density
+        most = _MOST_EVEN_POINTS * self.accuracy.effort
+        for end in (horizon, read):
+            if end / coarsest * density <= most:
+                return EvenGrid(end, max(coarsest / fineness, end / most))
+        return None

@@ -57,10 +57,10 @@ class Recorder:
 
     def _even(self, stimulus: Stimulus, uneven: Response) -> Response:
         """The response at even times, if those can hold both its fast and its slow part."""
-        spacing = self._grids.even_spacing
-        if spacing is not None:
-            even = self._simulation.run_evenly(stimulus, self._horizon, spacing * self._roughness)
-            is_whole = even.t[-1] >= self._horizon * (1 - _ROUNDING)
+        if self._grids.even_grid is not None:
+            end, spacing = self._grids.even_grid
+            even = self._simulation.run_evenly(stimulus, end, spacing * self._roughness)
+            is_whole = even.t[-1] >= end * (1 - _ROUNDING)
             if not self._grids.resolution.is_final or (is_whole and _keeps_extremes(even, uneven)):
                 return self._framed(even)
         if self._roughness == 1:

@@ -96,11 +96,12 @@ class ModelLoop:
         self.controller = controller
         self.accuracy = accuracy
         self._instant = _INSTANT * math.sqrt(accuracy.tolerance) / accuracy.speed
-        law = controller.law(self._instant)
+        law = controller.law(self._instant, unwinds=False)
         self._bounds = controller.bounds()
         is_limited = bool(np.isfinite(self._bounds).any())
         wiring = plant.wiring(law, controller.controlled, is_limited=is_limited)
-        self._ladders = Ladders(wiring, law, accuracy)
+        at_limits = controller.law(self._instant) if is_limited else law
+        self._ladders = Ladders(wiring, law, at_limits, accuracy)
         # A cascade's second output is the set-point of the plant's first output.
         self._changes = np.empty((2, 0))
         if is_limited:

@@ -90,6 +90,11 @@ class Wiring:
         return np.array([self.system.taps[j].input for j in self.lagging], dtype=np.int64)
 
     @cached_property
+    def plants_rate(self) -> float:
+        """The size of the plant's fastest pole."""
+        return float(np.abs(self.model.poles).max(initial=0.0))
+
+    @cached_property
     def layout(self) -> Layout:
         outputs, inputs = self.model.D.shape
         lines = inputs - len(self.delays) + len(self.lagging)

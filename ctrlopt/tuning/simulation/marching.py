@@ -184,7 +184,8 @@ def _signal_error(
         if not abs(last) < _OVERFLOW:
             return np.inf
         by_areas = min(sizes[AREA, s], sizes[MOMENT, s] * per_time) * per_time
-        size = max(max(abs(first), abs(last)), _LEAST_SIZE * min(sizes[PEAK, s], by_areas))
+        usual = min(sizes[PEAK, s], by_areas)
+        size = max(max(abs(first), abs(last)), _LEAST_SIZE * usual)
         allowed = course.tolerance * size
         noise = _noise(course, record, s)
         low, high = _line(record.after[Y1 + s], record.after[Y1 + signals + s], step)
@@ -193,7 +194,10 @@ def _signal_error(
         trial[ALLOWED, s] = allowed + noise
         if step > ladder.period > 0 and (s >= course.outputs or course.is_discrete):
             gap -= abs(high - low) * ladder.period / (2 * step)  # A held signal is a staircase.
-        if abs(last - first) < 6 * gap:  # Its parabola has a peak within the step, so close in.
+        if s < course.outputs:  # The square of a straight ramp is curved too, and is integrated.
+            gap = max(gap, (last - first) ** 2 / (6 * (max(size, usual) + noise)))
+        bulge = max(min(low - first, high - last), min(first - low, last - high))
+        if abs(last - first) < 6 * bulge:  # Its parabola has a peak within the step, so close in.
             allowed *= np.sqrt(course.tolerance)
         error = max(error, gap / (allowed + noise))
     return error

@@ -31,14 +31,17 @@ _MOST_SWITCHES = 6
 class Ladders:
     """One law around one plant, with a ladder for each set of controls that are at their limits.
 
+    Args:
+        law, at_limits: The controller without and with its anti-windup.
+
     Attributes:
         tick: The shortest step. It divides the sample time and every dead time.
         period, lags: The sample time, and the dead times that are not 0, in ticks.
     """
 
-    def __init__(self, wiring: Wiring, law: System, accuracy: Accuracy) -> None:
+    def __init__(self, wiring: Wiring, law: System, at_limits: System, accuracy: Accuracy) -> None:
         self.wiring = wiring
-        self._law = law
+        self._law_at_limits = at_limits
         layout = wiring.layout
         self.lines = layout.a.stop - layout.a.start
         self.signals = layout.Y1.stop - layout.Y1.start
@@ -47,9 +50,8 @@ class Ladders:
         free = np.zeros(self.limited, dtype=bool)
         equations = wiring.closed(law, free)
         rate = max(fastest_rate(equations.flow, layout.setpoints.start), accuracy.speed)
-        if self.limited:
-            held = wiring.closed(law, ~free)
-            rate = max(rate, fastest_rate(held.flow, layout.setpoints.start))
+        if self.limited and not wiring.timing.dt:  # At a limit, plant and law run on their own.
+            rate = max(rate, fastest_rate(at_limits.A.copy(), law.order), wiring.plants_rate)
         if self.lines > len(wiring.lagging):
             rate *= _NONLINEAR_SPEED_UP
         # A limit is reached a tick late at most, which is an error of the square of this.
@@ -68,7 +70,7 @@ class Ladders:
         """The ladder on which the controls of this mask stay at their limits."""
         key = saturated.tobytes()
         if key not in self._modes:
-            self._modes[key] = self._mode(self.wiring.closed(self._law, saturated))
+            self._modes[key] = self._mode(self.wiring.closed(self._law_at_limits, saturated))
         return self._modes[key]
 
     def _mode(self, equations: Equations) -> _GrowingLadder:
