@@ -97,7 +97,7 @@ class Response:
             return self
         if end >= self.t[-1] and self.ending is not Ending.AT_REST:
             return self
-        part = self.held_until(end) if end > self.t[-1] else self._cut_at(end)
+        part = self.held_until(end) if end > self.t[-1] else self.cut_at(end)
         part.ending = Ending.UNKNOWN
         part.span = end
         return part
@@ -130,7 +130,8 @@ class Response:
         filled.t = np.insert(self.t, after, times)
         return filled
 
-    def _cut_at(self, end: float) -> Response:
+    def cut_at(self, end: float) -> Response:
+        """The response up to a time within its record."""
         after = int(np.searchsorted(self.t, end))
         share = (end - self.t[after - 1]) / (self.t[after] - self.t[after - 1])
 

@@ -17,6 +17,8 @@ from .grids import Grids
 _ROUGHNESS = 4
 # An even record must reach each extreme of y and u to this share of the signal's range.
 _EXTREMES_KEPT = 1e-3
+# In a search, the last error of an unfinished response lasts for this many horizons.
+_LASTING = 10
 # A record may end this share before the horizon, through rounding.
 _ROUNDING = 1e-9
 
@@ -43,11 +45,19 @@ class Recorder:
         """The response until it is at rest, or else up to this time."""
         check_deadline()
         response = self._simulation.run(stimulus, end)
-        stops_early = response.ending is Ending.CUT_SHORT and response.t[-1] < self._horizon
-        if stops_early and not self._grids.resolution.is_final:
-            response = response.held_until(self._horizon)  # Or a search would gain by stopping.
+        if response.ending is not Ending.AT_REST and not self._grids.resolution.is_final:
+            response = self._penalised(response)
         response.make_even = partial(self._even, stimulus)
         return self._framed(response)
+
+    def _penalised(self, response: Response) -> Response:
+        """An unfinished response as a search sees it: finite if it can be, and never cheap."""
+        if response.ending is Ending.DIVERGED:
+            last_finite = response.t[-2]
+            if last_finite < self._horizon / _LASTING:
+                return response
+            response = response.cut_at(min(last_finite, self._horizon))
+        return response.held_until(max(_LASTING * self._horizon, 2 * response.t[-1]))
 
     def _framed(self, response: Response) -> Response:
         response.window = self._grids.setup.window

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,7 +15,7 @@ from ctrlopt.analysis.style import plain
 from ctrlopt.core.formatting import format_number
 from ctrlopt.tuning.loops.loop import Loop
 from ctrlopt.tuning.metrics.frequency import Ms
-from ctrlopt.tuning.response import Response
+from ctrlopt.tuning.response import Ending, Response
 from ctrlopt.tuning.scenario import STANDARD_SCENARIOS, Stimulus
 
 from .assessment import Assessment
@@ -34,6 +35,13 @@ _HEIGHT = 5
 _BEFORE_STEP = 0.03
 # A change of less than this share of the largest cannot be seen.
 _VISIBLE = 0.01
+# If this share of the output's travel lies within that share of the plot, later time is drawn
+# logarithmically, and the time before takes the room of so many decades.
+_EARLY_TRAVEL = 0.4
+_SQUEEZED = 0.01
+_LINEAR_DECADES = 2
+# The usual range of a signal is read at this many even times.
+_PROBES = 1000
 # An unstable response is shown until it has grown by this factor.
 _PLAIN_GROWTH = 20
 # The Nyquist curve is left out where it is this large, or where the dead time turns it by this
@@ -76,7 +84,8 @@ class DesignPlot:
         self._draw_nyquist(figure.add_subplot(grid[:, -1]))
         for axes in figure.axes:
             axes.grid(alpha=0.25)
-            axes.ticklabel_format(scilimits=(-3, 5))  # Longer labels run into each other.
+            linear = "both" if axes.get_xscale() == "linear" else "y"
+            axes.ticklabel_format(axis=linear, scilimits=(-3, 5))  # Longer labels would collide.
         if not self.found.success:
             figure.suptitle("Fails its checks" if self.found.stable else "Unstable", color="C3")
         return figure
@@ -94,11 +103,13 @@ class DesignPlot:
         responses = [loop.responses(scenario)[index] for loop in found.loops]
         main = responses[self._main]
         end = max(map(_end_of_motion, responses)) or main.t[-1]
-        if not found.stable:
+        if main.ending is not Ending.AT_REST:
             end = _end_of_plain_growth(main) or end
         # Operating points differ in level, so they are compared by the change from rest.
         from_rest = len({(*loop.plant.y0, *loop.plant.u0) for loop in found.loops}) > 1
-        column = _StepColumn(upper, lower, stimulus, end, from_rest, held=bool(found.tuned.dt))
+        linear_end = _end_of_linear_axis(main, end)
+        start = -_BEFORE_STEP * linear_end
+        column = _StepColumn(upper, lower, stimulus, start, end, from_rest, bool(found.tuned.dt))
 
         others = [response for response in responses if response is not main]
         for count, response in enumerate(others):
@@ -119,7 +130,10 @@ class DesignPlot:
         upper.set_title(f"{title}, change from rest" if from_rest else title, fontsize="medium")
         upper.tick_params(labelbottom=False)
         lower.set_xlabel("time")
-        lower.set_xlim(-_BEFORE_STEP * end, end)
+        if linear_end < end:
+            lower.set_xscale("symlog", linthresh=linear_end, linscale=_LINEAR_DECADES)
+            lower.set_xlabel(f"time, logarithmic from {format_number(linear_end)}")
+        lower.set_xlim(start, end)
 
     def _draw_nyquist(self, axes: Axes) -> None:
         found = self.found
@@ -150,11 +164,12 @@ class DesignPlot:
 
 @dataclass(frozen=True)
 class _StepColumn:
-    """The axes of y and of u for one step, shown from rest up to the time `end`."""
+    """The axes of y and of u for one step, shown from `start`, at rest, up to `end`."""
 
     upper: Axes
     lower: Axes
     stimulus: Stimulus
+    start: float
     end: float
     from_rest: bool
     held: bool
@@ -179,7 +194,7 @@ class _StepColumn:
         shown = slice(0, np.searchsorted(t, self.end) + 1)
         channels = signal.reshape(len(t), -1)[shown]
         count = channels.shape[1]
-        times = np.append([-_BEFORE_STEP * self.end, 0], t[shown])
+        times = np.append([self.start, 0], t[shown])
         channels = np.vstack([np.broadcast_to(at_rest, (2, count)), channels])
         if self.from_rest:
             channels = channels - at_rest
@@ -194,24 +209,36 @@ class _StepColumn:
 
 def _end_of_motion(response: Response) -> float:
     """A little past the time at which nothing visible happens any more."""
+    if response.ending is not Ending.AT_REST:
+        return min(response.span, response.t[-1])
     left = np.abs(response.errors - response.errors[-1]).max(axis=1)
-    moving = np.flatnonzero(~(left <= _VISIBLE * np.nanmax(left)))
-    return min(1.3 * response.t[moving[-1]], response.t[-1]) if len(moving) else response.t[-1]
+    moving = np.flatnonzero(left > _VISIBLE * left.max())
+    return min(1.3 * response.t[moving[-1] + 1], response.t[-1]) if len(moving) else response.t[-1]
+
+
+def _end_of_linear_axis(response: Response, end: float) -> float:
+    """The end of the plot, or a power of ten if the output's early travel would be squeezed."""
+    if response.ending is not Ending.AT_REST:
+        return end
+    travel = np.cumsum(np.abs(np.diff(response.errors, axis=0)).sum(axis=1))
+    early = response.t[1 + np.searchsorted(travel, _EARLY_TRAVEL * travel[-1])]
+    if not 0 < early < _SQUEEZED * end:
+        return end
+    return 10.0 ** math.ceil(math.log10(2 * early))
 
 
 def _end_of_plain_growth(response: Response) -> float | None:
-    """When an unstable response has far outgrown its first twentieth. None if that is flat."""
+    """When a response that never rests has far outgrown the first twentieth of its span."""
     size = np.abs(response.errors).max(axis=1)
-    early = np.nanmax(size[: max(len(size) // 20, 2)])
-    if not early:
-        return None
+    early = np.nanmax(size[: max(int(np.searchsorted(response.t, response.span / 20)), 2)])
     grown = np.flatnonzero(~(size < _PLAIN_GROWTH * early))
-    return response.t[grown[0]] if len(grown) else response.t[-1]
+    return response.t[grown[0]] if early and len(grown) else None
 
 
 def _leave_out_impulses(axes: Axes, response: Response, end: float) -> None:
     """Scale u without the impulses of an ideal derivative, which would flatten the rest."""
-    after_first = response.controls[response.t <= end][1:]
+    rows = np.searchsorted(response.t, np.linspace(0, min(end, response.t[-1]), _PROBES)[1:])
+    after_first = response.controls[rows]
     low, high = np.nanpercentile(np.vstack([after_first, response.controls[-1]]), [1, 99])
     low = min(low, np.min(response.u0))
     high = max(high, np.max(response.u0))

@@ -159,7 +159,9 @@ class ModelLoop:
         if walk.status not in (AT_REST, AT_END) and nonlinearity is None and not even_steps:
             return walk
 
-        course = walk.course._replace(is_pilot=False)
+        # The sizes of a response that grows would swamp its start, so they are found afresh.
+        has_sizes = walk.status == AT_REST or (walk.status == AT_END and even_level is not None)
+        course = walk.course._replace(is_pilot=not has_sizes)
         if even_level is not None:
             course = course._replace(earliest_rest=math.inf, top_level=even_level)
         elif walk.status == AT_REST:

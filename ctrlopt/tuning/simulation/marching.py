@@ -189,11 +189,13 @@ def _signal_error(
         allowed = course.tolerance * size
         noise = _noise(course, record, s)
         low, high = _line(record.after[Y1 + s], record.after[Y1 + signals + s], step)
-        gap = max(abs(low - first), abs(high - last))
-        trial[GAP, s] = gap
+        trial[GAP, s] = max(abs(low - first), abs(high - last))
         trial[ALLOWED, s] = allowed + noise
         if step > ladder.period > 0 and (s >= course.outputs or course.is_discrete):
-            gap -= abs(high - low) * ladder.period / (2 * step)  # A held signal is a staircase.
+            overhang = (last - first) * ladder.period / (2 * step)  # Of a line on a staircase.
+            low += overhang
+            high -= overhang
+        gap = max(abs(low - first), abs(high - last))
         if s < course.outputs:  # The square of a straight ramp is curved too, and is integrated.
             gap = max(gap, (last - first) ** 2 / (6 * (max(size, usual) + noise)))
         bulge = max(min(low - first, high - last), min(first - low, last - high))

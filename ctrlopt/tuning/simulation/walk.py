@@ -180,11 +180,10 @@ class Walk:
         record.sides[1] = record.levels[1] = record.moved[1] = 0
 
     def restart(self, course: Course) -> None:
-        """Begin again on another course, with the sizes that were found, if those are of use."""
+        """Begin again on another course, with the sizes that were found unless it is a pilot."""
         self.course = course
-        if self.status == DIVERGED:
+        if course.is_pilot:
             self.record.sizes[:] = 0.0
-            self.course = course._replace(is_pilot=True)
         self._start()
 
     @property
