@@ -84,8 +84,9 @@ class DesignPlot:
         self._draw_nyquist(figure.add_subplot(grid[:, -1]))
         for axes in figure.axes:
             axes.grid(alpha=0.25)
-            linear = "both" if axes.get_xscale() == "linear" else "y"
-            axes.ticklabel_format(axis=linear, scilimits=(-3, 5))  # Longer labels would collide.
+            is_linear = axes.get_xscale() == "linear"
+            # Longer labels run into each other.
+            axes.ticklabel_format(axis="both" if is_linear else "y", scilimits=(-3, 5))
         if not self.found.success:
             figure.suptitle("Fails its checks" if self.found.stable else "Unstable", color="C3")
         return figure
