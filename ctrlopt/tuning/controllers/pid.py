@@ -240,7 +240,7 @@ class PID(ShapedBlock):
 
     def _kinds_of_shape(self, seen: SeenPlant, crossovers: np.ndarray) -> list[list[LoopShape]]:
         if not self._has_derivative:
-            return pid_shapes.kinds_of_pi(seen.paths.plants[0].poles, crossovers)
+            return pid_shapes.kinds_of_pi(crossovers)
         return pid_shapes.kinds_of_pid(seen.paths.plants[0].poles, crossovers)
 
     def _unusual_shapes(self, lowest: float, highest: float) -> np.ndarray:

@@ -67,10 +67,8 @@ def pid_shapes(crossovers: np.ndarray) -> list[LoopShape]:
     return shapes
 
 
-def kinds_of_pi(poles: np.ndarray, crossovers: np.ndarray) -> list[list[LoopShape]]:
-    """Mostly integral and mostly proportional action, which only a resonance keeps apart."""
-    if not len(_resonant(poles)):
-        return []
+def kinds_of_pi(crossovers: np.ndarray) -> list[list[LoopShape]]:
+    """Mostly integral and mostly proportional action."""
     return [
         [LoopShape(omega, 1, ti, 0.0, 0.0) for omega, ti in itertools.product(crossovers, times)]
         for times in (_SHORT_INTEGRAL_TIMES, _LEADING_INTEGRAL_TIMES)
@@ -91,16 +89,12 @@ def kinds_of_pid(poles: np.ndarray, crossovers: np.ndarray) -> list[list[LoopSha
     return [short_filter, long_filter, notch_shapes(poles, crossovers)]
 
 
-def _resonant(poles: np.ndarray) -> np.ndarray:
-    return poles[poles.imag > np.abs(poles.real)]
-
-
 def notch_shapes(poles: np.ndarray, crossovers: np.ndarray) -> list[LoopShape]:
     """Shapes whose two zeros lie near the plant's first resonance.
 
     A local search cannot reach them from the others, which must keep the resonance's gain low.
     """
-    resonant = _resonant(poles)
+    resonant = poles[poles.imag > np.abs(poles.real)]
     if not len(resonant):
         return []
     pole = resonant[np.argmin(np.abs(resonant))]

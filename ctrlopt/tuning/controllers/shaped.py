@@ -25,8 +25,6 @@ _CROSSOVERS_PER_DECADE = 8
 _MOST_CROSSOVERS = 64
 # Candidates are ranked on about this many plants of a family.
 _MOST_RANKED_PLANTS = 12
-# A kind of shape is given up if this many of its best are unstable.
-_MOST_TRIED_OF_A_KIND = 30
 # An excess of noise gain counts by this power beside one of Ms, which matters more.
 _NOISE_WEIGHT = 0.25
 
@@ -90,7 +88,7 @@ class ShapedBlock(Block):
         starts: list[Values] = []
         for shapes in self._kinds_of_shape(seen, _crossovers(seen)):
             ranked = self._ranked(np.array(shapes), seen, aims)
-            starts += islice(filter(seen.close, ranked[:_MOST_TRIED_OF_A_KIND]), 1)
+            starts += islice(filter(seen.close, ranked), 1)
         return starts
 
     def _ranked(self, shapes: np.ndarray, seen: SeenPlant, aims: Aims) -> list[Values]:

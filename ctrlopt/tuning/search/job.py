@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ctrlopt.tuning.controllers.base import Controller
-from ctrlopt.tuning.controllers.start import Values
+from ctrlopt.tuning.controllers.start import Aims, Values
 from ctrlopt.tuning.loops.bench import Bench
 from ctrlopt.tuning.loops.setup import Setup
 from ctrlopt.tuning.metrics.base import Spec
@@ -21,6 +21,8 @@ from .defaults import aims_of, default_cost, default_limits
 
 # With more plants than this, a trial takes longer than the optimiser's method needs to choose it.
 _MOST_CHEAP_PLANTS = 8
+# A restart tries the strongest shapes that keep within these values of Ms.
+_CAUTIOUS_MS = (1.1, 1.3)
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,9 @@ def prepare(setup: Setup, controller: Controller, wanted: Goal, x0: Any) -> Job:
     aims = aims_of(goal)
     values, baseline_name = controller.start(family, aims)
     is_costly = len(family.plants) > _MOST_CHEAP_PLANTS or not family.plants[0].is_linear
-    others = [] if is_costly else controller.other_starts(family, aims)
+    # Where the rule applies, a controller with two gains has a single basin.
+    has_one_basin = baseline_name == "SIMC" and len(values) <= 2
+    others = [] if is_costly or has_one_basin else controller.other_starts(family, aims)
     ruled = controller.fixed_at(values)
     baseline = ruled
     start = ruled
@@ -99,9 +103,16 @@ def prepare(setup: Setup, controller: Controller, wanted: Goal, x0: Any) -> Job:
 
 def uncapped_starts(job: Job) -> list[Values]:
     """The other starts that suit the user's own specs, as if there were no default limits."""
-    if job.is_costly:
-        return []
-    aims = aims_of(Goal(None, job.users_specs))
+    return _starts_for(job, aims_of(Goal(None, job.users_specs)))
+
+
+def cautious_starts(job: Job, goal: Goal) -> list[Values]:
+    """Starts with slower loops, which may overshoot less than any fast one."""
+    aims = aims_of(goal)
+    return [start for ms in _CAUTIOUS_MS for start in _starts_for(job, aims._replace(ms=ms))]
+
+
+def _starts_for(job: Job, aims: Aims) -> list[Values]:
     others = job.controller.other_starts(job.bench.setup.family, aims)
     return [other for other in others if _has_the_signs_of(other, job.start)]
 

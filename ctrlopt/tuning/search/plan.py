@@ -22,10 +22,10 @@ from .landscape import Landscape
 _LIGHT_COST = 0.03
 # A gain of less than this share of the cost is not worth another descent.
 _WORTH_A_DESCENT = 0.01
-# A restart tries so many random points for each parameter. They lie around the starts, with these
-# standard deviations in the logarithms of the gains.
-_SCATTERED_PER_PARAMETER = 25
-_SCATTERS = (0.5, 1.0, 2.0)
+# A restart tries so many random points around each start, with these standard deviations in the
+# logarithms of the gains.
+_SCATTERED_PER_CENTRE = 15
+_SCATTERS = (0.3, 0.8, 2.0)
 
 # The latest trials crowd around the best if they are within these shares of the box and the cost.
 _CROWD_RADIUS = 0.012
@@ -129,12 +129,14 @@ def _rank(site: Site) -> tuple[float, float]:
 
 
 def _restart(landscape: Landscape, centres: list[np.ndarray], rng: np.random.Generator) -> None:
-    """Descend from the closest of some random points, until one leads into the limits."""
+    """Descend from the closest random point near each centre, until one leads into the limits."""
     size = len(landscape.widths)
-    around = np.resize(centres, (_SCATTERED_PER_PARAMETER * size, size))
-    deviations = rng.choice(_SCATTERS, (len(around), 1))
-    points = np.clip(rng.normal(around, deviations), 0, landscape.widths)
-    for start in sorted(_sites(landscape, points), key=_rank)[: size + 1]:
+    starts: list[Site] = []
+    for centre in np.resize(centres, (max(len(centres), size + 1), size)):
+        deviations = rng.choice(_SCATTERS, (_SCATTERED_PER_CENTRE, 1))
+        points = np.clip(rng.normal(centre, deviations), 0, landscape.widths)
+        starts += sorted(_sites(landscape, points), key=_rank)[:1]
+    for start in sorted(starts, key=_rank):
         end = SqpDescent(landscape, start, cost_weight=0.0).run()
         if not end.violation:
             _descents(landscape, [end])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -39,13 +39,18 @@ _ROUND_IS_OVER = (Status.CONVERGED, Status.BUDGET_SPENT, Status.SPACE_EXHAUSTED)
 
 @dataclass(frozen=True)
 class Round:
-    """A round's result, with its best values, their final check, and the bounds that they touch."""
+    """A round's result, with its best values and their final check.
+
+    Attributes:
+        edges: The bounds of our choice that the values touch, as `Box.edges` gives them.
+        is_unbounded: Whether the cost went on falling beyond them, however far they were moved.
+    """
 
     result: Result
     values: Values
     found: Assessment
     edges: dict[str, int]
-    notes: list[str] = field(default_factory=list)
+    is_unbounded: bool = False
 
 
 def with_more_room(latest: Round, objective: BoxObjective) -> Round:

@@ -1,13 +1,14 @@
 """The one owner of a tuning search, from a prepared job to its design.
 
 A *round* is one study, in one box and on one bench, followed by the final check of its best
-controller. `plan.py` chooses its trials. Rounds follow each other for five reasons:
+controller. `plan.py` chooses its trials. Rounds follow each other for six reasons:
 
 1. The best lies on a bound that we chose, and the cost is still falling. The box moves and widens.
 2. The final check disagrees with the search. The grids get finer, and the limits back off.
 3. The default limits cannot be met. The search finds how nearly they can, and tunes for that.
 4. Nothing is feasible. The search restarts from random points of a wide box.
-5. The cost has a settling time. A limit below the one reached leads down to its next step.
+5. A gain is so small that it has no effect, and so no gradient. It is tried at larger values.
+6. The cost has a settling time. A limit below the one reached leads down to its next step.
 """
 
 from __future__ import annotations
@@ -27,7 +28,7 @@ from ctrlopt.tuning.results.design import Design, design_of
 
 from . import notes, probes
 from .defaults import infeasibility, relaxed
-from .job import Job, uncapped_starts
+from .job import Job, cautious_starts, uncapped_starts
 from .rounds import Round, Rounds, with_more_room
 
 
@@ -37,6 +38,8 @@ class _TunerConstants:
     box_factor: float = 6.0
     most_widenings: int = 3
     restart_box_factor: float = 100.0
+    # A gain that has no effect is tried at these multiples.
+    revivals: tuple[float, ...] = (10.0, 100.0, 1000.0)
     # A metric that jumps is pushed to this share of its value, at most so many times.
     ratchet: float = 0.9
     most_ratchets: int = 4
@@ -67,8 +70,9 @@ class Tuner:
             return Design(job.goal, start, job.bench, notes=[notes.NONE_STABLE])
 
         best = self._best(job.goal, job.bench, job.start, job.other_starts)
-        if not best.found.success and self._may_go_on():
+        if not best.found.success and self._rounds.may_go_on():
             best = self._with_relaxed_defaults(best) if job.defaults else self._restarted(best)
+        best = self._revived(best)
         for metric in job.goal.cost.leaves() if job.goal.cost else ():
             if metric.jumps:
                 best = self._ratcheted(best, metric)
@@ -85,7 +89,7 @@ class Tuner:
 
     def _remarks(self, best: Round) -> list[str]:
         job = self._job
-        remarks = job.notes + best.notes + notes.on_lag_ratios(best.found)
+        remarks = job.notes + self._notes_on_gains(best) + notes.on_lag_ratios(best.found)
         remarks += notes.on_relaxing(
             job.defaults, best.found.goal, beside_users_specs=bool(job.users_specs)
         )
@@ -107,8 +111,9 @@ class Tuner:
             objective = BoxObjective(box, goal, bench, _CONSTANTS.back_off_growth**refinements)
             latest = self._rounds.run(objective, [values, *others], is_costly=self._job.is_costly)
             wants_more_room = _has_improved(latest, previous) and probes.bounds_matter(latest)
-            may_widen = self._may_go_on() and widenings < _CONSTANTS.most_widenings
-            may_refine = self._may_go_on() and refinements < _CONSTANTS.most_refinements
+            may_go_on = self._rounds.may_go_on() and not latest.found.unjudged
+            may_widen = may_go_on and widenings < _CONSTANTS.most_widenings
+            may_refine = may_go_on and refinements < _CONSTANTS.most_refinements
             if may_widen and wants_more_room:
                 widenings += 1
             elif may_refine and _final_check_disagrees(latest):
@@ -119,7 +124,7 @@ class Tuner:
             else:
                 latest = with_more_room(latest, objective)
                 is_unbounded = wants_more_room and widenings == _CONSTANTS.most_widenings
-                return replace(latest, notes=self._notes_on(latest, is_unbounded=is_unbounded))
+                return replace(latest, is_unbounded=is_unbounded)
             previous = latest
             values = latest.values
             others = ()
@@ -129,13 +134,13 @@ class Tuner:
         """The best for the same goal from random starts, or else the same miss."""
         job = self._job
         goal = missed.found.goal
-        centres = [*also_near, job.start, *job.other_starts]
+        centres = [*also_near, job.start, *cautious_starts(job, goal)]
         box = Box(job.controller, missed.values, _CONSTANTS.restart_box_factor, centres)
-        if not (self._may_go_on() and box.is_continuous):
+        if not (self._rounds.may_go_on() and box.is_continuous):
             return missed
         objective = BoxObjective(box, goal, missed.found.bench, back_off=1.0)
         latest = self._rounds.run(objective, [missed.values, *centres], scatters=True)
-        if latest.result.success and self._may_go_on():
+        if latest.result.success and self._rounds.may_go_on():
             latest = _passing(self._best_from(latest, goal), latest)
         return _passing(latest, missed)
 
@@ -143,37 +148,47 @@ class Tuner:
         """Find how nearly the defaults can be met beside the user's specs, and tune for that."""
         job = self._job
         least_excess = Goal(infeasibility(job.defaults), job.users_specs)
-        uncapped = uncapped_starts(job)
-        nearest = self._best_from(missed, least_excess, [job.start, *uncapped])
+        nearest = self._best_from(missed, least_excess, [job.start, *uncapped_starts(job)])
         if not nearest.found.success:
-            nearest = self._restarted(nearest, *uncapped)
+            nearest = self._restarted(nearest)
         if not nearest.found.success:
             return missed
         limits = [relaxed(default, nearest.found.loops) for default in job.defaults]
-        if (
-            limits != job.defaults and job.users_specs
-        ):  # These can hide a basin within the defaults.
+        # The user's specs can hide a basin that is within the defaults too.
+        if job.users_specs and limits != job.defaults:
             unrelaxed = self._restarted(missed, nearest.values)
             if unrelaxed.found.success:
                 return unrelaxed
 
         goal = Goal(job.goal.cost, job.users_specs + limits)
-        best = replace(nearest, found=replace(nearest.found, goal=goal), notes=[])
-        if not self._may_go_on():
+        best = replace(nearest, found=replace(nearest.found, goal=goal), is_unbounded=False)
+        if not self._rounds.may_go_on():
             return best
         return _passing(self._best_from(nearest, goal, [missed.values]), best)
+
+    def _revived(self, best: Round) -> Round:
+        """The best with larger values of its idle gains, if that is better."""
+        others = [
+            best.values | {name: factor * best.values[name]}
+            for name in self._idle_terms(best)
+            for factor in _CONSTANTS.revivals
+        ]
+        if not others:
+            return best
+        revived = self._best_from(best, best.found.goal, others)
+        return revived if revived.found.success and _has_improved(revived, best) else best
 
     def _ratcheted(self, best: Round, metric: Metric) -> Round:
         """Push a metric of the cost down its steps, for as long as that lowers the cost."""
         goal = best.found.goal
         for _ in range(_CONSTANTS.most_ratchets):
             limit = _CONSTANTS.ratchet * best.found.value(metric)
-            if not (best.found.success and 0 < limit < math.inf and self._may_go_on()):
+            if not (best.found.success and 0 < limit < math.inf and self._rounds.may_go_on()):
                 break
             pushed = self._best_from(best, Goal(goal.cost, [*goal.specs, metric <= limit]))
             if not pushed.found.success:
                 pushed = self._restarted(pushed)
-            if not self._may_go_on():
+            if not self._rounds.may_go_on():
                 break
             released = self._best_from(pushed, goal)
             if not (released.found.success and _has_improved(released, best)):
@@ -185,24 +200,25 @@ class Tuner:
         bench = earlier.found.bench.made_for(earlier.found.tuned, goal.scenarios)
         return self._best(goal, bench, earlier.values, others)
 
-    def _notes_on(self, best: Round, *, is_unbounded: bool) -> list[str]:
-        """About gains whose best value is 0 or infinite."""
-        if not best.found.success:
+    def _idle_terms(self, best: Round) -> list[str]:
+        """The tuned gains that might as well be 0."""
+        if not best.found.success or best.is_unbounded or not self._rounds.may_go_on():
             return []
-        if is_unbounded:
+        tuned = [name for name in self._job.controller.term_gains if name in best.values]
+        return [name for name in tuned if probes.are_idle(best, [name])]
+
+    def _notes_on_gains(self, best: Round) -> list[str]:
+        """About gains whose best value is 0 or infinite."""
+        if best.found.success and best.is_unbounded:
             return [notes.on_no_minimum(best.edges, is_noisier=probes.is_noisier_beyond(best))]
+        if not (best.found.success and self._rounds.may_go_on()):
+            return []
         controller = self._job.controller
         terms = [name for name in controller.term_gains if controller.settings.get(name, 0) != 0]
-        tuned = [name for name in terms if name in best.values]
-        if not (tuned and self._may_go_on()):
-            return []
-        scales_the_loop = tuned == terms and any(name.endswith("kp") for name in terms)
-        if scales_the_loop and probes.are_idle(best, terms):
+        scale_the_loop = set(terms) <= set(best.values) and any(k.endswith("kp") for k in terms)
+        if scale_the_loop and probes.are_idle(best, terms):
             return [notes.on_no_minimum(dict.fromkeys(terms, -1), is_noisier=False)]
-        return notes.on_idle_terms([name for name in tuned if probes.are_idle(best, [name])])
-
-    def _may_go_on(self) -> bool:
-        return self._rounds.may_go_on() and not self._rounds.history[-1].found.unjudged
+        return notes.on_idle_terms(self._idle_terms(best))
 
 
 def _passing(preferred: Round, otherwise: Round) -> Round:
