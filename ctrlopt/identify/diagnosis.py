@@ -11,7 +11,7 @@ from ctrlopt.core.formatting import format_count, format_list, format_number
 from .estimates import extras
 from .experiment import Experiment
 from .mode import Mode
-from .problem import Solution
+from .problem import FitProblem, Solution
 from .selection import StructureSearch, score
 from .structures import InitialState, ModelStructure
 
@@ -22,6 +22,8 @@ _LONGEST_LEAD_IN_SPANS = 0.1
 _LEAD_STARTS = 12
 _LAG_STARTS = 4
 _HARMLESS_LEAD_IN_PERIODS = 1.2
+# An input whose range is this many times its usual one may have been logged before its limits.
+_BRIEF_PEAK = 4.0
 _EXTRA_SENTENCES = {
     "curvature": "The gain changes by ±{:.0%} over the range of the input.",
     "gain_spread": "The gain differs by about {:.0%} from log to log.",
@@ -45,8 +47,12 @@ def late_input(search: StructureSearch, best: Mode) -> Mode | None:
     cores = dict.fromkeys([search.cores[0], best.structure.core])
     fits = [search.fit(ModelStructure(core, lead=longest), starts) for core in cores]
     early = max(fits, key=score)
-    is_real = _lead(early) > _HARMLESS_LEAD_IN_PERIODS * period
-    return early if is_real and early.cost < best.cost - _CONVINCING else None
+    return early if _lead(early) > 0 and early.cost < best.cost - _CONVINCING else None
+
+
+def is_causal(mode: Mode) -> bool:
+    """False if the output leads by more than the sampling explains."""
+    return _lead(mode) <= _HARMLESS_LEAD_IN_PERIODS * mode.likelihood.scales.period
 
 
 def _lead(mode: Mode) -> float:
@@ -59,7 +65,7 @@ def findings(solution: Solution) -> list[str]:
     best = solution.modes[0]
     structure = best.structure
     found = []
-    if structure.lead:
+    if not is_causal(best):
         found.append(
             f"The output moves {format_number(_lead(best), 2)} s before the input, so the input "
             "was logged late or the columns are swapped. The true dead time cannot be known from "
@@ -81,7 +87,19 @@ def findings(solution: Solution) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def unused_inputs(experiments: Sequence[Experiment]) -> list[str]:
+def causes_of_misfit(problem: FitProblem) -> list[str]:
+    """Sentences on what in the logs may explain errors beyond the noise."""
+    causes = _unused_inputs(problem.experiments)
+    if np.ptp(problem.input_range) > _BRIEF_PEAK * np.ptp(problem.usual_inputs):
+        low, high = map(format_number, problem.input_range)
+        causes.append(
+            f"The input briefly ranges from {low} to {high}. If the actuator cannot follow that, "
+            "log the input after its limits, or choose a window without those peaks."
+        )
+    return causes
+
+
+def _unused_inputs(experiments: Sequence[Experiment]) -> list[str]:
     """A sentence on the other columns that move in steps, if any do. Under feedback, many may."""
     names = dict.fromkeys(
         repr(name)

@@ -84,19 +84,19 @@ class Estimates:
             return None
         return float(np.median((self.ensemble.delay + den[:, -2])[settles]))
 
-
-def further_inputs(mode: Mode, names: list[str]) -> dict[str, dict[str, float]]:
-    """The parameters of each further input's path."""
-    likelihood, values = mode.likelihood, mode.values
-    gains = mode.weights[likelihood.shared_weights - len(names) : likelihood.shared_weights]
-    return {
-        name: {
-            "gain": float(gains[index]),
-            "delay": likelihood.scales.period * math.sinh(values[f"dead_time {index}"]),
-            "time_constant": math.exp(values[f"lag {index}"]),
+    def further_inputs(self, names: list[str]) -> dict[str, dict[str, float]]:
+        """The parameters of each further input's path, and the standard error of its gain."""
+        likelihood, values = self.mode.likelihood, self.mode.values
+        first = likelihood.shared_weights - len(names)
+        return {
+            name: {
+                "gain": float(self.mode.weights[first + index]),
+                "delay": likelihood.scales.period * math.sinh(values[f"dead_time {index}"]),
+                "time_constant": math.exp(values[f"lag {index}"]),
+                "gain_stderr": float(self._draws.weights[:, first + index].std()),
+            }
+            for index, name in enumerate(names)
         }
-        for index, name in enumerate(names)
-    }
 
 
 def extras(mode: Mode) -> dict[str, float]:

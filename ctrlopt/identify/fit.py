@@ -8,9 +8,9 @@ import numpy as np
 
 from ctrlopt.threads import one_blas_thread
 
-from .diagnosis import findings, late_input, unused_inputs
+from .diagnosis import causes_of_misfit, findings, is_causal, late_input
 from .ensemble import PlantKnowledge, interval
-from .estimates import Estimates, extras, further_inputs, sensor_noise
+from .estimates import Estimates, extras, sensor_noise
 from .experiment import Experiment
 from .glitches import find_glitches
 from .log import Log
@@ -97,12 +97,12 @@ def _described(
         _validated(problem, nominal, check, crossover) if check else None,
         estimates.doubt(crossover),
         crossover,
-        is_causal=not modes[0].structure.lead,
+        is_causal(modes[0]),
     )
 
     remarks = findings(solution) + quality.remarks
     if quality.agreement.misfit > 0:
-        remarks += unused_inputs(experiments)
+        remarks += causes_of_misfit(problem)
     step = float(np.ptp(problem.usual_inputs))
     if advice := quality.advice(knowledge, step, estimates.residence_time()):
         remarks.append(advice)
@@ -113,7 +113,7 @@ def _described(
         params=estimates.params,
         stderr=estimates.standard_errors(),
         gain_interval=(low, high),
-        inputs=further_inputs(nominal, list(experiments[0].log.inputs)),
+        inputs=estimates.further_inputs(list(experiments[0].log.inputs)),
         experiments=experiments,
         predictions=[e.log.y - error for e, error in zip(experiments, errors, strict=True)],
         extras=extras(nominal),

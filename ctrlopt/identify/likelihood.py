@@ -92,11 +92,13 @@ class ModelLikelihood:
         theta = [values.get(name, mean) for name, mean in zip(self.names, self.mean, strict=True)]
         return np.clip(theta, self.low, self.high)
 
-    def hold(self, values: Mapping[str, float]) -> None:
-        """Take these parameters out of the search."""
-        for name, value in values.items():
-            index = self.names.index(name)
-            self.low[index] = self.high[index] = value
+    def hold_white_noise(self, std: float | None = None) -> None:
+        """Take the disturbances out of the model, and fix the white noise if it is given."""
+        for index, name in enumerate(self.names[: self.noise_count]):
+            if name != "white":
+                self.high[index] = self.low[index]
+            elif std is not None:
+                self.high[index] = self.low[index] = np.log(std)
 
     def values(self, thetas: np.ndarray) -> Values:
         """The columns of a batch of θ, by name."""

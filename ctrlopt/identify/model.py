@@ -21,7 +21,7 @@ class IdentifiedModel:
         knowledge: The nominal model, the plausible plants and the conditions of the logs.
         params, stderr: The nominal model's parameters by name, and their standard errors.
         gain_interval: Holds the gain with a probability of 95 %.
-        inputs: The gain, delay and time constant of each further input, by its name.
+        inputs: The gain, delay, time_constant and gain_stderr of each further input, by its name.
         experiments, predictions: The logs, and the model's output at the times of each.
         extras: The backlash, rate limit, curvature and gain spread, where the logs show them.
         solution: The fits of the rival structures, with their `warm_start`.
@@ -56,7 +56,8 @@ class IdentifiedModel:
         for name, value in self.params.items():
             lines.append(f"  {name:14}{format_with_error(value, self.stderr[name])}")
         for name, params in self.inputs.items():
-            lines.append(f"  From {name}: {self._input_formula(params)}")
+            gain = format_with_error(params["gain"], params["gain_stderr"])
+            lines.append(f"  From {name}: {self._input_formula(params)}, with the gain {gain}")
         quality = self.quality
         lines.append(
             f"The fit is {quality.verdict}: R² = {format_number(quality.agreement.explained)}, "

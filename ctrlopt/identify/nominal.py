@@ -15,8 +15,6 @@ from .structures import STRUCTURES, Core, Dynamics, InitialState, ModelStructure
 
 # A simpler model is preferred if it is no further than this behind, in log-probability.
 _AS_GOOD = 2.5
-# In a reduction there is no disturbance: its logarithm is this far below that of the errors.
-_NO_DISTURBANCE = 10.0
 # An earlier input within this share of the input's largest move is the logged one.
 _NEGLIGIBLE_INPUT = 0.005
 
@@ -26,6 +24,13 @@ def choose_nominal(search: StructureSearch, modes: Sequence[Mode], kind: str | N
     best = modes[0]
     candidates = [mode for mode in modes if _is_of_kind(mode.structure, kind)]
     as_good = [mode for mode in candidates if score(mode) > score(best) - _AS_GOOD]
+    if (
+        kind is None
+        and best.structure.settles
+        and best.values["lag"] < math.log(search.scales.span)
+    ):
+        # An integrator stands in only for a lag that outlasts the log.
+        as_good = [mode for mode in as_good if mode.structure.settles]
     if as_good:
         return min(as_good, key=lambda mode: mode.structure.complexity)
     if best.structure.core is Core.UNSTABLE:
@@ -51,9 +56,7 @@ def _reduced(search: StructureSearch, best: Mode, plain: ModelStructure) -> Mode
     errors = [full.errors(best.theta, w, r) for w, r in zip(weights, full.records, strict=True)]
     records = [replace(r, y=r.y - error) for r, error in zip(full.records, errors, strict=True)]
     likelihood = ModelLikelihood(search.alike(plain, best.structure), records, search.scales)
-    white = math.log(max(np.concatenate(errors).std(), search.scales.noise))
-    none = white - _NO_DISTURBANCE
-    likelihood.hold({"white": white, "colour": none, "drift": none})
+    likelihood.hold_white_noise(max(np.concatenate(errors).std(), search.scales.noise))
     starts = [likelihood.point(start) for start in search.grid(plain.core, best.values)]
     return find_mode(likelihood, np.array(starts))
 

@@ -16,10 +16,13 @@ from .structures import STRUCTURES, Core, Extra, InitialState, ModelStructure
 # A structure this far behind in log-probability has no weight, and no extension will catch up.
 _OUT_OF_THE_RACE = 10.0
 _BEYOND_EXTENSION = 40.0
+# A second search that gains this much has found another mode, which its rivals may share.
+_ANOTHER_MODE = 2.0
+_MAX_ROUNDS = 2
 # The log-probability that it takes to give up rest or linearity, each of which is the rule. A rate
 # limit needs the most, since it can pass for a lag.
 _START_PENALTY = {InitialState.AT_REST: 0, InitialState.OTHER_INPUT: 4, InitialState.MOVING: 8}
-_EXTRA_PENALTY = {Extra.GAIN_BY_LOG: 0, Extra.CURVE: 2, Extra.BACKLASH: 3, Extra.RATE_LIMIT: 10}
+_EXTRA_PENALTY = {Extra.GAIN_BY_LOG: 1, Extra.CURVE: 2, Extra.BACKLASH: 3, Extra.RATE_LIMIT: 10}
 # An error in an integrator's balance never dies away, so that is fitted wherever the log allows.
 # This makes up for what the parameter costs in evidence.
 _BALANCE_BONUS = 7.0
@@ -71,9 +74,18 @@ class StructureSearch:
         modes = self._extended(simplest, like)
         if Core.LAG in self.cores:
             modes.append(self._inverse_response(_best(modes)))
-        best = self._best_extras(self._best_start(_best(modes)))
-        if self.alike(best.structure, like) != best.structure:
-            modes += self._extended(self._each_core(best), best.structure)
+        leader = _best(modes)
+        afresh = self._from_output_error(leader)
+        is_elsewhere = score(afresh) > score(leader) + _ANOTHER_MODE
+        modes.append(afresh)
+        # The best start and extras depend on the structure, and the reverse.
+        for _ in range(_MAX_ROUNDS):
+            best = self._best_extras(self._best_start(_best(modes)))
+            if not is_elsewhere and self.alike(best.structure, like) == best.structure:
+                break
+            like = best.structure
+            is_elsewhere = False
+            modes += self._extended(self._each_core(best), like)
         return _ranked(modes)
 
     def refitted(self, earlier: Sequence[tuple[ModelStructure, guesses.Guess]]) -> list[Mode]:
@@ -145,6 +157,16 @@ class StructureSearch:
         white = {"white": best.values["white"]}
         starts = guesses.inverse_grid(self.records[0], self.scales, white)
         return self.fit(ModelStructure(Core.LAG, 1, zero=True), starts, best)
+
+    def _from_output_error(self, mode: Mode) -> Mode:
+        """The mode near the fit without disturbances. A drift can hold on to what it took early."""
+        likelihood = ModelLikelihood(mode.structure, self.records, self.scales)
+        likelihood.hold_white_noise()
+        plain = find_mode(likelihood, likelihood.point(mode.values)[None])
+        errors = plain.values["white"]
+        shape = {name: plain.values[name] for name in likelihood.names[likelihood.noise_count :]}
+        noise = {"white": mode.values["white"], "colour": errors, "drift": errors}
+        return self.fit(mode.structure, [shape | noise], mode)
 
     def _best_start(self, mode: Mode) -> Mode:
         best = mode

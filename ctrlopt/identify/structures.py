@@ -10,12 +10,7 @@ import numpy as np
 from .kernels import MAX_ORDER
 from .parameters import Parameter, Scales, Values
 
-# Beyond these bounds a log cannot tell one value from another.
-_SHORTEST_LAG_IN_PERIODS = 0.05
-_LONGEST_LAG_IN_SPANS = 20
 _LONGEST_DEAD_TIME_IN_SPANS = 0.9
-# Slower growth cannot be told from an integrator with a drifting load.
-_SLOWEST_GROWTH_IN_SPANS = 0.4
 # The shortest lag that the simulation resolves.
 _LEAST_MINOR_LAG_IN_PERIODS = 1 / 256
 # The priors of times are log-normal around these shares of the span, and this many e-folds wide.
@@ -38,6 +33,11 @@ class Core(Enum):
     PAIR = "T² s² + 2 damping T s + 1"
     INTEGRATOR = "s"
     UNSTABLE = "T s - 1"
+
+
+# The shortest T in sample periods, and the longest in spans. Beyond them a log cannot tell one lag
+# from another, a pair from its alias, or slow growth from an integrator with a drifting load.
+_LAG_BOUNDS = {Core.LAG: (0.05, 20), Core.PAIR: (1 / math.pi, 20), Core.UNSTABLE: (3, 0.4)}
 
 
 class InitialState(IntEnum):
@@ -136,11 +136,8 @@ class ModelStructure:
 
     def parameters(self, scales: Scales) -> list[Parameter]:
         parameters = [dead_time_parameter("dead_time", scales)]
-        if self.core is Core.UNSTABLE:
-            slowest = math.log(_SLOWEST_GROWTH_IN_SPANS * scales.span)
-            parameters.append(lag_parameter("lag", scales)._replace(high=slowest))
-        elif self.core is not Core.INTEGRATOR:
-            parameters.append(lag_parameter("lag", scales))
+        if self.core is not Core.INTEGRATOR:
+            parameters.append(lag_parameter("lag", scales, self.core))
         if self.core is Core.PAIR:
             parameters.append(_DAMPING)
         if self.minor_lags >= 1:
@@ -195,15 +192,12 @@ class ModelStructure:
         return den
 
 
-def lag_parameter(name: str, scales: Scales) -> Parameter:
+def lag_parameter(name: str, scales: Scales, core: Core = Core.LAG) -> Parameter:
     """ln T."""
-    return Parameter(
-        name,
-        math.log(_USUAL_LAG_IN_SPANS * scales.span),
-        _TIME_PRIOR_WIDTH,
-        math.log(_SHORTEST_LAG_IN_PERIODS * scales.period),
-        math.log(_LONGEST_LAG_IN_SPANS * scales.span),
-    )
+    periods, spans = _LAG_BOUNDS[core]
+    usual = math.log(_USUAL_LAG_IN_SPANS * scales.span)
+    shortest, longest = math.log(periods * scales.period), math.log(spans * scales.span)
+    return Parameter(name, usual, _TIME_PRIOR_WIDTH, shortest, longest)
 
 
 def dead_time_parameter(name: str, scales: Scales) -> Parameter:

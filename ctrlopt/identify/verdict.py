@@ -97,7 +97,7 @@ class FitQuality:
                 "plant differed or was disturbed."
             )
         if self.doubt.gain >= 1:
-            remarks.append("The log does not show where the measurement settles.")
+            remarks.append("The log leaves the gain open.")
         elif self.doubt.gain >= _GOOD.gain:
             remarks.append(f"The gain may be {self.doubt.gain:.0%} off.")
         if self._crossover_excess >= 1:

@@ -112,6 +112,16 @@ def test_an_input_that_was_logged_late_is_named(late):
     assert float(fit.remarks[0].split()[3]) == pytest.approx(late - 2, abs=0.5)
 
 
+def test_an_output_that_moves_within_the_sample_is_a_fast_lag():
+    u = steps(60, (20, 1.0))
+    fit = fit_plant(np.arange(60), u, 2 * u)
+    assert (fit.kind, fit.params["gain"]) == (
+        "first_order",
+        pytest.approx(2, abs=fit.stderr["gain"]),
+    )
+    assert fit.stderr["gain"] < 0.02
+
+
 def test_a_clean_log_leaves_doubt_below_its_sample_period():
     fit = fit_plant(logged(2 / (7 * s + 1), 0, steps(100, (20, 1)), 0.0))
     assert (fit.kind, fit.verdict, fit.params["delay"]) == ("first_order", "good", 0)
@@ -142,7 +152,7 @@ def test_a_further_input_has_a_path_of_its_own():
     feed = logged(0.3 / (50 * s + 1), 15, steps(300, (90, 10)), 0.0)
     fit = fit_plant(log.assign(y=log.y + feed.y, feed=feed.u), inputs=["feed"])
     assert list(fit.params.values()) == pytest.approx([0.6, 8, 30], rel=0.03)
-    assert list(fit.identified.inputs["feed"].values()) == pytest.approx([0.3, 15, 50], rel=0.1)
+    assert list(fit.identified.inputs["feed"].values())[:3] == pytest.approx([0.3, 15, 50], rel=0.1)
 
 
 def test_a_warm_start_finds_the_plant_behind_a_rate_limit():
