@@ -25,9 +25,11 @@ from .walk import Ladders, Walk
 
 # A pilot run finds the sizes of the signals, and the count of steps, with this tolerance.
 _PILOT_TOLERANCE = 0.02
-# A candidate of a search may take this many steps. Those of a nonlinear plant call Python.
+# A candidate of a search may take this many steps. Those of a nonlinear plant call Python, so it
+# takes fewer, and is held to no finer tolerance than this.
 _MOST_STEPS = 20_000
 _MOST_NONLINEAR_STEPS = 2_500
+_FINEST_NONLINEAR = 2e-5
 # A run plans to use this share of them at most. If it runs out, its tolerance grows by this factor.
 _PLANNED_SHARE = 0.6
 _LOOSENING = 30
@@ -170,7 +172,8 @@ class ModelLoop:
         if nonlinearity is None:
             self._affordably(walk, course, walk.row / most)
         else:
-            walk.restart(_held_to(course, self.accuracy.tolerance, _NONLINEAR_STILLNESS))
+            tolerance = max(self.accuracy.tolerance, _FINEST_NONLINEAR)
+            walk.restart(_held_to(course, tolerance, _NONLINEAR_STILLNESS))
             nonlinearity.solve(walk)
         return walk
 

@@ -48,7 +48,7 @@ _MOST_STALLED = 8
 _CALM = 4
 # The steps in a window. A long one pays only if a call takes many points.
 _WINDOW_FOR_COLUMNS = 96
-_WINDOW_FOR_POINTS = 3
+_WINDOW_FOR_POINTS = 12
 # A call on columns must agree with one on a single point to this share of its largest value.
 _SAME_VALUE = 1e-9
 
