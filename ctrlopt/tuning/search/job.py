@@ -17,6 +17,7 @@ from ctrlopt.tuning.metrics.goal import Goal
 from ctrlopt.tuning.scenario import STANDARD_SCENARIOS, Scenario
 
 from . import notes
+from .calm import calm_start
 from .defaults import aims_of, default_cost, default_limits
 
 # With more plants than this, a trial takes longer than the optimiser's method needs to choose it.
@@ -61,7 +62,7 @@ def prepare(setup: Setup, controller: Controller, wanted: Goal, x0: Any) -> Job:
     remarks: list[str] = []
     bench = Bench(setup)
     aims = aims_of(goal)
-    values, baseline_name = controller.start(family, aims)
+    values, baseline_name = calm_start(bench, controller, aims)
     is_costly = len(family.plants) > _MOST_CHEAP_PLANTS or not family.plants[0].is_linear
     # Where the rule applies, a controller with two gains has a single basin.
     has_one_basin = baseline_name == "SIMC" and len(values) <= 2
