@@ -1,6 +1,6 @@
 """Drawn loops with far-apart lags, sharp resonances and fast sampling, against a dense computation.
 
-    python benchmarks/frequency_verdicts.py [loops] [seed]
+    python -m benchmarks.frequency_verdicts [loops] [seed]
 
 The reference shares no code with the package. It evaluates partial fractions on 200,000
 frequencies, counts the turns of the Nyquist curve there, and zooms in on the highest peaks.
@@ -130,7 +130,7 @@ def reference(loop, time):
     on_circle = at_sign_changes(np.abs(L) - 1, L)
     return {
         "Ms": peak(lambda w: np.abs(1 / (1 + loop.loop(w))), omega),
-        "Mt": peak(lambda w: np.abs(1 / (1 + 1 / loop.loop(w))), omega),
+        "Mt": peak(lambda w: np.abs(1 - 1 / (1 + loop.loop(w))), omega),
         "NoiseGain": peak(lambda w: np.abs(loop.controller(w) / (1 + loop.loop(w))), omega),
         "GainMargin": min(np.exp(log_margin), 1e3),
         "PhaseMargin": np.abs(np.angle(-on_circle, deg=True)).min(initial=np.inf),

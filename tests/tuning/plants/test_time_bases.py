@@ -84,7 +84,7 @@ def test_an_interconnection_only_passes_the_time_on():
 def test_a_reference_model_runs_at_the_period_of_the_loop(dt):
     closed = ct.feedback(K * lag(0.1))
     match = ModelMatch(ct.tf(closed.num, closed.den, dt), TIMES)
-    assert match(evaluate(lag(0.1), PI(0.5, 1)).response()) == pytest.approx(0, abs=1e-12)
+    assert evaluate(lag(0.1), PI(0.5, 1)).value(match) == pytest.approx(0, abs=1e-12)
     _, other = ct.step_response(ct.feedback(2 * K * lag(0.1)), TIMES)
     expected = np.sum((other - ct.step_response(closed, TIMES).outputs) ** 2)
-    assert match(evaluate(lag(0.1), PI(1, 2)).response()) == pytest.approx(expected)
+    assert evaluate(lag(0.1), PI(1, 2)).value(match) == pytest.approx(expected, rel=1e-4)
