@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
-from ctrlopt.tuning import PI, NonlinearPlant, evaluate
+from ctrlopt.tuning import IAE, PI, NonlinearPlant, evaluate, tune
 
 
 def tank(x, u):
@@ -33,3 +33,9 @@ def test_a_growing_oscillation_fails():
     design = evaluate(PLANT, PI(4, 0.2))
     assert design.stable and not design.success
     assert "small signals only" in design.message
+
+
+def test_it_is_tuned_from_a_start_that_comes_to_rest():
+    design = tune(PLANT, PI(), budget=3, progress=False)
+    assert design.success
+    assert design.value(IAE()) == pytest.approx(true_iae(**design.params, end=2000), rel=2e-3)
