@@ -7,15 +7,21 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from ctrlopt.tuning.controllers.base import Controller
 from ctrlopt.tuning.controllers.start import Aims, Start
 from ctrlopt.tuning.loops.bench import Bench
+from ctrlopt.tuning.loops.loop import Loop
 from ctrlopt.tuning.metrics.frequency import NoiseGain
+from ctrlopt.tuning.response import Ending
 from ctrlopt.tuning.scenario import STANDARD_SCENARIOS
 
 # Each further try aims for this share of the last one's noise gain, which slows the whole loop.
 _SLOWING = 0.35
 _MOST_TRIES = 6
+# A record that was cut short shows a calm loop if its last errors are below this share of the peak.
+_DIED_AWAY = 0.05
 
 
 def calm_start(bench: Bench, controller: Controller, aims: Aims) -> Start:
@@ -30,7 +36,7 @@ def calm_start(bench: Bench, controller: Controller, aims: Aims) -> Start:
         if not bench.is_stable(fixed):
             break
         loops = bench.made_for(fixed, STANDARD_SCENARIOS).loops(fixed)
-        if not any(loop.runs_away for loop in loops):
+        if all(map(_calms_down, loops)):
             return start
         noise_gain = max(NoiseGain().value(loop) for loop in loops)
         if noise_gain == math.inf:
@@ -38,3 +44,15 @@ def calm_start(bench: Bench, controller: Controller, aims: Aims) -> Start:
         aims = aims._replace(noise_gain=_SLOWING * min(noise_gain, aims.noise_gain))
         start = controller.start(family, aims)
     return first
+
+
+def _calms_down(loop: Loop) -> bool:
+    """A wild run uses up its steps early, so it is not enough that none was seen to run away."""
+    for scenario in STANDARD_SCENARIOS:
+        for response in loop.responses(scenario):
+            size = np.abs(response.errors)
+            last_quarter = size[-len(size) // 4 :]
+            has_died_away = last_quarter.max() <= _DIED_AWAY * size.max()
+            if response.ending is not Ending.AT_REST and not has_died_away:
+                return False
+    return True
