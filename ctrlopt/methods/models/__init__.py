@@ -6,6 +6,7 @@ GP is fitted.
     cost, signal     the cost: from a GP of the warped costs, or of the error signal
     shortening       long signals as short ones, so that their GP is cheap
     correction       any model of the cost, plus a GP of its difference from the results
+    discrepancy      what a cheap model says, corrected by the results, from the first one on
     constraints      the constraints
     failures         the boundary of the region where evaluations fail
     subset, fitting  which results a model sees, and how its hyperparameters are found
