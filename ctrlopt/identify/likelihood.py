@@ -9,9 +9,9 @@ w is integrated out:
 
     -ln p(y | θ) = ½ (‖e - Ψ ŵ‖² + ŵᵀ Λ ŵ + Σ ln S + ln |ΨᵀΨ + Λ| - ln |Λ|),   ŵ = (ΨᵀΨ + Λ)⁻¹ Ψᵀ e
 
-This holds under feedback too, since each input depends only on earlier measurements. For that, and
-for the all-pass filter that makes an unstable model's predictor stable, see Forssell and Ljung,
-"Closed-loop identification revisited".
+This holds under feedback too, since each input depends only on earlier measurements. It is the
+direct method of Forssell and Ljung, "Closed-loop identification revisited". An unstable model
+cannot be simulated for long, so both sides pass an all-pass filter that mirrors its pole.
 """
 
 from collections.abc import Mapping, Sequence
