@@ -158,13 +158,18 @@ class _SingleLoop:
         peaks = self._frequency.peaks(pid)
         return peaks and peaks | in_time(self._model, pid, self._horizon, _TIME_STEPS)
 
+    def _refereed(self, pid: Pid, measured: dict[str, float]) -> dict[str, float]:
+        """With the values in time by the third method. Sampled responses are exact already."""
+        if self._model.dt:
+            return measured
+        self._row.refereed = True
+        return measured | refereed(self._model, pid, measured["SettlingTime"])
+
     def _check_values(self, measured: dict[str, float]) -> None:
-        faults = self._differences(measured)
-        if faults and not self._model.dt:  # The checker's sampled responses are exact.
-            self._row.refereed = True
-            in_time_again = refereed(self._model, self._pid, measured["SettlingTime"])
-            faults = self._differences(measured | in_time_again)
-        self._row.faults |= faults
+        disputed = [name for name, value in measured.items() if self._differences({name: value})]
+        if disputed:
+            settled = self._refereed(self._pid, measured)
+            self._row.faults |= self._differences({name: settled[name] for name in disputed})
         if wrong := list(wrong_exports(self._design, self._model, self._pid)):
             self._row.faults["export"] = ", ".join(wrong)
 
@@ -204,6 +209,8 @@ class _SingleLoop:
             self._row.faults["miss"] = f"{params} meets the specs"
             return
         self._row.gap = self._design.cost / rival.cost(measured) - 1
+        if self._row.gap > _LARGEST_GAP:  # The checker may have cut the rival's tail short.
+            self._row.gap = self._design.cost / rival.cost(self._refereed(pid, measured)) - 1
         if self._row.gap > _LARGEST_GAP:
             self._row.faults["gap"] = f"{self._row.gap:.0%} above {params}"
 
