@@ -19,7 +19,7 @@ from .stepping import Errors
 
 _FREQUENCIES = 20_000
 # A first look finds the horizon with so many times. The second has so many on a log scale, and as
-# many evenly spaced.
+# many evenly spaced over the transient, and again over a tail that may ring.
 _TIMES_OF_A_LOOK = 200
 _TIMES = 1500
 _EARLIEST = 1e-4
@@ -38,7 +38,7 @@ def refereed(model: Model, pid: Pid, settling_time: float) -> dict[str, float]:
     t = np.geomspace(_EARLIEST, _LATEST, _TIMES_OF_A_LOOK)
     areas = np.cumsum(abs(_cosine_transform(check.omega, spectra, t)) * t, axis=1)
     horizon = t[(areas < (1 - _AREA_LEFT) * areas[:, -1:]).any(axis=0).sum()]
-    even = np.linspace(_EARLIEST, 2 * settling_time, _TIMES)
+    even = [np.linspace(_EARLIEST, end, _TIMES) for end in (2 * settling_time, horizon)]
     t = np.union1d(np.geomspace(_EARLIEST, 2 * horizon, _TIMES), even)
     return Errors(t, *_cosine_transform(check.omega, spectra, t)).metrics()
 
