@@ -11,7 +11,7 @@ from .time_columns import agreed_times, find_time_columns, own_time_columns, ris
 from .times import Times, is_clock, read_times, unit_in_seconds
 
 
-class Recording(NamedTuple):
+class TimedTable(NamedTuple):
     """A table of signals with its times.
 
     Attributes:
@@ -28,7 +28,7 @@ class Recording(NamedTuple):
 
 def read_recording(
     table: Table, signals: Collection[int], time: int | None, unit: str | None, dt: float | None
-) -> Recording:
+) -> TimedTable:
     """The signals of a table, whether each has a column or a historian has listed them.
 
     Args:
@@ -40,11 +40,11 @@ def read_recording(
     if dt is not None:
         notes = [f"The times come from dt, and not from {table.names[each]!r}." for each in columns]
         period = dt * unit_in_seconds(unit or "s")
-        return Recording(table, _every(period, table, notes[:1]), "", tuple(columns))
+        return TimedTable(table, _every(period, table, notes[:1]), "", tuple(columns))
     if own_columns := own_time_columns(table):
         return _with_own_times(table, own_columns, unit)
     if table.period is not None and time in (None, 0) and not _has_values(table, columns):
-        return Recording(table, _every(table.period, table, []), "", (0, *columns))
+        return TimedTable(table, _every(table.period, table, []), "", (0, *columns))
     if time is not None:
         clocks = [column for column in columns if column != time and is_clock(table, column)]
         columns = [time, *clocks]
@@ -52,20 +52,20 @@ def read_recording(
         # Once the signals are given, a first column that rises can only be the time.
         columns = [column for column in rising_columns(table, besides=signals) if column == 0]
     if not columns:
-        return Recording(table, None)
+        return TimedTable(table, None)
 
     column, times = agreed_times(table, columns, unit)
     name = table.names[column]
     listed = historian.tag_and_value_columns(table, columns, signals)
     if listed is None:
-        return Recording(table, times, name, tuple(columns))
+        return TimedTable(table, times, name, tuple(columns))
     tags = historian.from_rows(table, *listed, times)
-    return Recording(tags, tags.times, name)
+    return TimedTable(tags, tags.times, name)
 
 
-def _with_own_times(table: Table, columns: list[int], unit: str | None) -> Recording:
+def _with_own_times(table: Table, columns: list[int], unit: str | None) -> TimedTable:
     tags = historian.from_columns(table, columns, read_times(table, columns, unit))
-    return Recording(tags, tags.times, table.names[columns[0]])
+    return TimedTable(tags, tags.times, table.names[columns[0]])
 
 
 def _has_values(table: Table, columns: list[int]) -> bool:

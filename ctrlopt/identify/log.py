@@ -12,7 +12,7 @@ import numpy as np
 
 from ctrlopt.files import Table, read_table
 from ctrlopt.files.quality import bad_rows
-from ctrlopt.files.recording import Recording, read_recording
+from ctrlopt.files.recording import TimedTable, read_recording
 
 from .log_columns import ColumnFinder, expected_names, given_column, signal_columns
 from .log_format import Column, LogFormat, Stretch
@@ -107,7 +107,7 @@ def read_log(
     return log if keep_gaps else _only_rows(log, samples.measured)
 
 
-def _read_recording(source: Any, layout: LogFormat) -> Recording:
+def _read_recording(source: Any, layout: LogFormat) -> TimedTable:
     given_names = [name for _, name in layout.given_columns() if isinstance(name, str)]
     table = read_table(source, [*given_names, *expected_names()], "The log", sheet=layout.sheet)
     signals = signal_columns(table, layout)
