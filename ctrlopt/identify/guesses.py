@@ -44,11 +44,11 @@ def grid(core: Core, record: Record, scales: Scales, around: Mapping[str, float]
     return [{**around, **point} for point in points]
 
 
-def inverse_grid(record: Record, scales: Scales, around: Mapping[str, float]) -> list[Guess]:
+def inverse_grid(record: Record, scales: Scales) -> list[Guess]:
     """The grid of a lag, with zeros in the right half-plane."""
     return [
         guess | {"zero": -math.asinh(share * math.exp(guess["lag"]) / scales.period)}
-        for guess, share in product(grid(Core.LAG, record, scales, around), _GRID_ZEROS)
+        for guess, share in product(grid(Core.LAG, record, scales, {}), _GRID_ZEROS)
     ]
 
 

@@ -75,7 +75,7 @@ class StructureSearch:
         if Core.LAG in self.cores:
             modes.append(self._inverse_response(_best(modes)))
         leader = _best(modes)
-        afresh = self._from_output_error(leader)
+        afresh = self._from_output_error(leader.structure, [leader.values], leader)
         is_elsewhere = score(afresh) > score(leader) + _ANOTHER_MODE
         modes.append(afresh)
         # The best start and extras depend on the structure, and the reverse.
@@ -154,19 +154,24 @@ class StructureSearch:
 
     def _inverse_response(self, best: Mode) -> Mode:
         """A fresh search, since simpler models take this for a drift or for a start in motion."""
-        white = {"white": best.values["white"]}
-        starts = guesses.inverse_grid(self.records[0], self.scales, white)
-        return self.fit(ModelStructure(Core.LAG, 1, zero=True), starts, best)
+        starts = guesses.inverse_grid(self.records[0], self.scales)
+        structure = ModelStructure(Core.LAG, 1, zero=True)
+        with_noise = [start | {"white": best.values["white"]} for start in starts]
+        direct = self.fit(structure, with_noise, best)
+        return _best([direct, self._from_output_error(structure, starts, best)])
 
-    def _from_output_error(self, mode: Mode) -> Mode:
+    def _from_output_error(
+        self, structure: ModelStructure, starts: Sequence[guesses.Guess], best: Mode
+    ) -> Mode:
         """The mode near the fit without disturbances. A drift can hold on to what it took early."""
-        likelihood = ModelLikelihood(mode.structure, self.records, self.scales)
+        likelihood = ModelLikelihood(structure, self.records, self.scales)
         likelihood.hold_white_noise()
-        plain = find_mode(likelihood, likelihood.point(mode.values)[None])
-        errors = plain.values["white"]
-        shape = {name: plain.values[name] for name in likelihood.names[likelihood.noise_count :]}
-        noise = {"white": mode.values["white"], "colour": errors, "drift": errors}
-        return self.fit(mode.structure, [shape | noise], mode)
+        plain = find_mode(
+            likelihood, np.array([likelihood.point(start) for start in starts])
+        ).values
+        shape = {name: plain[name] for name in likelihood.names[likelihood.noise_count :]}
+        noise = {"white": best.values["white"], "colour": plain["white"], "drift": plain["white"]}
+        return self.fit(structure, [shape | noise], best)
 
     def _best_start(self, mode: Mode) -> Mode:
         best = mode
