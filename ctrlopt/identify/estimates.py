@@ -18,6 +18,8 @@ from .verdict import Doubt
 _NEGLIGIBLE_DELAY = 0.05
 # The 95 % interval of a normal distribution is this many standard deviations wide.
 _INTERVAL_IN_SIGMAS = 3.92
+# Beside a disturbance that shows, this much again may look like the response and go into the gain.
+_HIDDEN_DISTURBANCE = 0.5
 # Coloured noise that is forgotten within this many radians at the crossover is the sensor's.
 _SENSOR_MEMORY = 0.5
 
@@ -64,14 +66,16 @@ class Estimates:
         gains = finite if len(finite) > 1 else self._draws.weights[:, GAIN]
         return {"gain": float(np.ptp(interval(gains))) / _INTERVAL_IN_SIGMAS} | errors
 
-    def doubt(self, crossover: float) -> Doubt:
+    def doubt(self, crossover: float, misfit: float) -> Doubt:
+        """At this frequency, given the errors beyond the noise as in `Agreement`."""
         magnitudes = self.ensemble.magnitude_interval(crossover)
         ratios = magnitudes / np.abs(self.plant.response(crossover))
         phases = self.ensemble.phase_interval(crossover) - self.plant.phase(crossover)
         # The doubt about when the input moved between two samples is no fault of the fit.
         timing = math.degrees(crossover * self.mode.likelihood.scales.period)
+        gain = float(np.abs(interval(self.gains) / self.params["gain"] - 1).max())
         return Doubt(
-            gain=float(np.abs(interval(self.gains) / self.params["gain"] - 1).max()),
+            gain=gain + _HIDDEN_DISTURBANCE * misfit,
             magnitude=float(max(ratios.max(), 1 / ratios.min())),
             phase=float(max(phases.max(), -phases.min() - timing, 0.0)),
         )

@@ -92,10 +92,11 @@ def _described(
     noise = sensor_noise(modes[0], experiments, errors, crossover)
     knowledge = _knowledge(solution, estimates, noise)
     sums_up_loads = knowledge.closed_loop or not nominal.structure.settles
+    fitted = agreement(experiments, errors, noise, crossover if sums_up_loads else None)
     quality = FitQuality(
-        agreement(experiments, errors, noise, crossover if sums_up_loads else None),
+        fitted,
         _validated(problem, nominal, check, crossover) if check else None,
-        estimates.doubt(crossover),
+        estimates.doubt(crossover, fitted.misfit),
         crossover,
         is_causal(modes[0]),
     )

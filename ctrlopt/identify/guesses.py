@@ -77,6 +77,15 @@ def with_a_zero(values: Guess, scales: Scales) -> list[Guess]:
     return [values | shape | {"zero": math.asinh(zero / scales.period)} for zero, shape in shapes]
 
 
+def with_inverse_zero(values: Guess, scales: Scales) -> list[Guess]:
+    """The same, and with any zero moved right. No search takes a zero through infinity."""
+    if "zero" not in values:
+        return [values]
+    _, lag = _times(values, scales)
+    zeros = (-math.asinh(share * lag / scales.period) for share in _GRID_ZEROS)
+    return [values, *(values | {"zero": zero} for zero in zeros)]
+
+
 def with_extra(extra: Extra, values: Guess, scales: Scales) -> list[Guess]:
     """Near a model that lacks it. A rate limit that never acts has no gradient, so try several."""
     if extra is not Extra.RATE_LIMIT:

@@ -75,7 +75,8 @@ class StructureSearch:
         if Core.LAG in self.cores:
             modes.append(self._inverse_response(_best(modes)))
         leader = _best(modes)
-        afresh = self._from_output_error(leader.structure, [leader.values], leader)
+        starts = guesses.with_inverse_zero(leader.values, self.scales)
+        afresh = self._from_output_error(leader.structure, starts, leader)
         is_elsewhere = score(afresh) > score(leader) + _ANOTHER_MODE
         modes.append(afresh)
         # The best start and extras depend on the structure, and the reverse.
