@@ -1,8 +1,8 @@
 """Fit the logs of drawn plants, and judge each fit on the plant that made its log.
 
-    python -m benchmarks.from_logs [--seed 100] [--plants 200] [--details]
+    python -m benchmarks.from_logs [--seed 102] [--plants 200] [--details]
 
-Seeds below 100 are for development. Report on the others.
+Seeds below 102 have been used in development. Report on the others.
 """
 
 import argparse
@@ -19,7 +19,7 @@ from .plants import draw_case
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=102)
     parser.add_argument("--plants", type=int, default=200)
     parser.add_argument("--rows", type=int, help="Of each log. By default, from 200 to 2,000.")
     parser.add_argument("--details", action="store_true", help="Print a row for each plant.")
