@@ -1,4 +1,4 @@
-"""Fit the logs of drawn plants, and judge each fit on the plant that made its log.
+"""Fit the logs of drawn plants and tune on the fits. Judge both on the plant that made each log.
 
     python -m benchmarks.from_logs [--seed 102] [--plants 200] [--details]
 
@@ -11,10 +11,29 @@ import warnings
 
 import pandas as pd
 
-from ctrlopt.tuning import fit_plant
+from ctrlopt.tuning import PI, PID, Plant, fit_plant, tune
 
+from .designs import judge_design, summarise_designs
 from .identification import judge_fit, summarise_fits
-from .plants import draw_case
+from .plants import DrawnCase, draw_case
+
+CONTROLLERS = {"PI": PI, "PID": PID}
+
+
+def run_case(case: DrawnCase) -> dict[str, dict[str, object]]:
+    """A row for the fit, and one for each controller."""
+    started = time.process_time()
+    fit = fit_plant(case.log)
+    fitting = time.process_time() - started
+    rows = {"fit": judge_fit(case, fit) | {"seconds": fitting, "traits": case.traits}}
+    truth = Plant((case.plant.num, case.plant.den), case.plant.delay)
+    ideal = tune(truth, PI(dt=case.dt))
+    for name, kind in CONTROLLERS.items():
+        started = time.process_time()
+        design = tune(fit, kind())
+        seconds = fitting + time.process_time() - started
+        rows[name] = judge_design(case, design, ideal) | {"seconds": seconds}
+    return rows
 
 
 def main() -> None:
@@ -25,23 +44,17 @@ def main() -> None:
     parser.add_argument("--details", action="store_true", help="Print a row for each plant.")
     options = parser.parse_args()
     warnings.filterwarnings("ignore", "The fit is poor")
-    fit_plant(draw_case(0, 0).log)  # Loads the compiled loops.
+    run_case(draw_case(0, 0))  # Loads the compiled loops.
 
-    rows = []
-    for index in range(options.plants):
-        case = draw_case(options.seed, index, options.rows)
-        started = time.process_time()
-        fit = fit_plant(case.log)
-        seconds = time.process_time() - started
-        rows.append(judge_fit(case, fit) | {"seconds": seconds, "traits": case.traits})
-
-    results = pd.DataFrame(rows)
+    cases = (draw_case(options.seed, index, options.rows) for index in range(options.plants))
+    rows = [run_case(case) for case in cases]
+    results = {name: pd.DataFrame([row[name] for row in rows]) for name in rows[0]}
     if options.details:
-        print(results.to_string(float_format="{:.3g}".format))
-    summary = summarise_fits(results)
-    seconds = results["seconds"]
-    summary["CPU seconds a fit, median and most"] = f"{seconds.median():.2f}, {seconds.max():.2f}"
-    print(pd.Series(summary).to_string())
+        print(pd.concat(results, axis=1).to_string(float_format="{:.3g}".format))
+    print(pd.Series(summarise_fits(results["fit"])).to_string())
+    print(
+        pd.DataFrame({name: summarise_designs(results[name]) for name in CONTROLLERS}).to_string()
+    )
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
 """The plants that a log leaves plausible, and the conditions under which it was taken."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,10 @@ _INTERVAL = (0.025, 0.975)
 _CROSSOVER_PHASE = -120.0
 _CROSSOVER_DECADES = 6
 _CROSSOVER_GRID = 241
+_ROW_LENGTH = 7
 _DIGITS = 5
+# Partial fractions need distinct poles, so each is moved by a multiple of this share of itself.
+_POLE_NUDGE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +46,20 @@ class Ensemble:
         """G(jω) of each plant, shape (plants, frequencies). ω is in rad/s."""
         s = 1j * np.atleast_1d(omega)
         return _at(self.num, s) / _at(self.den, s) * np.exp(-self.delay[:, None] * s)
+
+    @cached_property
+    def partial_fractions(self) -> tuple[np.ndarray, np.ndarray]:
+        """p and r in Σ r / (s - p), each of shape (plants, 3). A pole that is lacking has r = 0."""
+        poles = np.full((len(self), self.den.shape[1] - 1), -1 + 0j)
+        residues = np.zeros_like(poles)
+        for index in range(len(self)):
+            num, den, _ = self.plant(index)
+            order = len(den) - 1
+            roots = np.roots(den) * (1 + _POLE_NUDGE * np.arange(order))
+            gaps = roots[:, None] - roots + np.eye(order)
+            poles[index, :order] = roots
+            residues[index, :order] = np.polyval(num, roots) / (den[0] * gaps.prod(axis=1))
+        return poles, residues
 
     def phase(self, omega: ArrayLike) -> np.ndarray:
         """Unwrapped and in degrees, shape (plants, frequencies). The usual gain counts as positive.
@@ -74,15 +91,24 @@ class Ensemble:
         return [[significant(value, _DIGITS) for value in row] for row in rows]
 
     @classmethod
-    def from_data(cls, rows: ArrayLike) -> "Ensemble":
+    def from_data(cls, rows: Sequence[Sequence[float]]) -> "Ensemble":
         """The inverse of `to_data`."""
-        table = np.array(rows, dtype=float)
-        if table.ndim != 2 or table.shape[1] != 7 or not np.isfinite(table).all():
+        if not len(rows) or any(len(row) != _ROW_LENGTH for row in rows):
             raise ValueError(
                 "Each plausible plant must be seven numbers: its delay, two coefficients of its "
                 "numerator and four of its denominator."
             )
-        return cls(num=table[:, 1:3], den=table[:, 3:], delay=table[:, 0])
+        table = np.array(rows, dtype=float)
+        ensemble = cls(num=table[:, 1:3], den=table[:, 3:], delay=table[:, 0])
+        for index in range(len(ensemble)):
+            num, den, delay = ensemble.plant(index)
+            is_finite = np.isfinite(table[index]).all()
+            if not (is_finite and delay >= 0 and 0 < len(num) < len(den) and any(den[-2:])):
+                raise ValueError(
+                    f"Plausible plant {index} must have finite numbers, a gain, more poles than "
+                    "zeros, at most one integrator, and no negative delay."
+                )
+        return ensemble
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -109,17 +135,6 @@ class PlantKnowledge:
     y0: float
     input_range: tuple[float, float]
     closed_loop: bool
-
-    def to_data(self) -> dict[str, Any]:
-        """Numbers, booleans and lists, as TOML and JSON hold them."""
-        lists = {"ensemble": self.ensemble.to_data(), "input_range": list(self.input_range)}
-        return asdict(self) | lists
-
-    @classmethod
-    def from_data(cls, data: Mapping[str, Any]) -> "PlantKnowledge":
-        """The inverse of `to_data`."""
-        ensemble = Ensemble.from_data(data["ensemble"])
-        return cls(**{**data, "ensemble": ensemble, "input_range": tuple(data["input_range"])})
 
 
 def interval(draws: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import json
 from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, ConfigDict, Field
@@ -21,6 +21,7 @@ from .controllers.decentralised import Decentralised
 from .controllers.lead_lag import LeadLag
 from .controllers.pid import PI, PID, P
 from .plants.linear import Plant
+from .plants.uncertainty import Uncertainty
 
 # The blocks that `type` can name. Each of their arguments needs a key in `ControllerTable`.
 CONTROLLER_TYPES: dict[str, type[Block]] = {"P": P, "PI": PI, "PID": PID, "LeadLag": LeadLag}
@@ -39,6 +40,23 @@ class _SpecTable(Settings):
     model_config = ConfigDict(allow_inf_nan=True)  # TOML has no other way to leave a limit open.
 
 
+class UncertaintyTable(Settings):
+    """`[plant.uncertainty]`, which `ctrlopt fit` writes. `Uncertainty` explains its keys."""
+
+    verdict: Literal["good", "fair", "poor"]
+    remarks: list[str] = Field(default=[])
+    period: float = Field(gt=0)
+    noise: float = Field(ge=0)
+    resolution: float = Field(0.0, ge=0)
+    input_range: list[float] = Field(min_length=2, max_length=2)
+    controller: ControllerTable | None = None
+    plausible: list[list[float]]
+
+    def build(self) -> Uncertainty:
+        controller = self.controller and self.controller.model_dump(exclude_none=True)
+        return Uncertainty.from_data(self.model_dump() | {"controller": controller})
+
+
 class PlantTable(_SpecTable):
     """`[plant]`, or one `[[plant]]` of a family."""
 
@@ -53,9 +71,18 @@ class PlantTable(_SpecTable):
     y0: Numbers = 0.0
     inner: PlantTable | None = None
     outer: PlantTable | None = None
+    uncertainty: UncertaintyTable | None = None
 
     def build(self) -> Plant:
-        given = self.model_fields_set - {"name"}
+        plant = self._nominal()
+        if self.uncertainty is not None:
+            if plant.delays.size > 1:
+                raise ValueError("Only a plant with one input and one output has an uncertainty.")
+            plant.uncertainty = self.uncertainty.build()
+        return plant
+
+    def _nominal(self) -> Plant:
+        given = self.model_fields_set - {"name", "uncertainty"}
         if self.inner is not None and self.outer is not None and len(given) == 2:
             return Plant.cascade(self.inner.build(), self.outer.build(), name=self.name)
         model_keys = given - {"delay", "u0", "y0"}

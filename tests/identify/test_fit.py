@@ -59,7 +59,7 @@ def test_a_log_that_starts_at_the_step_needs_the_earlier_input():
 def test_the_plant_alone_is_the_same_model_without_the_log():
     fit = fit_plant(T, 30 + STEP, measured([0.6], [25, 1], 4, STEP), model="first-order")
     assert type(fit.plant) is Plant
-    assert fit.plant.to_toml() == fit.to_toml()
+    assert fit.plant.to_toml() == fit.to_toml().partition("\n[plant.uncertainty]")[0]
 
 
 @pytest.mark.parametrize(

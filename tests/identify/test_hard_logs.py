@@ -1,7 +1,6 @@
 """Logs that mislead a plain least-squares fit."""
 
 import json
-import tomllib
 
 import control as ct
 import numpy as np
@@ -9,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import curve_fit
 
-from ctrlopt.identify.ensemble import Ensemble, PlantKnowledge
+from ctrlopt.identify.ensemble import Ensemble
 from ctrlopt.identify.fit import fit_model
 from ctrlopt.identify.log import LogFormat, read_log
 from ctrlopt.tuning import fit_plant
@@ -163,16 +162,6 @@ def test_a_warm_start_finds_the_plant_behind_a_rate_limit():
     model = fit_model(logs, actuator=True, warm_start=json.loads(stored))
     assert model.extras == {"rate_limit": pytest.approx(0.5, rel=0.03)}
     assert list(model.params.values()) == pytest.approx([0.6, 6, 40], rel=0.03)
-
-
-def test_what_a_design_needs_survives_a_toml_file():
-    log = logged(2 / (30 * s + 1), 5, steps(20_000, (500, 1)), 0.02)
-    knowledge = fit_plant(log).identified.knowledge
-    text = "".join(f"{key} = {json.dumps(value)}\n" for key, value in knowledge.to_data().items())
-    read = PlantKnowledge.from_data(tomllib.loads(text))
-    assert (read.period, read.input_range, read.closed_loop) == (1, (30, 31), False)
-    assert read.ensemble.response(0.1) == pytest.approx(knowledge.ensemble.response(0.1), rel=1e-3)
-    assert [*read.num, *read.den, read.delay] == pytest.approx([2, 30, 1, 5], rel=0.05)
 
 
 @pytest.mark.parametrize("den", [[0, 0, 3, 1], [6, 11, 6, 1], [2, 3, 1, 0], [0, 8, 2, -1]])

@@ -84,6 +84,10 @@ class Controller(ABC):
     def suited_to(self, plant: PlantModel) -> Self:
         """A copy with the plant's sample time, if it has none. Raises if the two do not fit."""
 
+    @abstractmethod
+    def sampled_by_default(self, dt: float) -> Self:
+        """A copy with this sample time, unless the user has stated one or made it continuous."""
+
     def tracking(self, outputs: Sequence[int]) -> Self:
         """A copy that gives these outputs a set-point, if it has left that choice open."""
         return self

@@ -48,6 +48,8 @@ class Block(Controller):
     ) -> None:
         self._settings = {name: _checked_setting(name, given) for name, given in settings.items()}
         self._lacks_period = dt is True
+        self._leaves_timing_open = dt is None or dt is True
+        self._has_our_timing = False
         self.dt = 1.0 if dt is True else real_number("dt", 0.0 if dt is None else dt)
         self.computing_delay = real_number("computing_delay", computing_delay)
         if self.dt < 0 or self.computing_delay < 0:
@@ -92,6 +94,13 @@ class Block(Controller):
                 "loops use Decentralised, Cascade or a Structure of the plant's size."
             )
         return self.timed(plant.dt)
+
+    def sampled_by_default(self, dt: float) -> Self:
+        if not self._leaves_timing_open:
+            return self
+        return self._changed(
+            dt=dt, _lacks_period=False, _leaves_timing_open=False, _has_our_timing=True
+        )
 
     @property
     def takes_any_period(self) -> bool:

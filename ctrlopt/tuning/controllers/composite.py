@@ -48,6 +48,10 @@ class Composite(Controller):
             block.given(_unprefixed(prefix, values)) for prefix, block in self.blocks.items()
         )
 
+    def sampled_by_default(self, dt: float) -> Self:
+        blocks = [block.sampled_by_default(dt) for block in self.loops.values()]
+        return self._with_blocks(blocks) if all(block.dt == dt for block in blocks) else self
+
     def values_near(self, other: Controller) -> Values:
         values: Values = {}
         for prefix, block in self.blocks.items():

@@ -13,10 +13,12 @@ from ctrlopt.tuning.export.difference import DifferenceEquation
 from ctrlopt.tuning.export.forms import FORMS, Gains, check_form, terms_in_use
 from ctrlopt.tuning.export.series import Series, converted_weight
 from ctrlopt.tuning.linear.system import System
+from ctrlopt.tuning.metrics.base import Spec
 
 from . import pid_settings, pid_shapes
 from .base import Controller
 from .block import OutputLimits, Setting
+from .filter_limit import filter_limit
 from .pid_equations import METHODS, continuous_system, sampling_lag, transfer_function
 from .pid_settings import BESIDE_GAINS
 from .rules import simc
@@ -257,6 +259,9 @@ class PID(ShapedBlock):
     def values_near(self, other: Controller) -> Values:
         own_values = other.stated_values if other.title == self.title else other.params
         return self._usable(self.settings_for(other.gains) | own_values)
+
+    def own_limits(self, prefix: str) -> list[Spec]:
+        return [filter_limit(prefix)] if self._has_our_timing and self.optional_filters else []
 
     @property
     def filter_times(self) -> list[str]:

@@ -62,6 +62,7 @@ class Structure(Block):
         example = self._realised(made)
         self.dt = example.dt or 0.0
         self._lacks_period = example.dt is None
+        self._leaves_timing_open = self._lacks_period
         is_static = not example.order and example.E is None
         self._is_timeless = is_timeless(made) or (is_static and not example.is_discrete)
 

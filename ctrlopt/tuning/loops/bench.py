@@ -58,6 +58,22 @@ class Bench:
         """The controller closed around each plant."""
         return [Loop(grids, controller) for grids in self._grids]
 
+    def loop(self, index: int, controller: Controller) -> Loop:
+        return Loop(self._grids[index], controller)
+
+    def critical_loops(self, controller: Controller) -> list[Loop]:
+        """The controller closed around each of the setup's critical plausible plants."""
+        return [self._plausible.loop(index, controller) for index in self.setup.critical]
+
+    @cached_property
+    def _plausible(self) -> Bench:
+        return Bench(self.setup.plausible, self.resolution)
+
+    def with_critical(self, indices: Sequence[int]) -> Bench:
+        """A bench that checks the limits on these plausible plants too."""
+        critical = (*self.setup.critical, *indices)
+        return replace(self, setup=replace(self.setup, critical=critical))
+
     def is_stable(self, controller: Controller) -> bool:
         return all_stable(self.loops(controller))
 
@@ -137,7 +153,9 @@ class BoxObjective:
     back_off: float = 0.0
 
     def __call__(self, x: np.ndarray) -> Outcome | float:
-        loops = self.bench.loops(self.box.fixed_at(x))
-        if not all_stable(loops):
+        controller = self.box.fixed_at(x)
+        loops = self.bench.loops(controller)
+        critical = self.bench.critical_loops(controller)
+        if not all_stable(loops + critical):
             return math.nan  # A failed trial, which is never simulated.
-        return self.goal.outcome(loops, self.back_off)
+        return self.goal.outcome(loops, self.back_off, limited=critical)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,12 +32,27 @@ class Setup:
         sizes: For each plant, the size of each step.
         window: When integrals end. None means once the response has died away.
         least_horizon: The shortest on which the goal can be judged.
+        critical: The indices of the plausible plants on which a search checks every limit.
     """
 
     family: Family
     sizes: list[StepSizes]
     window: float | None = None
     least_horizon: float = 0.0
+    critical: tuple[int, ...] = ()
+
+    @cached_property
+    def plausible(self) -> Setup:
+        """The same experiments on the plausible plants of the fitted members."""
+        plants = self.family.plausible_plants
+        sizes = [self.sizes[member] for member, _ in plants.origins]
+        return replace(self, family=Family(plants, self.family.timing), sizes=sizes, critical=())
+
+    @property
+    def nominal(self) -> Setup:
+        """The same experiments, with each fitted model taken for the truth."""
+        plants = [plant.nominal for plant in self.family.plants]
+        return replace(self, family=Family(plants, self.family.timing), critical=())
 
     def timed_for(self, controller: Controller) -> Setup:
         """The same experiments for a controller whose sample time or computing delay may differ."""
@@ -54,6 +70,8 @@ def set_up(
 ) -> tuple[Setup, Controller]:
     """The setup for the arguments of `tune`, and the controller with the plant's sample time."""
     plants = as_plants(plant, controller.period)
+    if fits := [each for member in plants for each in member.uncertainties]:
+        controller = controller.sampled_by_default(max(fit.sample_time for fit in fits))
     if np.size(step) == plants[0].outputs:
         controller = controller.tracking(range(plants[0].outputs))
     controller = controller.suited_to(plants[0])

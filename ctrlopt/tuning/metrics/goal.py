@@ -82,19 +82,22 @@ class Goal:
             constraints |= limit.constraints(cases, back_off)
         return constraints
 
-    def outcome(self, cases: Sequence[Case], back_off: float = 0.0) -> Outcome:
+    def outcome(
+        self, cases: Sequence[Case], back_off: float = 0.0, *, limited: Sequence[Case] = ()
+    ) -> Outcome:
         """The worst cost, the error signal if the cost has one, and the constraints.
 
         Args:
             back_off: Tighten each limit by this many times the usual error of a grid, so that it
                 still holds on a finer one. This marks a search on a model, in which a metric that
                 jumps gives way to its continuous stand-in.
+            limited: Further cases, which must meet the limits but do not count in the cost.
         """
         if self.cost is None:
             raise ValueError("There is no cost to minimise.")
         cost_of = self.cost.stand_in if back_off else self.cost.finite_value
         cost = float(np.max([cost_of(case) for case in cases]))
-        constraints = self.constraints(cases, back_off) or None
+        constraints = self.constraints([*cases, *limited], back_off) or None
         terms = [(weight, term) for weight, term in self.cost.terms() if weight > 0 and term.power]
         if not terms:
             return Outcome(cost, constraints=constraints)

@@ -9,13 +9,16 @@ is known in only one domain gives the other from a model that is fitted to it.
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from ctrlopt.tuning.simulation.interfaces import Simulator, Spectrum, Timing
+
+from .uncertainty import Uncertainty
 
 
 class LagModel(NamedTuple):
@@ -41,6 +44,8 @@ class PlantModel(ABC):
         inputs, outputs: How many it has.
         u0, y0: The input and output at rest.
         is_linear: Whether its spectrum holds for steps of any size, and not only small ones.
+        uncertainty: That of a plant that was fitted to logs.
+        parts: The plants in a row that it is made of, if any of them was fitted.
     """
 
     name: str
@@ -49,6 +54,8 @@ class PlantModel(ABC):
     u0: np.ndarray
     y0: np.ndarray
     is_linear = True
+    uncertainty: Uncertainty | None = None
+    parts: tuple[PlantModel, ...] = ()
 
     @abstractmethod
     def spectrum(self, timing: Timing, around: Sequence[float] = (), density: int = 1) -> Spectrum:
@@ -76,6 +83,19 @@ class PlantModel(ABC):
     @abstractmethod
     def static_gain(self) -> np.ndarray | None:
         """G(0), or None if it integrates."""
+
+    @property
+    def uncertainties(self) -> list[Uncertainty]:
+        """Its own, or those of its parts."""
+        return [part.uncertainty for part in self.parts or [self] if part.uncertainty]
+
+    @property
+    def nominal(self) -> Self:
+        """The same model, taken for the truth."""
+        certain = copy.copy(self)
+        certain.uncertainty = None
+        certain.parts = ()
+        return certain
 
     # What follows has defaults that suit a continuous, stable plant of which no more is known.
 

@@ -16,9 +16,13 @@ from ctrlopt.tuning.simulation.interfaces import Spectrum, Timing
 from .base import PlantModel
 from .linear import Plant, is_nlsys
 from .nonlinear import NonlinearPlant
+from .plausible import PlausiblePlants
 from .time_base import on_one_time_base
+from .uncertainty import Uncertainty
 
 MAX_PLANTS = 200
+# The final check simulates each of these. A fit has 300.
+MAX_PLAUSIBLE_PLANTS = 6000
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +36,15 @@ class Family:
     def spectra(self) -> list[Spectrum]:
         """Each plant's spectrum, on the grid that suits the plant alone."""
         return [plant.spectrum(self.timing) for plant in self.plants]
+
+    @cached_property
+    def plausible_plants(self) -> PlausiblePlants:
+        """Those of all members that were fitted to logs."""
+        return PlausiblePlants(self.plants)
+
+    @property
+    def uncertainties(self) -> list[Uncertainty]:
+        return [each for plant in self.plants for each in plant.uncertainties]
 
     @property
     def has_feedthrough(self) -> bool:
@@ -51,6 +64,11 @@ def as_plants(given: Any, period: float = 0.0) -> list[PlantModel]:
             plants.append(plant)
     if not 0 < len(plants) <= MAX_PLANTS:
         raise ValueError(f"Give from 1 to {MAX_PLANTS} plants; got {len(plants)}.")
+    if (count := len(PlausiblePlants(plants))) > MAX_PLAUSIBLE_PLANTS:
+        raise ValueError(
+            f"The fits have {count} plausible plants, and at most {MAX_PLAUSIBLE_PLANTS} can be "
+            "checked. Give fewer fits, or fit several logs together."
+        )
     if len(plants) > 1:
         _name_apart(plants)
     plants = on_one_time_base(plants, period)

@@ -10,9 +10,11 @@ from numpy.typing import ArrayLike
 
 from ctrlopt.core.checks import one_of, real_number
 from ctrlopt.core.formatting import significant
+from ctrlopt.identify.ensemble import Ensemble
 from ctrlopt.identify.log import Log, LogFormat, read_log
 
 from .linear import Plant
+from .uncertainty import Uncertainty
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 
 # A plant keeps this many digits: more than any log supports, and few enough for a spec file.
 _DIGITS = 6
+# The period keeps all but the rounding of the time column's differences.
+_PERIOD_DIGITS = 9
 _KINDS = ("first_order", "second_order", "third_order", "integrating", "unstable")
 _MODEL_OPTIONS = {"auto": None} | {kind: kind for kind in _KINDS}
 
@@ -55,7 +59,8 @@ class PlantFit(Plant):
         self.params = identified.params
         self.stderr = identified.stderr
         self.gain_interval = identified.gain_interval
-        self.ensemble = knowledge.ensemble
+        self.uncertainty = _uncertainty(identified)
+        self.ensemble = self.uncertainty.ensemble
         self.explained = identified.quality.agreement.explained
         self.rms = identified.quality.agreement.rms
         self.noise = knowledge.noise
@@ -66,7 +71,7 @@ class PlantFit(Plant):
 
     @property
     def plant(self) -> Plant:
-        """The model alone, without the log."""
+        """The nominal model alone. `tune` takes that for the truth."""
         return Plant(self._source, self.delay, u0=self.u0, y0=self.y0)
 
     @property
@@ -128,6 +133,21 @@ def fit_plant(
     if fit.verdict == "poor":
         warnings.warn(f"The fit is poor. {' '.join(fit.remarks)}", stacklevel=2)
     return fit
+
+
+def _uncertainty(identified: IdentifiedModel) -> Uncertainty:
+    """With the digits that a spec file keeps, so that the file gives the same design."""
+    knowledge = identified.knowledge
+    low, high = map(_rounded, identified.solution.problem.usual_inputs)
+    return Uncertainty(
+        ensemble=Ensemble.from_data(knowledge.ensemble.to_data()),
+        period=significant(knowledge.period, _PERIOD_DIGITS),
+        noise=_rounded(knowledge.noise),
+        resolution=_rounded(knowledge.resolution),
+        input_range=(low, high),
+        verdict=identified.quality.verdict,
+        remarks=identified.remarks,
+    )
 
 
 def _sources(log: Any, u: ArrayLike | None, y: ArrayLike | None) -> list[Any]:

@@ -17,6 +17,7 @@ from ctrlopt.tuning.linear.dead_time import DelayedSystem
 from ctrlopt.tuning.linear.realisation import is_timeless, realise
 from ctrlopt.tuning.linear.reduction import independent_outputs, without_copies
 from ctrlopt.tuning.linear.system import System, routed
+from ctrlopt.tuning.simulation.ensemble_spectrum import EnsembleSpectrum
 from ctrlopt.tuning.simulation.interfaces import Simulator, Spectrum, Timing
 from ctrlopt.tuning.simulation.spectrum import ModelSpectrum
 
@@ -55,6 +56,8 @@ class Plant(PlantModel):
     ) -> None:
         if is_nlsys(system):
             raise TypeError("Wrap a nonlinear system in NonlinearPlant(system, operating_points).")
+        if isinstance(system, PlantModel):
+            raise TypeError("That is a Plant already. Pass it on as it is, or wrap its .system.")
         self.name = str(name)
         self._source = system
         self._undelayed = system
@@ -80,7 +83,7 @@ class Plant(PlantModel):
     @classmethod
     def cascade(cls, inner: Any, outer: Any, *, name: str = "") -> Plant:
         """Two single-loop plants in a row. Both outputs are measured, the inner one first."""
-        parts = [part if isinstance(part, Plant) else cls(part) for part in (inner, outer)]
+        parts = [part if isinstance(part, Plant) else Plant(part) for part in (inner, outer)]
         if not all(part.is_linear for part in parts):
             raise TypeError("Write a nonlinear cascade as one NonlinearPlant with two outputs.")
         first, second = on_one_time_base(parts)
@@ -88,7 +91,10 @@ class Plant(PlantModel):
             raise ValueError("Each plant of a cascade must have one input and one output.")
         both = _in_a_row(first._undelayed, second._undelayed)
         delay = np.vstack([first.delays, first.delays + second.delays])
-        return cls(both, delay, name=name, u0=first.u0, y0=np.append(first.y0, second.y0))
+        joined = Plant(both, delay, name=name, u0=first.u0, y0=np.append(first.y0, second.y0))
+        if first.uncertainty or second.uncertainty:
+            joined.parts = (first, second)
+        return joined
 
     @property
     def dt(self) -> float | None:
@@ -181,10 +187,14 @@ class Plant(PlantModel):
         for key, value in entries.items():
             if value:
                 lines.append(f"{key} = {json.dumps(value, ensure_ascii=False)}")
-        return "\n".join(lines) + "\n"
+        text = "\n".join(lines) + "\n"
+        return f"{text}\n{self.uncertainty.to_toml()}" if self.uncertainty else text
 
     def spectrum(self, timing: Timing, around: Sequence[float] = (), density: int = 1) -> Spectrum:
-        return ModelSpectrum(self._delayed, self.corners, self._roots, timing, around, density)
+        spectrum = ModelSpectrum(self._delayed, self.corners, self._roots, timing, around, density)
+        if self.uncertainty:
+            spectrum.plausible = EnsembleSpectrum(self.uncertainty.ensemble, timing, spectrum.omega)
+        return spectrum
 
     def simulator(self, timing: Timing) -> Simulator:
         # This loads Numba, which fitting a plant does without.

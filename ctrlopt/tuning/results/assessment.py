@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ctrlopt.core.formatting import format_number
 from ctrlopt.tuning.controllers.base import Controller
 from ctrlopt.tuning.loops.bench import Bench
 from ctrlopt.tuning.loops.loop import Loop, all_stable
+from ctrlopt.tuning.loops.survey import Survey
 from ctrlopt.tuning.metrics.base import Metric, Spec, relative_excess
 from ctrlopt.tuning.metrics.check import Check
 from ctrlopt.tuning.metrics.frequency import GainMargin, Ms, NoiseGain, PhaseMargin
@@ -51,10 +52,36 @@ class Assessment:
         """The closed loop around each plant."""
         return self.bench.for_final_check(self.tuned).loops(self.tuned)
 
+    @cached_property
+    def survey(self) -> Survey | None:
+        """The closed loops around the plausible plants, if a plant was fitted to logs."""
+        return Survey(self.loops) if self.bench.setup.family.uncertainties else None
+
+    @cached_property
+    def nominal(self) -> Assessment:
+        """The same checks with each fitted model taken for the truth."""
+        if not self.bench.setup.family.uncertainties:
+            return self
+        return Assessment(
+            self.goal, self.tuned, replace(self.bench, setup=self.bench.setup.nominal)
+        )
+
     @property
     def stable(self) -> bool:
-        """Whether the loop is stable with every plant; for a nonlinear one, near each point."""
-        return all_stable(self.loops)
+        """Whether the loop is stable with every plant, the plausible ones included.
+
+        With a nonlinear plant, that holds near each operating point.
+        """
+        return all_stable(self.loops) and not (self.survey and self.survey.unstable)
+
+    @property
+    def failing_plants(self) -> list[int]:
+        """The indices of a few plausible plants: unstable, or the worst for a failed spec."""
+        if self.survey is None or not self.stable:
+            return self.survey.unstable[:1] if self.survey else []
+        checked = zip(self.goal.specs, self.checks, strict=True)
+        failed = [spec for spec, check in checked if not check.passed]
+        return sorted({index for spec in failed for index in self.survey.worst(spec)})
 
     @property
     def local(self) -> bool:
@@ -95,7 +122,7 @@ class Assessment:
 
     @cached_property
     def _cost_checks(self) -> list[Check]:
-        return [] if self.goal.cost is None else [self._check(self.goal.cost)]
+        return [] if self.goal.cost is None else [self._check(self.goal.cost, surveys=False)]
 
     @cached_property
     def checks(self) -> list[Check]:
@@ -104,7 +131,7 @@ class Assessment:
 
     @cached_property
     def cost(self) -> float:
-        """The worst cost. NaN if there is none, it is unknown, or the loop is unstable."""
+        """The nominal plants' worst. NaN if there is none, it is unknown, or a loop is unstable."""
         return self._cost_checks[0].value if self._cost_checks else math.nan
 
     def value(self, metric: Metric) -> float:
@@ -114,9 +141,10 @@ class Assessment:
     @cached_property
     def rows(self) -> list[Check]:
         """The checks of the table: the cost, each spec, then the usual metrics."""
-        rows = [*self._cost_checks]
+        rows = []
         shown: list[Metric] = []
         if self.goal.cost is not None:
+            rows.append(self._check(self.goal.cost))
             shown += self.goal.cost.leaves()
         rows += self.checks
         limited = {spec.metric.label for spec in self.goal.specs}
@@ -133,7 +161,8 @@ class Assessment:
         if len(self.loops) == 1:
             return None
         if not self.stable:
-            return next(loop.name for loop in self.loops if not loop.stable)
+            plausible = self.survey.loops if self.survey else []
+            return next(loop.name for loop in self.loops + plausible if not loop.stable)
         if not self.checks:
             return self._check(self.goal.cost or Ms()).case
         pairs = list(zip(self.goal.specs, self.checks, strict=True))
@@ -150,15 +179,21 @@ class Assessment:
 
         The times are evenly spaced, unless the loop's time scales lie too far apart for that.
         """
-        names = [loop.name for loop in self.loops]
+        loops = self.nominal.loops
+        names = [loop.name for loop in loops]
         if isinstance(plant, str) and plant not in names:
             raise ValueError(f"There is no plant named {plant!r}. The plants are {names}.")
-        loop = self.loops[names.index(plant) if isinstance(plant, str) else plant]
+        loop = loops[names.index(plant) if isinstance(plant, str) else plant]
         stepped = {response.channel: response for response in loop.responses(scenario)}
         if channel not in stepped:
             raise ValueError(f"The stepped channels are {list(stepped)}; got {channel}.")
         return stepped[channel].even
 
-    def _check(self, item: Metric | Spec) -> Check:
+    def _check(self, item: Metric | Spec, *, surveys: bool = True) -> Check:
         # An unstable loop can have a fine Ms and margins, which would only mislead.
-        return verified(item, self.loops) if self.stable else Check.unknown(item)
+        if not self.stable:
+            return Check.unknown(item)
+        check = verified(item, self.loops)
+        if self.survey is None or not surveys or check.reason:
+            return check
+        return verified(item, [*self.survey.worst(item).values(), *self.loops])

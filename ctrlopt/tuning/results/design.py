@@ -24,7 +24,7 @@ from ctrlopt.tuning.metrics.check import Check
 from .assessment import Assessment
 from .sensitivity import importance_near, sensitivity_table
 from .sheet import Sheet
-from .verdict import cautions, verdict
+from .verdict import cautions, poor_fits, verdict
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -64,6 +64,11 @@ class Design(Assessment):
     def params(self) -> dict[str, Any]:
         """The parameters by name. Those of a PID are in parallel form."""
         return self.tuned.params
+
+    @property
+    def success(self) -> bool:
+        """Whether the loop is stable, comes to rest and meets every spec, and no fit is poor."""
+        return super().success and not poor_fits(self)
 
     @property
     def message(self) -> str:
@@ -135,7 +140,7 @@ class Design(Assessment):
 
         The worse direction counts. A metric that is 0 gives its absolute change.
         """
-        return sensitivity_table(self, self.values, change)
+        return sensitivity_table(self.nominal, self.values, change)
 
     def importance(self, factor: float = 2.0, *, seed: int = 0) -> Importance:
         """Rank the gains over a range of this factor each way, from trials spread over it.
@@ -201,8 +206,8 @@ class Design(Assessment):
             "notes": self._remarks(),
             "cost": _finite_or_none(self.cost),
             "limiting_plant": self.limiting_plant,
-            "metrics": [row | {"value": _finite_or_none(row["value"])} for row in records],
-        }
+            "metrics": [_with_finite_numbers(record) for record in records],
+        } | ({"plausible_plants": len(self.survey.loops)} if self.survey else {})
 
     def to_json(self) -> str:
         """`to_dict` as text, which `evaluate` reads back as a controller."""
@@ -216,9 +221,17 @@ class UnfinishedDesign(Design):
     def loops(self) -> list[Loop]:
         return self.bench.loops(self.tuned)
 
-    def _check(self, item: Metric | Spec) -> Check:
+    @cached_property
+    def nominal(self) -> Assessment:
+        if not self.bench.setup.family.uncertainties:
+            return self
+        return replace(self, bench=replace(self.bench, setup=self.bench.setup.nominal))
+
+    def _check(self, item: Metric | Spec, *, surveys: bool = True) -> Check:
         metric = item.metric if isinstance(item, Spec) else item
-        return Check.unknown(item) if metric.reads_response else super()._check(item)
+        if metric.reads_response:
+            return Check.unknown(item)
+        return super()._check(item, surveys=surveys)
 
     @property
     def unjudged(self) -> bool:
@@ -234,6 +247,10 @@ def design_of(found: Assessment, **history: Any) -> Design:
     # What it has cached need not be simulated again.
     vars(design).update(vars(found) | history)
     return design
+
+
+def _with_finite_numbers(record: dict[str, Any]) -> dict[str, Any]:
+    return record | {key: _finite_or_none(record[key]) for key in {"value", "nominal"} & {*record}}
 
 
 def _finite_or_none(value: float) -> float | None:

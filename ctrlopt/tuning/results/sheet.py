@@ -42,7 +42,23 @@ class Sheet:
             lines += _described(self.before.tuned, f"{self.baseline_name}: ", familiar=False)
         if self.found.goal.cost is not None:
             lines.append(f"cost = {self.found.goal.cost.label}")
-        return lines + self._unusual_steps()
+        return lines + self._unusual_steps() + self._basis()
+
+    def _basis(self) -> list[str]:
+        """For a fitted plant, lines on what was checked."""
+        found = self.found
+        if found.survey is None:
+            return []
+        fits = found.bench.setup.family.uncertainties
+        period = format_number(max(fit.period for fit in fits))
+        timing = (
+            f"Sampled every {format_number(found.tuned.dt)} s" if found.tuned.dt else "Continuous"
+        )
+        count = len(found.survey.loops)
+        return [
+            f"{timing}; the log has a sample every {period} s.",
+            f"Each limit applies to the worst of {count} plants that the log leaves plausible.",
+        ]
 
     def _unusual_steps(self) -> list[str]:
         """A line with the sizes of the steps, unless all are 1."""
@@ -61,9 +77,11 @@ class Sheet:
     def records(self) -> list[dict[str, Any]]:
         """A row for each check, with numbers as numbers."""
         records = []
-        for name, check in zip(self._row_names(), self.found.rows, strict=True):
+        rows = zip(self._row_names(), self.found.rows, self.found.nominal.rows, strict=True)
+        for name, check, nominal in rows:
             record = {
                 "metric": name,
+                **({"nominal": nominal.value} if self.found.survey else {}),
                 "value": check.value,
                 "relation": None if check.spec is None else check.spec.relation,
                 "limit": None if check.spec is None else check.spec.limit,
@@ -80,7 +98,7 @@ class Sheet:
 
         frame = pd.DataFrame(self.records()).set_index("metric")
         if self.before is not None:
-            frame["start"] = [check.value for check in self.before.rows]
+            frame["start"] = [check.value for check in self.before.nominal.rows]
         return frame
 
     def text_frame(self) -> DataFrame:
@@ -108,12 +126,14 @@ class Sheet:
         found = self.found
         columns = [
             ["", "locally stable" if found.local else "stable", *self._row_names()],
-            ["value", *_values(found)],
+            *([["nominal", *_values(found.nominal)]] if found.survey else []),
+            ["worst" if found.survey else "value", *_values(found)],
             ["limit", "", *(_limit(check.spec) for check in found.rows)],
             ["result", _RESULTS[found.stable], *(_RESULTS[check.passed] for check in found.rows)],
         ]
         if self.before is not None:
-            columns.append([self.baseline_name, *_values(self.before)])
+            title = f"{self.baseline_name}, nominal" if found.survey else self.baseline_name
+            columns.append([title, *_values(self.before.nominal)])
         if len(found.loops) > 1:
             unstable_plant = "" if found.stable else str(found.limiting_plant)
             columns.append(["worst case", unstable_plant, *(check.case for check in found.rows)])

@@ -4,23 +4,28 @@ from __future__ import annotations
 
 from ctrlopt.tuning.loops.loop import Loop
 from ctrlopt.tuning.metrics.frequency import Ms
+from ctrlopt.tuning.plants.uncertainty import Uncertainty
 
 from .assessment import Assessment
 
 # Textbooks advise no more than this.
 _FRAGILE_MS = 2
+_POOR_FIT = "FAIL: the fit is poor, so no gains can be called safe on the real plant."
 
 
 def verdict(found: Assessment, *, closest_miss: bool) -> str:
     """A sentence or two. `closest_miss` says that a search found nothing that passes."""
+    if poor := poor_fits(found):
+        remarks = dict.fromkeys(remark for fit in poor for remark in fit.remarks)
+        unstable = [] if found.stable else [_on_instability(found)]
+        return " ".join([*unstable, _POOR_FIT, *remarks])
     is_family = len(found.loops) > 1
 
     def naming(loops: list[Loop]) -> str:
         return f" ({', '.join(loop.name for loop in loops)})" if is_family else ""
 
     if not found.stable:
-        culprit = f" with {found.limiting_plant}" if is_family else ""
-        return f"The loop is UNSTABLE{culprit}."
+        return _on_instability(found)
     if found.unjudged:
         return "FAIL: the loop is stable, but its responses could not be judged."
     if restless := [loop for loop in found.loops if loop.runs_away]:
@@ -37,14 +42,31 @@ def verdict(found: Assessment, *, closest_miss: bool) -> str:
     return f"{words} The limiting case: {found.limiting_plant}." if is_family else words
 
 
+def poor_fits(found: Assessment) -> list[Uncertainty]:
+    """Those whose plausible plants need not hold the real one."""
+    return [fit for fit in found.bench.setup.family.uncertainties if fit.verdict == "poor"]
+
+
+def _on_instability(found: Assessment) -> str:
+    if found.survey and found.nominal.stable:
+        return (
+            f"The loop is UNSTABLE with {len(found.survey.unstable)} of the "
+            f"{len(found.survey.loops)} plausible plants, though not with the nominal model."
+        )
+    culprit = f" with {found.limiting_plant}" if len(found.loops) > 1 else ""
+    return f"The loop is UNSTABLE{culprit}."
+
+
 def _verdict_on_specs(found: Assessment, closest_miss: bool) -> str:
     stable = "Locally stable at each operating point" if found.local else "Stable"
+    where = f" on all {len(found.survey.loops)} plausible plants" if found.survey else ""
     if not found.checks:
-        return f"{stable}."
+        return f"{stable}{where}."
     missed = ", ".join(str(check.spec) for check in found.checks if not check.passed)
     if not missed:
-        return f"{stable}, and every spec is met."
-    words = f"{stable}, but it misses {missed}."
+        return f"{stable}, and every spec is met{where}."
+    somewhere = " on some of them" if found.survey else ""
+    words = f"{stable}{where}, but it misses {missed}{somewhere}."
     if closest_miss:
         return f"No controller was found that meets the specs; this is the closest. {words}"
     return words

@@ -23,6 +23,8 @@ from ctrlopt.tuning.metrics.transient import PeakControl, TotalVariation
 from ctrlopt.tuning.plants.family import Family
 from ctrlopt.tuning.scenario import STANDARD_SCENARIOS
 
+from .quiet import quiet_cap
+
 DEFAULT_MS = 1.6
 # When the defaults cannot be met, each counts by this power of value / limit. So noise gain gives
 # way four times as readily as Ms, and any other limit eight times.
@@ -38,20 +40,27 @@ def default_limits(family: Family, controller: Controller, goal: Goal) -> list[S
     if not (goal.covers(Aspect.ROBUSTNESS) or has_own_design):
         limits.append(Spec(Ms(), "<=", DEFAULT_MS, "default"))
     if not (controller.is_users_own or controller.has_ideal_derivative):
-        limits += _noise_caps(family, controller, goal)
+        limits += _noise_limits(family, controller, goal)
     for prefix, block in controller.blocks.items():
         limits += block.own_limits(prefix)
     return limits
 
 
-def _noise_caps(family: Family, controller: Controller, goal: Goal) -> list[Spec]:
-    """The default cap on noise gain, unless the user limits the control effort in another way."""
-    if any(_bounds_the_gain(metric, controller) for metric in _kept_small(goal)):
-        return []
-    paths = [path for plant in family.plants for path in controller.single_loops(plant)]
-    cap = max(map(noise_cap, paths))
+def _noise_limits(family: Family, controller: Controller, goal: Goal) -> list[Spec]:
+    """The default cap on noise gain, unless the user limits the control effort in another way.
+
+    Only the user's own word on the noise gain lifts the cap that a measured noise calls for.
+    """
+    kept_small = _kept_small(goal)
+    cap = math.inf
+    if not any(_bounds_the_gain(metric, controller) for metric in kept_small):
+        paths = [path for plant in family.plants for path in controller.single_loops(plant)]
+        cap = max(map(noise_cap, paths))
+    if not any(isinstance(metric, NoiseGain) for metric in kept_small):
+        cap = min(cap, *(quiet_cap(plant, controller) for plant in family.plants))
     ms = _upper_limit(goal, Ms) or math.inf
-    if ms * _largest_gain_in_ranges(family, controller) <= cap:  # Since |C S| <= |C| Ms.
+    # |C S| <= |C| Ms, so the user's ranges may keep within the cap by themselves.
+    if cap == math.inf or ms * _largest_gain_in_ranges(family, controller) <= cap:
         return []
     return [Spec(NoiseGain(), "<=", cap, "default")]
 

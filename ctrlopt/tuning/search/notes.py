@@ -6,11 +6,12 @@ from collections.abc import Mapping
 
 from ctrlopt.core.formatting import format_list, format_number
 from ctrlopt.tuning.controllers.lead_lag import LagRatio
+from ctrlopt.tuning.loops.bench import Bench
 from ctrlopt.tuning.metrics.base import Spec
 from ctrlopt.tuning.metrics.goal import Goal
 from ctrlopt.tuning.results.assessment import Assessment
 
-NONE_STABLE = (
+_NONE_STABLE = (
     "No stable controller of this kind was found. Try one with derivative action or wider "
     "ranges, or give gains that are known to be stable as x0."
 )
@@ -32,6 +33,15 @@ _LOAD_IS_MISSING = (
 )
 # A value beyond this share of its limit is held by it.
 _ON_THE_LIMIT = 0.98
+
+
+def on_none_stable(bench: Bench) -> str:
+    fits = bench.setup.family.uncertainties
+    if not fits:
+        return _NONE_STABLE
+    remarks = dict.fromkeys(remark for fit in fits for remark in fit.remarks)
+    first = "No controller of this kind was found that is stable with all plausible plants."
+    return " ".join([first, *remarks])
 
 
 def on_window(end: float) -> str:

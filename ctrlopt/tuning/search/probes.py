@@ -86,13 +86,14 @@ def _outcome(latest: Round, factors: Mapping[str, float]) -> Outcome | None:
     bench = latest.found.bench
     controller = _scaled(latest, factors)
     loops = bench.loops(controller)
+    critical = bench.critical_loops(controller)
     try:
-        if not all_stable(loops):
+        if not all_stable(loops + critical):
             return None
         lacks_a_term = 0 in factors.values()
         if lacks_a_term and bench.windowed_if_offset(controller, goal.scenarios) is not bench:
             return None
-        return goal.outcome(loops)
+        return goal.outcome(loops, limited=critical)
     except OutOfTime:
         raise
     except Exception:  # A user's metric may fail there, as it may in any trial.

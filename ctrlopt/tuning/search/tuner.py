@@ -1,7 +1,7 @@
 """The one owner of a tuning search, from a prepared job to its design.
 
 A *round* is one study, in one box and on one bench, followed by the final check of its best
-controller. `plan.py` chooses its trials. Rounds follow each other for six reasons:
+controller. `plan.py` chooses its trials. Rounds follow each other for seven reasons:
 
 1. The best lies on a bound that we chose, and the cost is still falling. The box moves and widens.
 2. The final check disagrees with the search. The grids get finer, and the limits back off.
@@ -9,6 +9,7 @@ controller. `plan.py` chooses its trials. Rounds follow each other for six reaso
 4. Nothing is feasible. The search restarts from random points of a wide box.
 5. A gain is so small that it has no effect, and so no gradient. It is tried at larger values.
 6. The cost has a settling time. A limit below the one reached leads down to its next step.
+7. A limit fails on a plausible plant that the search did not simulate. That plant joins it.
 """
 
 from __future__ import annotations
@@ -51,6 +52,8 @@ class _TunerConstants:
     density_growth: int = 2
     back_off_growth: float = 3.0
     most_refinements: int = 2
+    # Plausible plants join a search at most so many times.
+    most_exchanges: int = 8
 
 
 _CONSTANTS = _TunerConstants()
@@ -67,7 +70,7 @@ class Tuner:
         job = self._job
         if not job.start_is_stable:
             start = job.controller.fixed_at(job.start)
-            return Design(job.goal, start, job.bench, notes=[notes.NONE_STABLE])
+            return Design(job.goal, start, job.bench, notes=[notes.on_none_stable(job.bench)])
 
         best = self._best(job.goal, job.bench, job.start, job.other_starts)
         if not best.found.success and self._rounds.may_go_on():
@@ -105,6 +108,7 @@ class Tuner:
         """Rounds for one goal, until the best is inside its box and its grids are adequate."""
         widenings = 0
         refinements = 0
+        exchanges = 0
         previous: Round | None = None
         while True:
             box = Box(self._job.controller, values, _CONSTANTS.box_factor * (1 + widenings), others)
@@ -114,7 +118,13 @@ class Tuner:
             may_go_on = self._rounds.may_go_on() and not latest.found.unjudged
             may_widen = may_go_on and widenings < _CONSTANTS.most_widenings
             may_refine = may_go_on and refinements < _CONSTANTS.most_refinements
-            if may_widen and wants_more_room:
+            may_exchange = self._rounds.may_go_on() and exchanges < _CONSTANTS.most_exchanges
+            others = ()
+            if may_exchange and (overlooked := _overlooked_plants(latest)):
+                exchanges += 1
+                bench = bench.with_critical(overlooked)
+                others = () if latest.found.stable else [self._job.start]
+            elif may_widen and wants_more_room:
                 widenings += 1
             elif may_refine and _final_check_disagrees(latest):
                 refinements += 1
@@ -127,7 +137,6 @@ class Tuner:
                 return replace(latest, is_unbounded=is_unbounded)
             previous = latest
             values = latest.values
-            others = ()
             bench = bench.made_for(latest.found.tuned, goal.scenarios)
 
     def _restarted(self, missed: Round, *also_near: Values) -> Round:
@@ -223,6 +232,14 @@ class Tuner:
 
 def _passing(preferred: Round, otherwise: Round) -> Round:
     return preferred if preferred.found.success else otherwise
+
+
+def _overlooked_plants(latest: Round) -> list[int]:
+    """The plausible plants that fail the final check of a round which seemed to succeed."""
+    if not latest.result.success:
+        return []
+    critical = latest.found.bench.setup.critical
+    return [index for index in latest.found.failing_plants if index not in critical]
 
 
 def _has_improved(latest: Round, previous: Round | None) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from ctrlopt.tuning.case import GainCrossover, LoopName, Sensitivity
 from ctrlopt.tuning.linear.stacks import magnitude, product, sensitivity
 
+from .ensemble_view import EnsembleView
 from .interfaces import Feedback, OpenLoop, Spectrum
 from .kernels import band_peaks
 from .refinement import follow_dead_time, resolve_curves
@@ -40,8 +41,14 @@ class Speeds(NamedTuple):
 class FrequencyView:
     """The `FrequencyCase` of a controller around a plant's spectrum.
 
+    A fitted plant's loop is stable only if it is so with all plausible plants, and its peaks are
+    the highest of them all.
+
     Args:
         edges: Peaks are reported for each band between these frequencies.
+
+    Attributes:
+        plausible: The loops around the plausible plants, if there are any.
     """
 
     def __init__(
@@ -59,6 +66,10 @@ class FrequencyView:
             self.stable = is_stable(self.samples)
             if self.stable and is_final_check:
                 resolve_curves(self.samples)
+            self.plausible: EnsembleView | None = None
+            if self.stable and spectrum.plausible is not None:
+                self.plausible = EnsembleView(spectrum.plausible, self.samples, self.edges)
+                self.stable = bool(self.plausible.stable.all())
 
     def open_loops(self, loop: LoopName = None, *, one_at_a_time: bool) -> list[OpenLoop]:
         """The controller's `open_loops` on this grid."""
@@ -77,6 +88,8 @@ class FrequencyView:
             size = magnitude(_closed(opened, function))
             peaks = np.zeros(len(self.edges) + 1)
             band_peaks(self.samples.omega, size, self.edges, peaks)
+            if self.plausible is not None:
+                peaks = np.maximum(peaks, self.plausible.peaks(function).max(axis=0))
             may_be_unbounded = function is Sensitivity.CS and self.controller.ideal
             if may_be_unbounded and size[-1] > _STILL_GROWING * size[-2]:
                 peaks[-1] = math.inf

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -38,6 +38,7 @@ class Spectrum(ABC):
         critical_poles: The poles, in s or z, that feedback has to move. Integrators count.
         middle: A frequency in the middle of the plant's dynamics.
         density: How many times finer than usual the grid is.
+        plausible: Of a fitted single-loop plant, the `EnsembleSpectrum` on the same grid.
     """
 
     omega: np.ndarray
@@ -48,6 +49,7 @@ class Spectrum(ABC):
     critical_poles: np.ndarray
     middle: float
     density: int
+    plausible: Any = None
 
     @abstractmethod
     def at(self, omega: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The compiled loop of the frequency domain. Those of time are in `ladder` and `marching`."""
+"""The compiled loops of the frequency domain. Those of time are in `ladder` and `marching`."""
 
 import numpy as np
 
@@ -31,3 +31,48 @@ def band_peaks(omega: np.ndarray, size: np.ndarray, edges: np.ndarray, peaks: np
                 top /= np.sqrt(max(1 - gradient**2 / (4 * curvature), _DEEPEST_VERTEX))
         if not top <= peaks[band]:  # So that NaN is kept.
             peaks[band] = top
+
+
+@kernel
+def scaled_band_peaks(
+    omega: np.ndarray, sizes: np.ndarray, scale: np.ndarray, edges: np.ndarray
+) -> np.ndarray:
+    """The `band_peaks` of each row of sizes times the scale: shape (rows, bands)."""
+    peaks = np.zeros((len(sizes), len(edges) + 1))
+    for row in range(len(sizes)):
+        band_peaks(omega, sizes[row] * scale, edges, peaks[row])
+    return peaks
+
+
+@kernel
+def close_loops(
+    G: np.ndarray, is_coarse: np.ndarray, G_poles: np.ndarray, K: np.ndarray, K_poles: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Whether K stabilises each row of G, and |S| and |L| with the shape of G.
+
+    F = (1 + L) G_poles K_poles is the function of `stability`. It is real at both ends of the grid,
+    and positive at the last. So its phase ends where it began if it starts positive too, and
+    crosses the negative axis equally often each way. At a coarse point, L has its worst phase.
+    """
+    stable = np.ones(len(G), dtype=np.bool_)
+    S = np.empty(G.shape)
+    L = np.empty(G.shape)
+    for i in range(len(G)):
+        crossings = 0
+        before = 0j
+        for k in range(len(K)):
+            loop = G[i, k] * K[k]
+            L[i, k] = np.sqrt(loop.real**2 + loop.imag**2)
+            distance = complex(1 - L[i, k]) if is_coarse[i, k] else 1 + loop
+            S[i, k] = 1 / np.sqrt(distance.real**2 + distance.imag**2)
+            F = distance * G_poles[i, k] * K_poles[k]
+            is_an_end = k in (0, len(K) - 1)
+            if (is_an_end and not F.real > 0) or (is_coarse[i, k] and L[i, k] >= 1):
+                stable[i] = False
+            if k > 0 and (before.imag < 0) != (F.imag < 0):
+                share = before.imag / (before.imag - F.imag)
+                if before.real + share * (F.real - before.real) < 0:
+                    crossings += 1 if F.imag < 0 else -1
+            before = F
+        stable[i] &= crossings == 0
+    return stable, S, L

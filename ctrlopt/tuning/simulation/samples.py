@@ -10,7 +10,7 @@ from .interfaces import Feedback, Spectrum
 from .spectrum import near_resonances
 
 # A dead time's phase cannot be followed if it turns by more than this between points, in radians.
-_FOLLOWED_TURN = 0.5
+FOLLOWED_TURN = 0.5
 # The grid's ends stand for 0 and infinity once the loop's gain is this factor from 1, or level.
 _FAR_FROM_CROSSOVER = 1e5
 # A gain is not level if it changes by this factor from an end to its neighbour.
@@ -53,7 +53,7 @@ class LoopSamples:
 
     def skips_turns(self) -> np.ndarray:
         """Shape (n - 1,): whether the dead time's phase turns too far to follow in an interval."""
-        return (self.omega[1:] - self.omega[:-1]) * self.spectrum.delay > _FOLLOWED_TURN
+        return (self.omega[1:] - self.omega[:-1]) * self.spectrum.delay > FOLLOWED_TURN
 
     def subdivide(self, intervals: np.ndarray, parts: int | np.ndarray) -> None:
         """Cut each of these intervals, given as a mask or as indices, into equal ratios."""

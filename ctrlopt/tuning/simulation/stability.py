@@ -19,6 +19,7 @@ import numpy as np
 
 from ctrlopt.tuning.linear.stacks import return_difference
 
+from .interfaces import Spectrum
 from .samples import LoopSamples
 
 # The phase of F is followed if it turns by no more than this between neighbours, in radians.
@@ -53,7 +54,7 @@ def is_stable(samples: LoopSamples) -> bool:
         # With dead time, a gain of 1 at infinite frequency means endless unstable poles.
         if never_stops_turning and _reaches_one(loop[-_FAR_POINTS:]):
             return False
-        factor = _pole_factor(samples, poles)
+        factor = pole_factor(spectrum, samples.points, poles)
         turns = _turns(determinant * factor)
         unclear = _unclear_intervals(samples, loop, determinant, factor, turns)
         if not unclear.any():
@@ -86,13 +87,12 @@ def _reaches_one(loop: np.ndarray) -> bool:
     return bool(np.abs(loop).sum() >= 1 and np.abs(np.linalg.eigvals(loop)).max() >= 1)
 
 
-def _pole_factor(samples: LoopSamples, poles: list[complex]) -> np.ndarray:
+def pole_factor(spectrum: Spectrum, points: np.ndarray, poles: list[complex]) -> np.ndarray:
     """Π (s - p) / (s + m), or Π (z - p) / z."""
-    spectrum = samples.spectrum
-    factor = np.ones(len(samples.points), dtype=complex)
+    factor = np.ones(len(points), dtype=complex)
     for pole in poles:
         mirror = 0.0 if spectrum.dt else max(abs(pole), spectrum.middle)
-        factor *= (samples.points - pole) / (samples.points + mirror)
+        factor *= (points - pole) / (points + mirror)
     return factor
 
 

@@ -1,0 +1,84 @@
+"""One controller around every plausible plant, to find those on which it does worst."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from ctrlopt.tuning.case import GainCrossover, LoopName, Sensitivity
+from ctrlopt.tuning.metrics.base import Metric, Spec
+from ctrlopt.tuning.simulation.ensemble_view import EnsembleView
+from ctrlopt.tuning.simulation.frequency import FrequencyView
+
+from .bench import Bench
+from .loop import Loop
+
+# A survey is less accurate than a verdict, so a spec is verified on this many of its worst plants.
+_WORST_FOR_A_SPEC = 3
+
+
+class Survey:
+    """All plausible plants are ranked with a search's accuracy. The worst get a verdict's.
+
+    Args:
+        nominal: The final check's loop around each member of the family.
+
+    Attributes:
+        loops: One for each plausible plant, on the grids of a search.
+    """
+
+    def __init__(self, nominal: list[Loop]) -> None:
+        grids = nominal[0].grids
+        self._controller = controller = nominal[0].controller
+        self._final = Bench(grids.setup.plausible, grids.resolution)
+        self._final_loops: dict[int, Loop] = {}
+        rough = Bench(grids.setup.plausible, grids.resolution._replace(density=1, is_final=False))
+        self.loops = rough.loops(controller)
+        origins = grids.setup.family.plausible_plants.origins
+        for loop, (member, index) in zip(self.loops, origins, strict=True):
+            if (view := nominal[member].frequency.plausible) is not None:
+                vars(loop)["frequency"] = _Screened(view, index, loop)
+
+    @cached_property
+    def unstable(self) -> list[int]:
+        """The indices of the plants with which the loop is unstable."""
+        return [index for index, loop in enumerate(self.loops) if not loop.stable]
+
+    def worst(self, item: Metric | Spec) -> dict[int, Loop]:
+        """The final check's loops around the plants on which it is worst, by their indices."""
+        if isinstance(item, Spec):
+            return self._extremes(item.metric, item.sign, _WORST_FOR_A_SPEC)
+        return self._extremes(item, -1 if item.larger_is_better else 1, 1)
+
+    @np.errstate(all="ignore")
+    def _extremes(self, metric: Metric, sign: int, count: int) -> dict[int, Loop]:
+        values = np.array([metric.value(loop) for loop in self.loops])
+        indices = np.argsort(sign * values)[::-1][:count].tolist()  # NaN comes first.
+        for index in set(indices) - set(self._final_loops):
+            self._final_loops[index] = self._final.loop(index, self._controller)
+        return {index: self._final_loops[index] for index in indices}
+
+
+class _Screened:
+    """The `FrequencyCase` of one plant. The ensemble's view has all but its margins at hand."""
+
+    def __init__(self, view: EnsembleView, index: int, loop: Loop) -> None:
+        self._view = view
+        self._index = index
+        self._grids = loop.grids
+        self._controller = loop.controller
+        self.stable = bool(view.stable[index])
+
+    @cached_property
+    def _own(self) -> FrequencyView:
+        return FrequencyView(self._grids.spectrum, self._controller)
+
+    def peaks(self, function: Sensitivity, loop: LoopName = None) -> list[float]:
+        return self._view.peaks(Sensitivity(function))[self._index].tolist()
+
+    def gain_margins(self, loop: LoopName = None) -> list[float]:
+        return self._own.gain_margins(loop)
+
+    def crossovers(self, loop: LoopName = None) -> list[GainCrossover]:
+        return self._own.crossovers(loop)
