@@ -36,7 +36,7 @@ def row(name, thing):
 
 
 def members(name, thing):
-    if name == "Design":  # It inherits its verdict.
+    if name in ("Design", "Ring"):  # They inherit their verdict and their model.
         return vars(thing.__base__) | vars(thing)
     found = vars(thing) if name in WITH_MEMBERS else {}
     return {member: value for member, value in found.items() if f"{name}.{member}" != "Result.of"}

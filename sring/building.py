@@ -9,7 +9,20 @@ from ctrlopt.core.checks import whole_number
 from ctrlopt.core.formatting import format_count, format_number
 
 MAX_SITES = 1000
+# The paper's case, which is the ring that users get by default.
+DEFAULT_SITES = 6
+DEFAULT_CARS = 2
+DEFAULT_P = 0.3
+DEFAULT_STEPS = 10_000
+
+# A car moves one site a lap, so in a tall building it hardly gets round in the paper's day.
+_LAPS_A_DAY = 1000
 _TRAFFIC_DIGITS = 6
+
+
+def default_steps(sites: int) -> int:
+    """The length of a day that grows with the building."""
+    return max(DEFAULT_STEPS, _LAPS_A_DAY * sites)
 
 
 def sites_of(floors: int) -> int:
@@ -102,15 +115,16 @@ class Building:
             )
         return self.traffic
 
-    def describe(self, steps: int) -> str:
-        """The ring in one line, for a day of this length.
+    def describe(self, steps: int, traffic: str | None = None) -> str:
+        """The ring in one line, for a day of this length. `traffic` replaces the words for its own.
 
         A stored study knows its problem by these words, so they must not change.
         """
         sites = f"{self.sites} sites"
         if self.floors is not None:
             sites += f" ({self.floors} floors)"
-        parts = [f"S-Ring of {sites}", format_count(self.cars, "car"), self._describe_traffic()]
+        traffic = traffic or self._describe_traffic()
+        parts = [f"S-Ring of {sites}", format_count(self.cars, "car"), traffic]
         if self.is_weighted:
             parts.append("sites weighted")
         parts.append(f"{steps:,} steps")

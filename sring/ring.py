@@ -1,56 +1,33 @@
-"""`Ring`, which checks what users pass and hands it to the layers below. None of them knows it."""
+"""`Ring`: the model with its experiments. It checks what users pass and hands it down."""
 
 from __future__ import annotations
 
-import copy
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeAlias
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from ctrlopt.core.checks import whole_number
-
-from .building import MAX_SITES, Building, sites_of
-from .checks import bits, finite_numbers
-from .experiments.instance import DEFAULT_OTHER_DAYS, RingInstance
+from .experiments.conditions import ALL_PATTERNS, OWN_TRAFFIC, Conditions
+from .experiments.costs import CostLike, day_cost
+from .experiments.instance import DEFAULT_DAYS_OF_WAITS, DEFAULT_OTHER_DAYS
 from .experiments.problem import PolicyProblem
-from .policies import (
-    BASELINES,
-    Perceptron,
-    Policy,
-    PolicyLike,
-    Rule,
-    WeightLayout,
-    checked_hidden,
-    named_network,
-    perceptron_weights,
-)
-from .states import Situations, ring_states
-from .traffic import RandomDay, RecordedDay, probabilities
+from .model import RingModel
+from .policies import PolicyLike, WeightLayout, checked_hidden, checked_reach
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
     from pandas import DataFrame
 
-    from .exact.optimal import OptimalPolicy
+    from ctrlopt.methods.base import Method
+
     from .experiments.assessment import PolicyAssessment
-    from .simulation.simulated_day import SimulatedDay
+    from .experiments.comparison import Comparison
+    from .experiments.tuned import TunedPolicy
 
-# The paper's case, which is the ring that users get by default.
-DEFAULT_SITES = 6
-DEFAULT_CARS = 2
-DEFAULT_P = 0.3
-DEFAULT_STEPS = 10_000
+Policies: TypeAlias = Mapping[str, PolicyLike] | Sequence[PolicyLike]
+Patterns: TypeAlias = str | Sequence[str] | Mapping[str, str | ArrayLike] | None
 
-POLICY_NAMES = (*BASELINES, "optimal")
-
-# The waiting of a whole day on the largest ring still fits in a 64-bit integer.
-_MAX_STEPS = 10**13
-_MAX_THREADS = 1024
-# Up to here, a float holds every whole number.
-_MAX_DAY_NUMBER = 2**53
+DEFAULT_BUDGET = 200
 
 
 class RingProblem(PolicyProblem):
@@ -59,238 +36,76 @@ class RingProblem(PolicyProblem):
     ring: Ring
 
 
-class Ring:
+class Ring(RingModel):
     """The S-Ring model of an elevator group, on one fixed day of traffic.
 
     The cost of a policy is the mean, over the day's steps, of Σ importance[i]·waiting[i].
 
         ring = Ring(sites=6, cars=2, p=0.3)
-        result = ctrlopt.minimize(ring.problem(), budget=200)
-        ring.exact_cost(result.x) - ring.optimal_policy().cost
+        tuned = ring.tune()
+        ring.exact_cost(tuned.policy) - ring.optimal_policy().cost
 
     Wherever a method takes a policy, it takes a `Policy`, a perceptron's weights, a network's
     weights by name, a function as for `Rule`, or "greedy", "balance" or "optimal".
+
+    An experiment's `cost` is as for the method `cost`. Its `traffic` replaces the ring's own by one
+    or more patterns: a list of names as for `with_traffic`, or a dict from your own names to `p`.
 
     Args:
         sites: Places on the ring. A building of f floors has 2f - 2; see `from_floors`.
         cars: At least 1, and fewer than `sites`.
         p: The probability that a customer has arrived when a site is visited: one number, shape
             (sites,), or shape (periods, sites) for a day of equally long periods.
-        steps: The length of the day. Each step visits one site.
+        steps: The length of the day. Each step visits one site. None lets it grow with the ring.
         seed: Chooses the day.
         importance: The cost of a waiting customer at each site, shape (sites,). By default 1.
     """
 
-    def __init__(
+    def tune(
         self,
-        sites: int = DEFAULT_SITES,
-        cars: int = DEFAULT_CARS,
-        p: ArrayLike = DEFAULT_P,
-        steps: int = DEFAULT_STEPS,
-        seed: int | None = 0,
         *,
-        importance: ArrayLike | None = None,
-    ) -> None:
-        sites = whole_number("sites", sites, least=2, most=MAX_SITES)
-        cars = whole_number(f"cars, on a ring of {sites} sites,", cars, least=1, most=sites - 1)
-        traffic = probabilities(p, sites)
-        building = Building(sites, cars, traffic, _checked_importance(importance, sites))
-        if seed is not None:
-            seed = whole_number("seed", seed, least=0)
-        seed_sequence = np.random.SeedSequence(seed)
-        steps = whole_number("steps", steps, least=1, most=_MAX_STEPS)
-        day = RandomDay(traffic, steps, seed_sequence)
-        self._instance = RingInstance(building, day, seed_sequence)
+        cost: CostLike = "mean",
+        traffic: Patterns = None,
+        hidden: int = 0,
+        window: int | None = None,
+        own_site: bool | None = None,
+        start: PolicyLike | None = None,
+        tuning_days: int | None = None,
+        days: int = DEFAULT_OTHER_DAYS,
+        budget: int = DEFAULT_BUDGET,
+        method: str | Method | None = None,
+        fresh: bool = False,
+        progress: bool | None = None,
+    ) -> TunedPolicy:
+        """Find a policy that holds on other days, starting from the best simple rule.
 
-    @classmethod
-    def from_floors(
-        cls, floors: int, cars: int = DEFAULT_CARS, p: ArrayLike = DEFAULT_P, **options: Any
-    ) -> Ring:
-        """A building: site 0 is the lobby, and the sites lead up to the top and down again."""
-        return cls(sites_of(floors), cars, p, **options)
-
-    @classmethod
-    def from_arrivals(
-        cls,
-        cars: int = DEFAULT_CARS,
-        *,
-        customers: ArrayLike,
-        arrivals: ArrayLike,
-        p: ArrayLike | None = None,
-        seed: int | None = 0,
-        importance: ArrayLike | None = None,
-    ) -> Ring:
-        """A recorded day. Bits are sequences or strings of 0 and 1.
+        The ring's seed chooses the days and the search. `hidden`, `window`, `own_site`, `start`
+        and `fresh` are as for `problem`.
 
         Args:
-            customers: Who waits at the start, a bit a site.
-            arrivals: A bit a step. Step t visits site -t modulo the number of sites.
-            p: The traffic behind the record. Only exact answers and other days need it.
-            seed: Chooses those other days.
+            tuning_days: The days of each trial, for each pattern. By default, 3 million steps.
+            days: The other days on which the result is judged.
+            budget: The trials of the study.
+            method: Use this method of `ctrlopt.minimize` alone. By default, an evolution strategy
+                screens thousands of policies in batches, and "auto" goes on from the best.
+            progress: Show a bar. By default, in a terminal or notebook.
         """
-        day = RecordedDay(bits("customers", customers), bits("arrivals", arrivals))
-        sites = len(day.customers)
-        # The constructor checks the other arguments. Its random day is never drawn.
-        ring = cls(sites, cars, 0 if p is None else p, seed=seed, importance=importance)
-        building = ring.building
-        if p is None:
-            building = replace(building, traffic=None)
-        ring._instance = RingInstance(building, day, ring._instance.seed)
-        return ring
+        from .experiments.tuning import TuningOptions, tune
 
-    # The settings are read-only, because the day and the simulator's tables are built from them.
-
-    @property
-    def building(self) -> Building:
-        return self._instance.building
-
-    @property
-    def sites(self) -> int:
-        return self.building.sites
-
-    @property
-    def cars(self) -> int:
-        return self.building.cars
-
-    @property
-    def steps(self) -> int:
-        return self._instance.day.steps
-
-    @property
-    def seed(self) -> Any:
-        """The seed that the ring was made with; if that was None, the one drawn."""
-        return self._instance.seed.entropy
-
-    @property
-    def floors(self) -> int | None:
-        """The floors of the building that the ring stands for. None if `sites` is odd."""
-        return self.building.floors
-
-    @property
-    def site_labels(self) -> list[str]:
-        return self.building.site_labels
-
-    @property
-    def p(self) -> Any:
-        """The arrival probability in its simplest form: a float, an array, or None if unknown."""
-        return self.building.p
-
-    @property
-    def importance(self) -> np.ndarray:
-        return self.building.importance
-
-    @property
-    def customers(self) -> np.ndarray:
-        """Who waits at the start of the day, shape (sites,)."""
-        return self._instance.day.customers.copy()
-
-    @property
-    def arrivals(self) -> np.ndarray:
-        """The day's arrivals, shape (steps,)."""
-        return np.concatenate(list(self._instance.day.pieces()))
-
-    @property
-    def sites_differ(self) -> bool:
-        """Whether traffic or importance may differ between sites, so that place matters."""
-        return self.building.sites_differ
-
-    def weight_names(self, *, hidden: int = 0, own_site: bool = False) -> list[str]:
-        return WeightLayout(self.sites, checked_hidden(hidden), own_site).names
-
-    def situations(self) -> Situations:
-        """Every situation that needs a decision: car bits and customer bits, each (k, sites)."""
-        cars, customers = ring_states(self.sites, self.cars).situations
-        return Situations(cars.astype(int), customers.astype(int))
-
-    def policy(self, policy: PolicyLike) -> Policy:
-        """Any form of policy as a `Policy`."""
-        if isinstance(policy, Policy):
-            return policy
-        if isinstance(policy, str):
-            return self._named_policy(policy)
-        if callable(policy):
-            return Rule(policy)
-        if isinstance(policy, Mapping):
-            return named_network(policy, self.sites)
-        return Perceptron(perceptron_weights(policy, self.building))
-
-    def cost(self, policy: PolicyLike, *, threads: int | None = None) -> Any:
-        """The day's cost: a float for one policy, an array for weights of shape (n, 2 * sites).
-
-        A large batch uses `threads`, by default one a core.
-        """
-        instance = self._instance
-        plain_shape = (2 * instance.building.sites,)
-        if isinstance(policy, np.ndarray) and policy.shape == plain_shape:
-            # This usual call takes microseconds, so it gets the cheapest test for NaN.
-            weights = policy.astype(float)
-            if math.isfinite(sum(weights.tolist())):
-                return instance.simulator.perceptron_cost(weights)
-
-        if not _is_array_of_weights(policy):
-            return instance.simulator.cost(self.policy(policy))
-        weights = perceptron_weights(policy, instance.building)
-        if weights.shape == plain_shape:
-            return instance.simulator.perceptron_cost(weights)
-        if threads is not None:
-            threads = whole_number("threads", threads, least=1, most=_MAX_THREADS)
-        costs = instance.simulator.network_costs(np.atleast_2d(weights), threads=threads)
-        return costs if weights.ndim == 2 else float(costs[0])
-
-    def exact_cost(self, policy: PolicyLike) -> Any:
-        """The expected long-run cost, from the Markov chain. Shapes as for `cost`."""
-        if not _is_array_of_weights(policy):
-            return self._instance.exact_cost(self.policy(policy))
-        weights = perceptron_weights(policy, self.building)
-        costs = [self._instance.exact_cost(Perceptron(row)) for row in np.atleast_2d(weights)]
-        return np.array(costs) if weights.ndim == 2 else costs[0]
-
-    def optimal_policy(self) -> OptimalPolicy:
-        """The decision table with the lowest long-run cost; see its `cost` and `perceptron`."""
-        return self._instance.optimal_policy
-
-    def simulate(self, policy: PolicyLike) -> SimulatedDay:
-        """The day in detail: waiting times, states and the space-time diagram."""
-        return self._instance.simulate(self.policy(policy))
-
-    def other_day(self, day: int | np.random.Generator) -> Ring:
-        """The same building on other day number 0, 1, ..., or on one drawn from a generator."""
-        ring = copy.copy(self)
-        if isinstance(day, np.random.Generator):
-            ring._instance = self._instance.fresh_day(day)
-        else:
-            number = whole_number("day", day, least=0, most=_MAX_DAY_NUMBER)
-            ring._instance = self._instance.other_day(number)
-        return ring
-
-    def compare(
-        self,
-        policies: Mapping[str, PolicyLike] | Sequence[PolicyLike],
-        *,
-        days: int = DEFAULT_OTHER_DAYS,
-    ) -> DataFrame:
-        """Run policies on the same other days. One row a policy, best first.
-
-        Columns: the mean `cost` with its 95 % confidence interval `low` to `high`; the `excess`
-        over the best, paired by day, with `excess_low` and `excess_high`; and, where the ring has
-        one that is quick to find, the long-run cost, `exact`.
-        """
-        from .experiments.comparison import compare
-
-        if isinstance(policies, str) or not len(policies):
-            raise ValueError('policies must be a list or a dict, such as ["greedy", "balance"].')
-        if isinstance(policies, Mapping):
-            names = list(policies)
-            policies = list(policies.values())
-        else:
-            names = [_row_name(policy, number) for number, policy in enumerate(policies, 1)]
-        return compare(self._instance, names, [self.policy(each) for each in policies], days)
-
-    def assess(self, policy: PolicyLike, *, days: int = DEFAULT_OTHER_DAYS) -> PolicyAssessment:
-        """A policy's cost on this day, on other days, and against the optimum."""
-        from .experiments.assessment import assess
-
-        return assess(self._instance, self.policy(policy), days)
+        options = TuningOptions(
+            hidden=checked_hidden(hidden),
+            window=_checked_window(window, own_site),
+            own_site=own_site,
+            start=None if start is None else self.policy(start),
+            tuning_days=tuning_days,
+            days=days,
+            budget=budget,
+            method=method,
+            fresh=fresh,
+            seed=self.seed,
+            progress=progress,
+        )
+        return tune(self._conditions(cost, traffic), options)
 
     def problem(
         self,
@@ -300,58 +115,151 @@ class Ring:
         fresh: bool = False,
         fixed: Mapping[str, float] | None = None,
         start: PolicyLike | None = None,
+        window: int | None = None,
+        tuning_days: int | None = None,
+        cost: CostLike = "mean",
+        traffic: Patterns = None,
     ) -> RingProblem:
         """Tuning a perceptron's weights, each in [-1, 1], as a problem for `ctrlopt.minimize`.
 
         Args:
             hidden: Tune an MLP with this many hidden units instead.
             own_site: Add an input for each site, which is 1 where the car stands. By default,
-                only if the sites differ.
-            fresh: Draw a new day for each evaluation, which makes the problem noisy.
+                only if the sites differ and there is no window.
+            fresh: Draw new days for each evaluation, which makes the problem noisy.
             fixed: Weights, by name, that keep the given value.
-            start: A policy to evaluate first and improve on, such as "balance".
+            start: A policy to evaluate first and improve on. One that the network cannot hold
+                exactly, such as a function, is imitated.
+            window: Tune a `Window` that sees this many sites each way, and fits any building.
+            tuning_days: Average over this many days of each pattern. By default the cost is that
+                of the ring's own day.
         """
+        conditions = self._conditions(cost, traffic)
+        window = _checked_window(window, own_site)
         if own_site is None:
-            own_site = self.sites_differ
-        layout = WeightLayout(self.sites, checked_hidden(hidden), own_site)
-        first = None if start is None else self.policy(start)
-        problem = RingProblem(self._instance, layout, fresh=fresh, fixed=fixed or {}, start=first)
+            own_site = window is None and conditions.sites_differ
+        problem = RingProblem(
+            conditions,
+            WeightLayout(self.sites, checked_hidden(hidden), own_site),
+            days=tuning_days,
+            fresh=fresh,
+            fixed=fixed,
+            window=window,
+            start=None if start is None else self.policy(start),
+        )
         problem.ring = self
         return problem
 
-    def known_traffic(self, purpose: str) -> np.ndarray:
-        """The arrival probabilities, shape (periods, sites), or an error that names `purpose`."""
-        return self.building.known_traffic(purpose)
+    def assess(
+        self,
+        policy: PolicyLike,
+        *,
+        days: int = DEFAULT_OTHER_DAYS,
+        cost: CostLike = "mean",
+        traffic: Patterns = None,
+    ) -> PolicyAssessment:
+        """A policy's cost on this day, on other days, and against the optimum."""
+        from .experiments.assessment import assess
 
-    def checksum(self, *more: np.ndarray) -> int:
-        """Tells apart days, traffic and importance that `repr` describes in the same words."""
-        return self._instance.checksum(*more)
+        return assess(self._conditions(cost, traffic), self.policy(policy), days)
 
-    def _named_policy(self, name: str) -> Policy:
-        if name.lower() in BASELINES:
-            return BASELINES[name.lower()]
-        if name.lower() == "optimal":
-            return self.optimal_policy()
-        raise ValueError(f"Unknown policy {name!r}; use greedy, balance or optimal.")
+    def compare(
+        self,
+        policies: Policies,
+        *,
+        days: int = DEFAULT_OTHER_DAYS,
+        cost: CostLike = "mean",
+        traffic: Patterns = None,
+        against: str | None = None,
+    ) -> DataFrame:
+        """Run policies on the same other days. One row a policy, best first.
 
-    def __repr__(self) -> str:
-        return repr(self._instance)
+        Columns: the mean `cost` with its 95 % confidence interval `low` to `high`; the `excess`
+        over the best, or over the policy named by `against`, paired by day, with `excess_low` and
+        `excess_high`; where the ring has one that is quick to find, the long-run cost, `exact`;
+        and the standard errors `stderr` and `excess_stderr`.
+
+        With `traffic`, the rows are by pattern and policy, and the pattern "all" is their mean.
+        """
+        return self._comparison(policies, cost, traffic).ranking(days, against)
+
+    def daily_costs(
+        self,
+        policies: Policies,
+        *,
+        days: int = DEFAULT_OTHER_DAYS,
+        cost: CostLike = "mean",
+        traffic: Patterns = None,
+    ) -> DataFrame:
+        """The costs behind `compare`, for tests of your own: a row a day, a column a policy."""
+        return self._comparison(policies, cost, traffic).daily_costs(days)
+
+    def waits(
+        self, policies: Policies, *, days: int = DEFAULT_DAYS_OF_WAITS, traffic: Patterns = None
+    ) -> DataFrame:
+        """The wait of each passenger of the other days, under each policy.
+
+        The columns are `traffic`, if that is given, `policy`, `day`, and those of
+        `simulate(policy).waits()`.
+        """
+        return self._comparison(policies, "mean", traffic).waits(days)
+
+    def plot_waits(
+        self,
+        policies: Policies,
+        *,
+        days: int = DEFAULT_DAYS_OF_WAITS,
+        traffic: Patterns = None,
+        figure: Figure | None = None,
+    ) -> Figure:
+        """The histogram and the tail of `waits`, with a line a policy and a column a pattern."""
+        from .experiments.plots import draw_waits
+
+        return draw_waits(self.waits(policies, days=days, traffic=traffic), self.sites, figure)
+
+    def _comparison(self, policies: Policies, cost: CostLike, traffic: Patterns) -> Comparison:
+        from .experiments.comparison import Comparison
+
+        if isinstance(policies, str) or not len(policies):
+            raise ValueError('policies must be a list or a dict, such as ["greedy", "balance"].')
+        if isinstance(policies, Mapping):
+            names = list(policies)
+            policies = list(policies.values())
+        else:
+            names = [_row_name(policy, number) for number, policy in enumerate(policies, 1)]
+        conditions = self._conditions(cost, traffic)
+        return Comparison(conditions, names, [self.policy(each) for each in policies])
+
+    def _conditions(self, cost: CostLike, traffic: Patterns) -> Conditions:
+        if traffic is None:
+            return Conditions({OWN_TRAFFIC: self._instance}, day_cost(cost))
+        patterns = {name: self.with_traffic(p)._instance for name, p in _by_name(traffic).items()}
+        return Conditions(patterns, day_cost(cost))
 
 
-def _checked_importance(importance: ArrayLike | None, sites: int) -> np.ndarray:
-    values = np.ones(sites) if importance is None else finite_numbers("importance", importance)
-    if values.shape != (sites,) or (values < 0).any():
+def _by_name(
+    traffic: str | Sequence[str] | Mapping[str, str | ArrayLike],
+) -> Mapping[str, str | ArrayLike]:
+    """A user's traffic patterns as a mapping from their names."""
+    if isinstance(traffic, str):
+        traffic = [traffic]
+    names = list(traffic) if isinstance(traffic, Sequence | Mapping) else []
+    if not names or not all(isinstance(name, str) for name in names):
         raise ValueError(
-            f"importance must be {sites} numbers, one a site and none negative; "
-            f"got {values.tolist()}."
+            'traffic must be a list of names, such as ["up-peak", "lunch"], or a dict from your '
+            'own names to p, such as {"quiet": 0.05, "morning": sring.up_peak(8)}.'
         )
-    values.flags.writeable = False
-    return values
+    if ALL_PATTERNS in names:
+        raise ValueError(f"{ALL_PATTERNS!r} names the mean over the patterns. List them instead.")
+    return traffic if isinstance(traffic, Mapping) else {name: name for name in names}
 
 
-def _is_array_of_weights(policy: PolicyLike) -> bool:
-    """Whether the policy is in the one form that can also stand for a batch of policies."""
-    return not isinstance(policy, (str, Policy, Mapping)) and not callable(policy)
+def _checked_window(window: int | None, own_site: bool | None) -> int | None:
+    if window is None:
+        return None
+    if own_site:
+        raise ValueError("A window fits any building, so it cannot see its own site.")
+    return checked_reach(window, "window")
 
 
 def _row_name(policy: PolicyLike, number: int) -> str:

@@ -1,14 +1,19 @@
-"""Recorded arrivals and saved policies."""
+"""Recorded arrivals, saved policies and exported tables."""
+
+from __future__ import annotations
 
 import json
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from sring.checks import bits
 from sring.policies import Perceptron, named_network
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _COLUMN_NAMES = ("arrival", "arrivals")
 _NOTHING_BUT_BITS = re.compile(r"\s*[01][01\s]*")
@@ -56,6 +61,13 @@ def _refuse_skipped_rows(path: Path, text: str, preamble: str, rows: int) -> Non
     for index in range(header + 1, header + 1 + rows):
         if not _BEGINS_WITH_BIT.match(lines[index]):
             raise ValueError(f"{path}, line {index + 1}: {_BAD_ROW}")
+
+
+def write_table(path: Path, table: DataFrame) -> None:
+    """Save the columns of a table as CSV."""
+    from ctrlopt.files.writer import write_csv
+
+    write_csv(path, list(table), table.itertuples(index=False))
 
 
 class SavedPolicy(NamedTuple):

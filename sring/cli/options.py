@@ -1,8 +1,8 @@
 """From the words of a command line to a ring and its policies."""
 
 import sys
+from collections.abc import Collection
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,23 +11,15 @@ import typer
 from numpy.typing import ArrayLike
 
 from ctrlopt.core.formatting import format_list
-from sring.building import floors_of, sites_of
-from sring.policies import Policy
-from sring.ring import DEFAULT_CARS, DEFAULT_P, DEFAULT_SITES, DEFAULT_STEPS, POLICY_NAMES, Ring
-from sring.traffic import down_peak, up_peak
+from sring.building import DEFAULT_CARS, DEFAULT_P, DEFAULT_SITES, sites_of
+from sring.model import POLICY_NAMES
+from sring.policies import Policy, Window
+from sring.ring import Ring
+from sring.traffic import STEADY, named_traffic
 
 from .files import read_arrivals, read_policy
 
 POLICY_FORMS = "greedy, balance, optimal, weights such as 1,0,-2,..., or a file from `tune --save`."
-
-
-class TrafficPattern(StrEnum):
-    STEADY = "steady"
-    UP_PEAK = "up-peak"
-    DOWN_PEAK = "down-peak"
-
-
-_RUSH_HOURS = {TrafficPattern.UP_PEAK: up_peak, TrafficPattern.DOWN_PEAK: down_peak}
 
 
 def _option(text: str, *, default: object = None, **options: Any) -> Any:
@@ -48,11 +40,18 @@ class RingOptions:
         _option("Arrival probability: one, or one a site with commas.", default=DEFAULT_P),
     ] = None
     traffic: Annotated[
-        TrafficPattern, _option("A peak rises from p (then 0.1 by default) and falls back.")
-    ] = TrafficPattern.STEADY
+        list[str] | None,
+        _option(
+            "steady, up-peak, lunch or down-peak; for tune and compare, also several with commas. "
+            "A peak rises from p (then 0.1 by default) and falls back.",
+            default=STEADY,
+        ),
+    ] = None
     importance: Annotated[str | None, _option("Cost of waiting at each site, with commas.")] = None
     # A float, so that people can write 1e6.
-    steps: Annotated[float | None, _option("Length of the day.", default=DEFAULT_STEPS)] = None
+    steps: Annotated[
+        float | None, _option("Length of the day.", default="1,000 a site, at least 10,000")
+    ] = None
     seed: Annotated[int, _option("Chooses the day, and the search.", min=0)] = 0
     arrivals: Annotated[
         Path | None, _option("A recorded day: a text of 0 and 1, or a CSV column 'arrival'.")
@@ -63,14 +62,30 @@ class RingOptions:
     ] = None
 
     def build_ring(self) -> Ring:
+        """The ring, with the first of the traffic patterns."""
         sites = self._site_count()
         importance = None
         if self.importance is not None:
             importance = _parse_numbers("--importance", self.importance)
-        p = self._arrival_probability(sites)
+        p = self._arrival_probability(self._pattern_names()[0], sites)
         if self.arrivals is None:
             return self._random_ring(sites, p, importance)
         return self._recorded_ring(self.arrivals, sites, p, importance)
+
+    def patterns(self) -> dict[str, Any] | None:
+        """`traffic` for the ring's experiments, or None if the ring's own is the only pattern."""
+        names = self._pattern_names()
+        if len(names) == 1:
+            return None
+        if self.arrivals is not None:
+            raise ValueError("A recorded day has one traffic pattern; give --traffic only one.")
+        sites = self._site_count()
+        patterns = {name: self._arrival_probability(name, sites) for name in names}
+        return {name: DEFAULT_P if p is None else p for name, p in patterns.items()}
+
+    def _pattern_names(self) -> list[str]:
+        names = " ".join(self.traffic or []).replace(",", " ").lower().split()
+        return list(dict.fromkeys(names)) or [STEADY]
 
     def _site_count(self) -> int:
         if self.floors is not None:
@@ -82,28 +97,24 @@ class RingOptions:
             return self.sites
         return len(self.customers) if self.customers else DEFAULT_SITES
 
-    def _arrival_probability(self, sites: int) -> ArrayLike | None:
-        """`p` as a ring takes it, from --p and --traffic. None if neither gives one."""
+    def _arrival_probability(self, pattern: str, sites: int) -> ArrayLike | None:
+        """`p` as a ring takes it, from --p and a pattern's name. None if neither gives one."""
         p: float | list[float] | None = None
         if self.p is not None:
             numbers = _parse_numbers("--p", self.p)
             p = numbers[0] if len(numbers) == 1 else numbers
-        if self.traffic is TrafficPattern.STEADY:
+        if pattern == STEADY:
             return p
-        floors = floors_of(sites)
-        if floors is None or isinstance(p, list):
-            raise ValueError(
-                f"{self.traffic} needs a building, which has --floors, and a single --p."
-            )
-        rush_hour = _RUSH_HOURS[self.traffic]
-        return rush_hour(floors) if p is None else rush_hour(floors, base=p)
+        if isinstance(p, list):
+            raise ValueError(f"--traffic {pattern} needs a single --p, from which its peaks rise.")
+        return named_traffic(pattern, sites, base=p)
 
     def _random_ring(self, sites: int, p: ArrayLike | None, importance: ArrayLike | None) -> Ring:
         if self.customers is not None:
             raise ValueError("--customers belongs to a recorded day; give --arrivals too.")
         if p is None:
             p = DEFAULT_P
-        steps: Any = DEFAULT_STEPS if self.steps is None else self.steps
+        steps: Any = self.steps
         return Ring(sites, self.cars, p, steps, self.seed, importance=importance)
 
     def _recorded_ring(
@@ -124,9 +135,9 @@ class RingOptions:
         )
 
 
-def ring_settings(ring: Ring) -> dict[str, Any]:
-    """The ring as it appears in JSON output and in a saved policy."""
-    return {
+def ring_settings(ring: Ring, patterns: Collection[str] | None = None) -> dict[str, Any]:
+    """The ring as it appears in JSON output and in a saved policy. `p` is the first pattern's."""
+    settings = {
         "sites": ring.sites,
         "floors": ring.floors,
         "cars": ring.cars,
@@ -135,6 +146,7 @@ def ring_settings(ring: Ring) -> dict[str, Any]:
         "steps": ring.steps,
         "seed": ring.seed,
     }
+    return settings if patterns is None else settings | {"traffic": list(patterns)}
 
 
 def parse_policy(text: str, ring: Ring) -> Policy:
@@ -148,7 +160,8 @@ def parse_policy(text: str, ring: Ring) -> Policy:
     if not Path(text).is_file():
         raise ValueError(f"There is no policy or file {text!r}. Use {POLICY_FORMS}")
     saved = read_policy(Path(text), ring.sites)
-    _note_other_settings(text, saved.ring_settings, ring)
+    if not isinstance(saved.policy, Window):  # A window is made to be carried over.
+        _note_other_settings(text, saved.ring_settings, ring)
     return saved.policy
 
 

@@ -3,12 +3,11 @@
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ctrlopt.core.formatting import format_count, format_number
-from sring.exact.limits import why_not_exact
+from ctrlopt.core.formatting import format_count, format_number, format_with_error
 from sring.policies import BASELINES, Policy
 
-from .comparison import daily_costs, mean_interval
-from .instance import RingInstance
+from .comparison import mean_interval
+from .conditions import Conditions, checked_days
 
 # A gap below this share of the cost is the error of the linear solver, and is given as zero.
 _NEGLIGIBLE_GAP = 1e-9
@@ -34,6 +33,8 @@ class PolicyAssessment:
         optimum: The lowest long-run cost of any policy.
         gap: exact - optimum.
         note: Why something is missing.
+        stderr: The standard error of `other_days`.
+        margin_stderr: That of each baseline's difference from it, paired by day.
     """
 
     this_day: float
@@ -45,6 +46,8 @@ class PolicyAssessment:
     optimum: float | None = None
     gap: float | None = None
     note: str = ""
+    stderr: float | None = None
+    margin_stderr: dict[str, float] = field(default_factory=dict)
 
     def rows(self, tuned_on_this_day: bool = False) -> list[AssessmentRow]:
         """What was measured, its cost, and a remark."""
@@ -59,7 +62,9 @@ class PolicyAssessment:
         interval = f"95 % interval {format_number(low)} to {format_number(high)}"
         rows = [AssessmentRow(format_count(self.days, "other day"), self.other_days, interval)]
         for name, cost in self.baselines.items():
-            remark = "better than this policy" if cost < self.other_days else ""
+            margin = format_with_error(abs(cost - self.other_days), self.margin_stderr[name])
+            verdict = "better than this policy" if cost < self.other_days else "worse"
+            remark = "" if cost == self.other_days else f"{verdict} by {margin} (standard error)"
             rows.append(AssessmentRow(f"{name.capitalize()}, on those days", cost, remark))
         return rows
 
@@ -85,24 +90,29 @@ class PolicyAssessment:
         return "\n".join(lines)
 
 
-def assess(instance: RingInstance, policy: Policy, days: int) -> PolicyAssessment:
+def assess(conditions: Conditions, policy: Policy, days: int) -> PolicyAssessment:
     """As much of an assessment as the ring can give."""
-    this_day = instance.simulator.cost(policy)
+    instance = conditions.first
+    this_day = conditions.own_day_cost(policy)
     if instance.building.traffic is None:
         return PolicyAssessment(
             this_day, note="Other days and exact costs need p with the arrivals."
         )
 
-    costs = daily_costs(instance, [policy, *BASELINES.values()], days)
-    mean, low, high = mean_interval(costs)
+    policies = [policy, *BASELINES.values()]
+    costs = conditions.daily_costs(policies, checked_days(days, least=2)).mean(axis=0)
+    mean, low, high, stderr = mean_interval(costs)
+    margins = mean_interval(costs[:, 1:] - costs[:, :1])
     sampled = PolicyAssessment(
         this_day,
         other_days=float(mean[0]),
         interval=(float(low[0]), float(high[0])),
         days=len(costs),
         baselines=dict(zip(BASELINES, mean[1:].tolist(), strict=True)),
+        stderr=float(stderr[0]),
+        margin_stderr=dict(zip(BASELINES, margins.stderr.tolist(), strict=True)),
     )
-    reason = why_not_exact(instance.building, policy)
+    reason = conditions.why_not_exact(policy)
     if reason:
         return replace(sampled, note=reason)
 

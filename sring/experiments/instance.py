@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import zlib
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -20,8 +21,12 @@ if TYPE_CHECKING:
 
 # Keeps a ring's other days apart from the streams that others spawn from the same seed.
 _OTHER_DAYS_KEY = 0x5219
+# The days that policies are tuned on are a series of their own, and so never judge them.
+_TUNING_DAYS_KEY = 0x521A
 # The mean of this many days has a tenth of the standard deviation of one.
 DEFAULT_OTHER_DAYS = 100
+# These days have some tens of thousands of passengers, which shows the tail to about 0.1 %.
+DEFAULT_DAYS_OF_WAITS = 20
 
 
 class RingInstance:
@@ -60,8 +65,21 @@ class RingInstance:
 
     def other_day(self, number: int) -> RingInstance:
         """The instance on one of a fixed series of other days, numbered from 0."""
-        key = (_OTHER_DAYS_KEY, number)
-        return self._on_day_from(np.random.SeedSequence(self.seed.entropy, spawn_key=key))
+        return self._on_numbered_day(_OTHER_DAYS_KEY, number)
+
+    def tuning_day(self, number: int) -> RingInstance:
+        """The instance on one of a fixed series of days to tune on, numbered from 0."""
+        return self._on_numbered_day(_TUNING_DAYS_KEY, number)
+
+    def with_traffic(self, traffic: np.ndarray) -> RingInstance:
+        """The same sites, cars and seed with other probabilities, of shape (periods, sites)."""
+        day = RandomDay(traffic, self.day.steps, self.seed)
+        return RingInstance(replace(self.building, traffic=traffic), day, self.seed)
+
+    def with_steps(self, steps: int) -> RingInstance:
+        """The same building and seed with days of another length."""
+        day = RandomDay(self.building.known_traffic("Other days"), steps, self.seed)
+        return RingInstance(self.building, day, self.seed)
 
     def fresh_day(self, rng: np.random.Generator) -> RingInstance:
         """The instance on a day that is drawn from the generator."""
@@ -72,6 +90,10 @@ class RingInstance:
         """A checksum of the importance, the day and any further arrays."""
         arrays = (self.building.importance, *self.day.origin(), *more)
         return zlib.crc32(b"".join(array.tobytes() for array in arrays))
+
+    def _on_numbered_day(self, series: int, number: int) -> RingInstance:
+        seed = np.random.SeedSequence(self.seed.entropy, spawn_key=(series, number))
+        return self._on_day_from(seed)
 
     def _on_day_from(self, seed: np.random.SeedSequence) -> RingInstance:
         traffic = self.building.known_traffic("Other days")

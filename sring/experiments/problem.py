@@ -1,58 +1,72 @@
 """Tuning a network's weights, as a problem for the optimiser."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from ctrlopt.core.checks import whole_number
+from ctrlopt.core.formatting import format_count, format_list
 from ctrlopt.core.problem import Problem, Section
 from sring.checks import finite_numbers
-from sring.policies import NetworkPolicy, Perceptron, Policy, WeightLayout, network
+from sring.policies import Perceptron, Policy, WeightLayout, Window, network
 
-from .instance import RingInstance
+from .conditions import Conditions
+from .costs import WAITING_SITES, DayCost
+from .instance import DEFAULT_OTHER_DAYS, RingInstance
+from .start import starting_weights
 
 # Any network can be scaled into these bounds without a change to its decisions.
 _WEIGHT_BOUNDS = (-1.0, 1.0)
+# Room for the largest MLP on the default ring. The optimiser is of no use long before that.
+_MAX_WEIGHTS = 20_000
+# The tuning days are kept in memory, at a byte a step, and up to 25 for the costs of waits.
+_MAX_TUNING_STEPS = 5 * 10**7
+_MAX_TUNING_DAYS = 10_000
 
 
 class PolicyProblem(Problem):
-    """The cost of a day, as a function of the weights that are not fixed.
+    """The mean cost of some days, as a function of the weights that are not fixed.
 
     Args:
         layout: The kind of network to tune.
-        fresh: Draw a new day for each evaluation, instead of using the instance's own.
+        days: The number of tuning days for each traffic pattern. By default, its own day.
+        fresh: Draw new days for each evaluation.
         fixed: Weights, by name, that keep the given value.
+        window: Hold the weights of sites beyond this reach at 0, and give a `Window` policy.
         start: A policy to evaluate first.
     """
 
     def __init__(
         self,
-        instance: RingInstance,
+        conditions: Conditions,
         layout: WeightLayout,
         *,
-        fresh: bool,
-        fixed: Mapping[str, float],
-        start: Policy | None,
+        days: int | None = None,
+        fresh: bool = False,
+        fixed: Mapping[str, float] | None = None,
+        window: int | None = None,
+        start: Policy | None = None,
     ) -> None:
-        names = layout.names
-        for name in fixed:
-            if name not in names:
-                raise ValueError(f"fixed names no weight {name!r}; they are {', '.join(names)}.")
+        check_size(layout)
         if fresh:
-            instance.building.known_traffic("Fresh days")  # Refuses before any evaluation.
-        self.weight_names = names
+            conditions.building.known_traffic("Fresh days")  # Refuses before any evaluation.
+        self.conditions = conditions
+        self.layout = layout
+        self.weight_names = layout.names
         self.hidden = layout.hidden
-        self._instance = instance
-        # All weights, with 0 in the place of those that are tuned.
-        self._fixed_weights = finite_numbers("fixed", [fixed.get(name, 0) for name in names])
-        self._tuned_indices = np.flatnonzero([name not in fixed for name in names])
+        self._window = window
+        self._days_a_pattern = days
+        self._days = _tuning_days(conditions, days)
+        self._fixed_weights, self._is_tuned = self._split_weights(fixed or {})
+        conditions.cost.check(self._days[0].day)
+        tuned_names = np.array(self.weight_names)[self._is_tuned].tolist()
         super().__init__(
-            {name: _WEIGHT_BOUNDS for name in names if name not in fixed},
-            self._cost_on_fresh_day if fresh else self._cost,
-            # A store goes by the name, and must not take one day's costs for another's.
-            name=f"{instance!r} (case {instance.checksum(self._fixed_weights):08x})",
+            dict.fromkeys(tuned_names, _WEIGHT_BOUNDS),
+            self._cost_on_fresh_days if fresh else self._cost,
+            name=self._name(),
             batch=None if fresh else self._costs,
-            x0=None if start is None else self._starting_point(start),
+            x0=None if start is None else self.point_of(start),
             stochastic=fresh,
             describe=self._sections,
         )
@@ -62,50 +76,99 @@ class PolicyProblem(Problem):
         if hasattr(x, "keys"):
             x = self.points(x)
         tuned = finite_numbers("weights", x)
-        size = len(self._tuned_indices)
+        size = np.count_nonzero(self._is_tuned)
         if tuned.ndim not in (1, 2) or tuned.shape[-1] != size:
             raise ValueError(f"This problem has {size} weights; got shape {tuned.shape}.")
         weights = np.empty((*tuned.shape[:-1], len(self._fixed_weights)))
         weights[...] = self._fixed_weights
-        weights[..., self._tuned_indices] = tuned
+        weights[..., self._is_tuned] = tuned
         return weights
 
     def policy(self, x: Any) -> Perceptron:
         """The policy at one point, by name or of shape (d,)."""
-        return network(self.weights(x), self.hidden)
+        policy = network(self.weights(x), self.hidden)
+        if self._window is None:
+            return policy
+        return Window.of(policy, sites=self.layout.sites, reach=self._window)
 
-    def _starting_point(self, policy: Policy) -> np.ndarray:
-        """The point at which the tuned network decides as this policy does."""
-        size = len(self._fixed_weights)
-        if isinstance(policy, NetworkPolicy) and policy.hidden == self.hidden:
-            weights = policy.weights_for(self._instance.building.sites)
-            if not self.hidden:
-                weights = _perceptron_within_bounds(weights, size)
-            nothing_is_fixed = len(self._tuned_indices) == size
-            if len(weights) == size and nothing_is_fixed:
-                return weights
-        raise ValueError(
-            'start must be a network of the kind that is tuned, such as "balance" for a '
-            "perceptron, and cannot be combined with fixed weights."
-        )
+    def point_of(self, policy: Policy) -> np.ndarray:
+        """The point at which the tuned network decides as this policy does, or most nearly so."""
+        if self._fixed_weights.any():
+            raise ValueError("start cannot be combined with weights that are fixed, except at 0.")
+        weights = starting_weights(self.conditions.first, self.layout, policy, self._is_tuned)
+        return weights[self._is_tuned]
+
+    def costs_on(self, days: Sequence[RingInstance], points: np.ndarray, cost: DayCost) -> Any:
+        """The mean costs (n,) of points (n, d) over these days."""
+        weights = self._simulated_weights(points)
+        costs = [cost.of_networks(day.simulator, weights, self.hidden) for day in days]
+        return np.mean(costs, axis=0)
+
+    def _simulated_weights(self, points: np.ndarray) -> np.ndarray:
+        return self.weights(points)
+
+    def _split_weights(self, fixed: Mapping[str, float]) -> tuple[np.ndarray, np.ndarray]:
+        """All weights, with 0 in the place of those that are tuned, and a mask of those."""
+        names = self.weight_names
+        if unknown := sorted(fixed.keys() - set(names), key=str):
+            raise ValueError(f"fixed names no weight {unknown[0]!r}; they are {', '.join(names)}.")
+        is_tuned = np.array([name not in fixed for name in names])
+        if self._window is not None:
+            is_tuned &= self.layout.within(self._window)
+        return finite_numbers("fixed", [fixed.get(name, 0) for name in names]), is_tuned
+
+    def _name(self) -> str:
+        """A store goes by the name, and must not take one day's costs for another's."""
+        conditions = self.conditions
+        first, *others = self._days
+        arrays = [array for other in others for array in other.day.origin()]
+        traffic = f"{format_list(list(conditions.patterns))} traffic"
+        named_traffic = traffic if conditions.names_patterns else None
+        parts = [first.building.describe(first.day.steps, named_traffic)]
+        if self._days_a_pattern is not None:
+            parts.append(format_count(self._days_a_pattern, "day"))
+        if conditions.cost != WAITING_SITES:
+            parts.append(conditions.cost.meaning)
+        return f"{', '.join(parts)} (case {first.checksum(self._fixed_weights, *arrays):08x})"
 
     def _cost(self, x: np.ndarray) -> float:
         return float(self._costs(x[None])[0])
 
     def _costs(self, points: np.ndarray) -> np.ndarray:
-        return self._instance.simulator.network_costs(self.weights(points), self.hidden)
+        return self.costs_on(self._days, points, self.conditions.cost)
 
-    def _cost_on_fresh_day(self, x: np.ndarray, rng: np.random.Generator) -> float:
-        return self._instance.fresh_day(rng).simulator.cost(self.policy(x))
+    def _cost_on_fresh_days(self, x: np.ndarray, rng: np.random.Generator) -> float:
+        days = [day.fresh_day(rng) for day in self._days]
+        return float(self.costs_on(days, x[None], self.conditions.cost)[0])
+
+    @property
+    def uses_own_day(self) -> bool:
+        """Whether the ring's own day is tuned on, and so flatters the result."""
+        return self._days_a_pattern is None and not self.stochastic
 
     def _sections(self, x: np.ndarray) -> list[Section]:
         from .sections import sections  # It loads pandas and SciPy.
 
-        return sections(self._instance, self.policy(x), tuned_on_this_day=not self.stochastic)
+        return sections(self.conditions, self.policy(x), DEFAULT_OTHER_DAYS, self.uses_own_day)
 
 
-def _perceptron_within_bounds(weights: np.ndarray, size: int) -> np.ndarray:
-    """The same perceptron in [-1, 1], with any `at_site` weights that it lacks at 0."""
-    missing = max(size - len(weights), 0)
-    scale = max(np.abs(weights).max(), 1)
-    return np.pad(weights, (0, missing)) / scale
+def check_size(layout: WeightLayout) -> None:
+    if layout.size > _MAX_WEIGHTS:
+        raise ValueError(
+            f"This network has {layout.size:,} weights; tuning stops at {_MAX_WEIGHTS:,}. "
+            "Use fewer hidden units."
+        )
+
+
+def _tuning_days(conditions: Conditions, days: int | None) -> list[RingInstance]:
+    instances = list(conditions.patterns.values())
+    if days is None:
+        return instances
+    days = whole_number("The number of tuning days", days, least=1, most=_MAX_TUNING_DAYS)
+    steps = days * len(instances) * conditions.first.day.steps
+    if steps > _MAX_TUNING_STEPS:
+        raise ValueError(
+            f"The tuning days have {steps:,} steps in all; the limit is {_MAX_TUNING_STEPS:,}. "
+            "Use fewer or shorter days."
+        )
+    return [instance.tuning_day(number) for instance in instances for number in range(days)]

@@ -6,6 +6,7 @@ from typing import TypeAlias
 from numpy.typing import ArrayLike
 
 from .base import DecisionTable, Policy
+from .gridlock import can_gridlock
 from .networks import (
     BASELINES,
     MLP,
@@ -13,11 +14,11 @@ from .networks import (
     Greedy,
     NetworkPolicy,
     Perceptron,
-    named_network,
     network,
 )
 from .rule import Rule
 from .weights import WeightLayout, checked_hidden, perceptron_weights
+from .window import Window, checked_reach, named_network
 
 # What `Ring.policy` turns into a policy: also weights, weights by name, a name or a function.
 PolicyLike: TypeAlias = Policy | ArrayLike | Mapping[str, float] | Callable[..., object]
@@ -34,7 +35,10 @@ __all__ = [
     "PolicyLike",
     "Rule",
     "WeightLayout",
+    "Window",
+    "can_gridlock",
     "checked_hidden",
+    "checked_reach",
     "named_network",
     "network",
     "perceptron_weights",

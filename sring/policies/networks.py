@@ -1,7 +1,6 @@
 """Policies that have weights: the perceptron, the MLP, and the two baselines."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -110,12 +109,6 @@ class MLP(Perceptron):
 def network(weights: ArrayLike, hidden: int) -> Perceptron:
     """An MLP or, without hidden units, a perceptron."""
     return MLP(weights, hidden=hidden) if hidden else Perceptron(weights)
-
-
-def named_network(weights: Mapping[str, float], sites: int) -> Perceptron:
-    """The network whose weights have these names, as in `Result.params`."""
-    layout = WeightLayout.of_names(weights, sites)
-    return network([weights[name] for name in layout.names], layout.hidden)
 
 
 class Greedy(NetworkPolicy):

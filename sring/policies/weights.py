@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,9 +55,8 @@ class WeightLayout(NamedTuple):
     @classmethod
     def of_names(cls, names: Collection[str], sites: int) -> WeightLayout:
         """The layout that has these names, in any order, or an error if there is none."""
-        hidden = sum(str(name).endswith("_output") for name in names)
         own_site = any("at_site_" in str(name) for name in names)
-        layout = cls(sites, checked_hidden(hidden), own_site)
+        layout = cls(sites, cls.hidden_units_in(names), own_site)
         expected = set(layout.names)
         mismatches = expected ^ set(names)
         if mismatches:
@@ -66,6 +66,10 @@ class WeightLayout(NamedTuple):
                 f"These weights do not fit a ring of {sites} sites: {name!r} is {fault}."
             )
         return layout
+
+    @staticmethod
+    def hidden_units_in(names: Collection[str]) -> int:
+        return checked_hidden(sum(str(name).endswith("_output") for name in names))
 
     @property
     def inputs(self) -> int:
@@ -92,6 +96,19 @@ class WeightLayout(NamedTuple):
         names += [f"{unit}_output" for unit in units]
         return [*names, "output_bias"]
 
+    def within(self, reach: int) -> np.ndarray:
+        """A mask of all weights but those that sense a site more than `reach` from the car."""
+        ahead = np.arange(self.sites)
+        is_near = np.minimum(ahead, self.sites - ahead) <= reach
+        unit = np.concatenate([is_near, is_near, np.ones(self.inputs - 2 * self.sites, bool)])
+        if not self.hidden:
+            return unit
+        return np.concatenate([np.tile(unit, self.hidden), np.ones(self.hidden + 1, bool)])
+
+    def taken_from(self, other: WeightLayout, weights: np.ndarray) -> np.ndarray:
+        """Weights in this layout: those of the same name in `other`, and 0 for the rest."""
+        return np.append(weights, 0)[_places_in(other, self)]
+
     def _input_names(self) -> list[str]:
         places = [self._place_name(ahead) for ahead in range(self.sites)]
         names = [f"car_{place}" for place in places]
@@ -106,6 +123,13 @@ class WeightLayout(NamedTuple):
             return "here"
         behind = self.sites - ahead
         return f"{ahead}_ahead" if ahead <= behind else f"{behind}_behind"
+
+
+@lru_cache(maxsize=16)
+def _places_in(source: WeightLayout, target: WeightLayout) -> np.ndarray:
+    """For each weight of `target`, the index of its namesake in `source`, or else -1."""
+    places = {name: index for index, name in enumerate(source.names)}
+    return np.array([places.get(name, -1) for name in target.names])
 
 
 def perceptron_weights(values: Any, building: Building) -> np.ndarray:

@@ -27,7 +27,7 @@ _DIAGRAM_LAPS = 40
 
 
 class SimulatedDay:
-    """Made by `Ring.simulate`. Each answer is computed when asked for, in constant memory."""
+    """Made by `Ring.simulate`. Each answer is computed when asked for."""
 
     def __init__(self, building: Building, day: Day, policy: Policy) -> None:
         policy.sees_site(building.sites)  # Refuses the wrong number of weights now, not later.
@@ -51,6 +51,15 @@ class SimulatedDay:
         served shows a long wait, not none.
         """
         return waiting_table(self._building, self._waits)
+
+    def waits(self) -> DataFrame:
+        """A row for each passenger, in the order of arrival.
+
+        Columns: the `site` and its `place`; the step in which they `arrived`; their `wait` in
+        steps; whether they were `served` before the day's end, at which a wait is cut off; and
+        `opens_call`, which is false if someone was waiting there already.
+        """
+        return self._simulator.passenger_table(self.policy)
 
     def trace(self, steps: int | None = None, *, start: int = 0) -> StateTrace:
         """The states over `steps` steps from `start`, or until the day's end if that is sooner."""

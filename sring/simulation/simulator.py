@@ -1,9 +1,11 @@
 """Runs policies through a day, each on the fastest simulator that can."""
 
-from collections.abc import Callable, Iterator
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,6 +15,10 @@ from sring.states import MAX_STATES, count_states, ring_states
 from sring.traffic import PIECE_STEPS, Day
 
 from . import direct, lookup, masks, reference
+from .passengers import Passengers
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 # ---- What the simulators cost, which decides among them and sizes their blocks of work ----
 # The fixed work for each policy in `lookup` or `masks`, in steps.
@@ -89,14 +95,39 @@ class RingSimulator:
         """For each piece of the day, the event of each step, in the flags of `direct`."""
         arrays = self._policy_arrays(policy)
         if arrays is None:
-            yield from reference.events(policy, self.building, self.day)
-            return
-        state = self._direct_start[None].copy()
-        customers_left = np.zeros((1, self.building.sites), np.int64)
-        for arrivals in self.day.pieces():
-            events = np.empty_like(arrivals)
-            direct.advance(*arrays, state, customers_left, arrivals, events)
-            yield events
+            return reference.events(policy, self.building, self.day)
+        return self._direct_events(arrays)
+
+    @cached_property
+    def passengers(self) -> Passengers:
+        return Passengers(self.building, self.day)
+
+    def waits(self, policy: Policy) -> np.ndarray:
+        """The wait of each of the `passengers`."""
+        return self.passengers.waits(self.events(policy))
+
+    def passenger_table(self, policy: Policy) -> DataFrame:
+        return self.passengers.table(self.events(policy))
+
+    def wait_statistics(
+        self,
+        statistic: Callable[[np.ndarray, np.ndarray], float],
+        weights: np.ndarray,
+        hidden: int,
+        threads: int | None,
+    ) -> np.ndarray:
+        """`statistic(waits, importance)` for each row of weights (policies, weights)."""
+        passengers = self.passengers
+        values = np.empty(len(weights))
+
+        def measure(_: np.ndarray, block: slice) -> None:
+            for policy in range(len(weights))[block]:
+                events = self._direct_events(direct.PolicyArrays(weights[policy][None], hidden))
+                values[policy] = statistic(passengers.waits(events), passengers.importance)
+
+        whole_day = [self.day.arrivals]
+        _run_in_blocks(measure, whole_day, len(weights), self._direct_block_size(hidden), threads)
+        return values
 
     def worth_tabulating(self, policy: Policy, days: int = 1) -> bool:
         """Whether asking the policy about every situation beats asking as each one comes."""
@@ -125,6 +156,18 @@ class RingSimulator:
         table = policy.tabulate(sites, cars).take
         return direct.PolicyArrays(table=table, free_rank=ring_states(sites, cars).free_rank)
 
+    def _direct_events(self, arrays: direct.PolicyArrays) -> Iterator[np.ndarray]:
+        state = self._direct_start[None].copy()
+        customers_left = np.zeros((1, self.building.sites), np.int64)
+        for arrivals in self.day.pieces():
+            events = np.empty_like(arrivals)
+            direct.advance(*arrays, state, customers_left, arrivals, events)
+            yield events
+
+    def _direct_block_size(self, hidden: int) -> int:
+        steps_a_policy = min(self.day.steps, PIECE_STEPS) * max(hidden, 1)
+        return max(_DIRECT_STEPS_A_BLOCK // steps_a_policy, 1)
+
     def _fast_costs(self, path: _FastPath, weights: np.ndarray, threads: int | None) -> np.ndarray:
         policies = len(weights)
         states = path.initial_state.repeat(policies, axis=0)
@@ -136,7 +179,7 @@ class RingSimulator:
         steps_a_policy = min(self.day.steps + _SETUP_STEPS, PIECE_STEPS)
         block_size = _FAST_STEPS_A_BLOCK // steps_a_policy
         block_size -= block_size % lookup.LANES  # Leaves no lane empty.
-        self._advance_in_blocks(advance, policies, block_size, threads)
+        _run_in_blocks(advance, self.day.pieces(), policies, block_size, threads)
         return totals / self.day.steps
 
     def _direct_costs(self, weights: np.ndarray, hidden: int, threads: int | None) -> np.ndarray:
@@ -150,9 +193,8 @@ class RingSimulator:
             unused_events = np.empty_like(arrivals)
             direct.advance(*arrays, states[block], customers_left[block], arrivals, unused_events)
 
-        steps_a_policy = min(self.day.steps, PIECE_STEPS) * max(hidden, 1)
-        block_size = max(_DIRECT_STEPS_A_BLOCK // steps_a_policy, 1)
-        self._advance_in_blocks(advance, policies, block_size, threads)
+        block_size = self._direct_block_size(hidden)
+        _run_in_blocks(advance, self.day.pieces(), policies, block_size, threads)
         return self._mean_waiting(customers_left, last_customers=states[:, sites:])
 
     def _cost_from_events(self, policy: Policy) -> float:
@@ -184,23 +226,24 @@ class RingSimulator:
         waiting_steps = sites * customers_left + before_first_visit - after_the_end
         return self.weighted_cost(waiting_steps)
 
-    def _advance_in_blocks(
-        self,
-        advance: Callable[[np.ndarray, slice], None],
-        policies: int,
-        block_size: int,
-        threads: int | None,
-    ) -> None:
-        """Call `advance(arrivals, block)` for each piece of the day and each block of policies."""
-        blocks = [slice(start, start + block_size) for start in range(0, policies, block_size)]
-        if len(blocks) <= 1 or threads == 1:
-            for arrivals in self.day.pieces():
-                for block in blocks:
-                    advance(arrivals, block)
-            return
-        from joblib import cpu_count  # Unlike os.cpu_count, it knows a container's quota.
 
-        with ThreadPoolExecutor(threads or cpu_count()) as pool:
-            for arrivals in self.day.pieces():
-                # Every block must finish this piece before any begins the next.
-                list(pool.map(partial(advance, arrivals), blocks))
+def _run_in_blocks(
+    advance: Callable[[np.ndarray, slice], None],
+    pieces: Iterable[np.ndarray],
+    policies: int,
+    block_size: int,
+    threads: int | None,
+) -> None:
+    """Call `advance(arrivals, block)` for each piece of the day and each block of policies."""
+    blocks = [slice(start, start + block_size) for start in range(0, policies, block_size)]
+    if len(blocks) <= 1 or threads == 1:
+        for arrivals in pieces:
+            for block in blocks:
+                advance(arrivals, block)
+        return
+    from joblib import cpu_count  # Unlike os.cpu_count, it knows a container's quota.
+
+    with ThreadPoolExecutor(threads or cpu_count()) as pool:
+        for arrivals in pieces:
+            # Every block must finish this piece before any begins the next.
+            list(pool.map(partial(advance, arrivals), blocks))

@@ -54,3 +54,18 @@ def mlp(weights, hidden):
         return total + weights[-1] > 0
 
     return take
+
+
+def passengers(ring, take):
+    """(site, step of arrival, wait, served) of each passenger, from a queue at each site."""
+    cars, customers = [int(i < ring.cars) for i in range(ring.sites)], ring.customers.tolist()
+    queues, rows = [[0] * bit for bit in customers], []
+    for t, arrival in enumerate(ring.arrivals):
+        site = -t % ring.sites
+        queues[site] += [t] * int(arrival)
+        if step(cars, customers, site, arrival, take):
+            rows += [(site, came, t - came, True) for came in queues[site]]
+            queues[site] = []
+    for site, queue in enumerate(queues):
+        rows += [(site, came, ring.steps - came, False) for came in queue]
+    return sorted(rows)

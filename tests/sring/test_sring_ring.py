@@ -18,6 +18,11 @@ def test_a_day_survives_recording_and_pickling():
     assert ring.other_day(0).cost("balance") != cost != sring.Ring(steps=500).cost("balance")
 
 
+def test_the_day_of_a_building_grows_with_it():
+    assert [sring.Ring.from_floors(floors).steps for floors in (4, 6, 30)] == [1e4, 1e4, 58_000]
+    assert (sring.Ring(58).steps, sring.Ring(58, steps=None).steps) == (10_000, 58_000)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -45,6 +50,25 @@ def test_a_day_survives_recording_and_pickling():
         (lambda: sring.Ring().problem(fixed={"w6": 1}), "no weight 'w6'"),
         (lambda: sring.Ring.from_arrivals(customers="010", arrivals=[0, 2]), r"arrivals\[1\] is 2"),
         (lambda: sring.Ring.from_arrivals(customers="010", arrivals=""), "arrivals"),
+        (lambda: sring.Ring(steps=10**12).arrivals, "at most 100,000,000 steps"),
+        (lambda: sring.Ring(steps=10**12).simulate("greedy").waits(), "at most 10,000,000 steps"),
+        (lambda: sring.Ring(steps=10**12).cost("greedy", cost="p95"), "at most 10,000,000 steps"),
+        (lambda: sring.Ring(steps=10**12).tune(cost="p95"), "at most 10,000,000 steps"),
+        (lambda: sring.Ring().waits(["greedy"], days=10**6), "10,000,000 rows"),
+        (lambda: sring.Ring().compare(["greedy"], days=10**9), "days"),
+        (lambda: sring.Ring().tune(tuning_days=9999), "the limit is 50,000,000"),
+        (lambda: sring.Ring(1000).problem(hidden=1000), "stops at 20,000"),
+        (lambda: sring.Ring(1000, p=np.zeros((10**6, 1))), "10,000 periods"),
+        (lambda: sring.Ring().tune(cost="p950"), "percentile"),
+        (lambda: sring.Ring().tune(cost="long"), "over:300"),
+        (lambda: sring.Ring().tune(traffic=["brunch"]), "lunch"),
+        (lambda: sring.Ring().tune(traffic=[sring.lunch(4)]), "dict"),
+        (lambda: sring.Ring(7).tune(traffic="lunch"), "floors"),
+        (lambda: sring.Ring().tune(window=2, own_site=True), "own site"),
+        (lambda: sring.Ring().tune(days=1), "days"),
+        (lambda: sring.Ring().tune(start=sring.Perceptron([1, 2])), "12 weights"),
+        (lambda: sring.Ring().compare(["greedy"], against="balance"), "against"),
+        (lambda: sring.Window(np.ones(12), reach=2), "needs 10 weights"),
     ],
 )
 def test_bad_input_is_named(call, message):

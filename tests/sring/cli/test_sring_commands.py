@@ -1,6 +1,7 @@
 import json
 import sys
 
+import pandas as pd
 import pytest
 
 import sring
@@ -41,13 +42,33 @@ def test_a_policy_from_another_ring_is_pointed_out(command, monkeypatch, capsys)
 
 def test_tune_then_compare(command):
     ring = "--p 0.5,0.1,0.1,0.1 --sites 4 --days 5"
-    tuned = command(f"tune {ring} --hidden 2 --method random --budget 9 --save mlp.json --json")
+    tuned = command(
+        f"tune {ring} --hidden 2 --method random --budget 9 --tuning-days 2 --save mlp.json --json"
+    )
     ranking = command(f"compare {ring} mlp.json optimal --json")["policies"]
     row = next(row for row in ranking if row["policy"] == "mlp.json")
     assert (row["cost"], row["exact"]) == pytest.approx((tuned["other_days"], tuned["exact"]))
     assert "do not fit a ring of 6 sites" in command("simulate mlp.json", status=2)
     assert "optimal" in command("compare --days 3")
     assert "Gap to the optimum" in command("tune --budget 5 --method random")
+
+
+def test_a_study_over_patterns_is_exported_and_carried_over(command, tmp_path):
+    study = "--traffic up-peak,lunch --traffic steady --p 0.05 --steps 900 --days 3"
+    tuned = command(
+        f"tune {study} --cost p90 --window 2 --budget 2 --tuning-days 1 --save =w.json --json"
+    )
+    command(f"compare =w.json balance {study} --cost p90 --csv table.csv --daily daily.csv")
+    table, daily = pd.read_csv("table.csv", index_col=[0, 1]), pd.read_csv("daily.csv")
+    assert table.cost["all", "'=w.json"] == pytest.approx(tuned["other_days"])
+    assert daily["'=w.json"].mean() == pytest.approx(tuned["other_days"])
+
+    summary = command(f"waits =w.json {study} --floors 9 --csv waits.csv --plot w.svg --json")
+    lunch = sring.Ring.from_floors(9, p=sring.lunch(9, base=0.05), steps=900)
+    expected = lunch.waits([tuned["weights"]], days=3).wait
+    assert pd.read_csv("waits.csv").query("traffic == 'lunch'").wait.tolist() == expected.tolist()
+    assert summary["waits"][1]["mean"] == pytest.approx(expected.mean())
+    assert "up-peak" in (tmp_path / "w.svg").read_text()
 
 
 @pytest.mark.parametrize(
@@ -71,6 +92,9 @@ def test_recorded_arrivals(command, tmp_path, text):
         ("simulate --arrivals first.csv", "line 3"),
         ("compare --floors 6 --sites 6", "6 floors are 10 sites"),
         ("tune --save missing/policy.json", "folder"),
+        ("simulate --traffic lunch,up-peak", "one traffic pattern"),
+        ("tune --traffic lunch,brunch", "brunch"),
+        ("compare --cost p0", "percentile"),
     ],
 )
 def test_bad_input_ends_with_a_message(command, tmp_path, line, message):

@@ -49,8 +49,10 @@ def test_the_papers_problem_fixes_two_weights():
 @pytest.mark.parametrize("ring", [sring.Ring(30, 4), sring.hotel()], ids=repr)
 def test_tuning_can_start_from_a_policy(ring):
     assert co.minimize(ring.problem(start="balance"), budget=1).fun == ring.cost("balance")
+    as_mlp = ring.problem(start="balance", hidden=3)
+    assert as_mlp(as_mlp.x0) == ring.cost("balance")
     with pytest.raises(ValueError, match="start"):
-        ring.problem(start="balance", hidden=2)
+        ring.problem(start="balance", fixed={"call_here": 1})
 
 
 def test_a_tuned_policy_is_described():
