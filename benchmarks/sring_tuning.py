@@ -18,8 +18,8 @@ from sring.traffic import named_traffic
 
 # The share above the best known perceptron that a tuned one may cost.
 TARGET_GAP = 0.005
-# The search for the best known perceptron, which simulates 15 times as many steps as a tuning.
-LONG_SEARCH = Stage(runs=6, population=64, generations=200, sigma=0.4, steps=200_000)
+# The search for the best known perceptron, which simulates 5 times as many steps as a tuning.
+LONG_SEARCH = Stage(runs=4, population=64, generations=200, sigma=0.4, steps=100_000)
 
 
 class Case(NamedTuple):
@@ -111,15 +111,16 @@ def building_row(case, seeds, method):
     }
 
 
-def best_known_cost(ring, found):
-    """The lowest exact cost of a perceptron. The optimal table's is a bound that none can beat."""
+def reference_cost(ring, found):
+    """The optimal table's cost, which no perceptron beats. If that bound is too loose to settle
+    the target, the lowest cost of any perceptron that was tuned or that a long search finds."""
     optimum = ring.optimal_policy()
-    if optimum.perceptron is not None:
+    if max(found) <= (1 + TARGET_GAP) * optimum.cost or optimum.perceptron is not None:
         return optimum.cost
     problem = ring.problem(start="greedy")
-    search = evolve(problem, problem.x0, LONG_SEARCH, np.random.default_rng(0))
-    second_half = list(search)[-LONG_SEARCH.generations // 20 :: 2]
-    return min(*found, *ring.exact_cost(np.concatenate(second_half)))
+    centres = list(evolve(problem, problem.x0, LONG_SEARCH, np.random.default_rng(0)))
+    second_half = np.concatenate(centres[len(centres) // 2 :])
+    return min(*found, *ring.exact_cost(second_half))
 
 
 def small_ring_row(settings, seeds, method):
@@ -130,7 +131,7 @@ def small_ring_row(settings, seeds, method):
         tuned, _, spent = timed_tuning(sring.Ring(**settings, seed=seed), method=method)
         costs.append(ring.exact_cost(tuned.policy))
         seconds.append(spent)
-    gaps = np.array(costs) / best_known_cost(ring, costs) - 1
+    gaps = np.array(costs) / reference_cost(ring, costs) - 1
     return {
         "ring": ", ".join(map(str, settings.values())),
         "within 0.5 %": f"{np.count_nonzero(gaps <= TARGET_GAP)}/{len(seeds)}",

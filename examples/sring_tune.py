@@ -1,13 +1,15 @@
-"""Tune an elevator policy in 100 simulated days, and see how far it is from the best possible."""
+"""Tune one elevator policy for a whole working day, and compare it on days that it never saw."""
 
-import ctrlopt as co
 import sring
 
-ring = sring.Ring(sites=6, cars=2, p=0.3)
-result = co.minimize(ring.problem(), budget=100, method="spo", seed=0)
-print(result.summary())
+office = sring.Ring.from_floors(8, cars=3)
+patterns = ["up-peak", "lunch", "down-peak"]
+tuned = office.tune(traffic=patterns, cost="squared", budget=36)
+print(tuned)
 
-rivals = {"tuned": result.x, "greedy": "greedy", "balance": "balance", "optimal": "optimal"}
-print(ring.compare(rivals).round(3).to_string())
+rivals = {"tuned": tuned.policy, "balance": "balance", "greedy": "greedy"}
+table = office.compare(rivals, traffic=patterns, cost="p95", against="balance")
+print(table[["cost", "stderr", "excess", "excess_stderr"]].round(1))
+table.to_csv("sring_p95.csv")
 
-ring.simulate(result.x).plot().figure.savefig("sring_tuned.png", dpi=120)
+office.plot_waits(rivals, traffic=patterns).savefig("sring_waits.png", dpi=100)

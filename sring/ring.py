@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ctrlopt.methods.base import Method
 
     from .experiments.assessment import PolicyAssessment
-    from .experiments.comparison import Comparison
+    from .experiments.comparison import PolicyComparison
     from .experiments.tuned import TunedPolicy
 
 Policies: TypeAlias = Mapping[str, PolicyLike] | Sequence[PolicyLike]
@@ -217,8 +217,10 @@ class Ring(RingModel):
 
         return draw_waits(self.waits(policies, days=days, traffic=traffic), self.sites, figure)
 
-    def _comparison(self, policies: Policies, cost: CostLike, traffic: Patterns) -> Comparison:
-        from .experiments.comparison import Comparison
+    def _comparison(
+        self, policies: Policies, cost: CostLike, traffic: Patterns
+    ) -> PolicyComparison:
+        from .experiments.comparison import PolicyComparison
 
         if isinstance(policies, str) or not len(policies):
             raise ValueError('policies must be a list or a dict, such as ["greedy", "balance"].')
@@ -228,7 +230,7 @@ class Ring(RingModel):
         else:
             names = [_row_name(policy, number) for number, policy in enumerate(policies, 1)]
         conditions = self._conditions(cost, traffic)
-        return Comparison(conditions, names, [self.policy(each) for each in policies])
+        return PolicyComparison(conditions, names, [self.policy(each) for each in policies])
 
     def _conditions(self, cost: CostLike, traffic: Patterns) -> Conditions:
         if traffic is None:

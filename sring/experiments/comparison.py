@@ -40,7 +40,7 @@ def mean_interval(samples: np.ndarray) -> MeanInterval:
     return MeanInterval(mean, mean - half_width, mean + half_width, stderr)
 
 
-class Comparison:
+class PolicyComparison:
     """The tables that `Ring.compare`, `Ring.daily_costs` and `Ring.waits` describe."""
 
     def __init__(
@@ -147,9 +147,9 @@ class Comparison:
         return None if np.isnan(costs).all() else costs
 
 
-def against_baselines(conditions: Conditions, policy: Policy) -> Comparison:
+def against_baselines(conditions: Conditions, policy: Policy) -> PolicyComparison:
     """A tuned policy beside the simple rules."""
-    return Comparison(conditions, ["tuned", *BASELINES], [policy, *BASELINES.values()])
+    return PolicyComparison(conditions, ["tuned", *BASELINES], [policy, *BASELINES.values()])
 
 
 def summarise_waits(waits: DataFrame) -> DataFrame:

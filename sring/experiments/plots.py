@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, PercentFormatter
 
 from ctrlopt.analysis.style import BLUE, CHARCOAL, GREEN, GREY, ORANGE, RED, plain
 
@@ -44,9 +43,10 @@ def draw_waits(waits: DataFrame, lap: int, figure: Figure | None = None) -> Figu
     width = max(_INCHES_A_PATTERN * len(patterns), _LEAST_WIDTH_INCHES)
     figure.set_size_inches(width, _HEIGHT_INCHES)
     figure.set_layout_engine("constrained")
-    axes = figure.subplots(2, len(patterns), squeeze=False)
+    axes = figure.subplots(2, len(patterns), squeeze=False, sharex="row", sharey="row")
+    edges = _bin_edges(waits, lap)
     for (name, table), (histogram, tail) in zip(patterns, axes.T, strict=True):
-        _draw_pattern(table, lap, histogram, tail)
+        _draw_pattern(table, edges, histogram, tail)
         histogram.set_title(plain(name))
     axes[0, 0].set_ylabel("share of passengers")
     axes[1, 0].set_ylabel("share who wait longer")
@@ -55,11 +55,16 @@ def draw_waits(waits: DataFrame, lap: int, figure: Figure | None = None) -> Figu
     return figure
 
 
-def _draw_pattern(table: DataFrame, lap: int, histogram: Axes, tail: Axes) -> None:
-    laps_shown = table["wait"].quantile(_HISTOGRAM_QUANTILE) // lap + 1
-    bin_width = lap * math.ceil(laps_shown / _MAX_BINS)
-    bins = math.ceil(laps_shown * lap / bin_width)
-    edges = bin_width * np.arange(bins + 1)
+def _bin_edges(waits: DataFrame, lap: int) -> np.ndarray:
+    laps_shown = waits["wait"].quantile(_HISTOGRAM_QUANTILE) // lap + 1
+    laps_a_bin = math.ceil(laps_shown / _MAX_BINS)
+    bins = math.ceil(laps_shown / laps_a_bin)
+    return lap * laps_a_bin * np.arange(bins + 1)
+
+
+def _draw_pattern(table: DataFrame, edges: np.ndarray, histogram: Axes, tail: Axes) -> None:
+    bin_width = edges[1]
+    bins = len(edges) - 1
     by_policy = table.groupby("policy", sort=False)["wait"]
     for (_, column), colour, dashes in zip(by_policy, cycle(_COLOURS), cycle(_DASHES)):
         waits = column.to_numpy()
@@ -71,10 +76,10 @@ def _draw_pattern(table: DataFrame, lap: int, histogram: Axes, tail: Axes) -> No
         tail.step(np.r_[0, values], np.r_[1, share_longer], where="post", **style)
 
     histogram.set(xlabel=f"wait in steps, in bins of {bin_width}", xlim=(0, edges[-1]))
-    histogram.yaxis.set_major_formatter(PercentFormatter(1))
+    histogram.yaxis.set_major_formatter(_percent)
     tail.set(xlabel="wait in steps", yscale="log")
-    tail.set_xlim(left=0)
-    tail.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
+    tail.set_xmargin(0)
+    tail.yaxis.set_major_formatter(_percent)
     tail.axhline(_MARKED_TAIL_SHARE, color=GREY, linewidth=0.6, zorder=0)
     tail.text(
         1,
@@ -87,3 +92,7 @@ def _draw_pattern(table: DataFrame, lap: int, histogram: Axes, tail: Axes) -> No
     )
     for ax in (histogram, tail):
         ax.spines[["top", "right"]].set_visible(False)
+
+
+def _percent(share: float, _position: float) -> str:
+    return f"{100 * share:g} %"

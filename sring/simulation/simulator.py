@@ -87,9 +87,11 @@ class RingSimulator:
         self, weights: np.ndarray, hidden: int = 0, threads: int | None = None
     ) -> np.ndarray:
         """The costs (policies,) of weights (policies, weights). By default, a thread a core."""
-        if self._fast_path is not None and self._is_plain_perceptron(weights.shape[1], hidden):
-            return self._fast_costs(self._fast_path, weights, threads)
-        return self._direct_costs(weights, hidden, threads)
+        if self._fast_path is None or not self._is_plain_perceptron(weights.shape[1], hidden):
+            return self._direct_costs(weights, hidden, threads)
+        if len(weights) == 1 and self.day.steps <= PIECE_STEPS:
+            return np.array([self.perceptron_cost(weights[0])])
+        return self._fast_costs(self._fast_path, weights, threads)
 
     def events(self, policy: Policy) -> Iterator[np.ndarray]:
         """For each piece of the day, the event of each step, in the flags of `direct`."""

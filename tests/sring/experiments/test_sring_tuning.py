@@ -27,7 +27,7 @@ def test_a_tall_building_beats_balance_on_other_days():
 
 
 def test_a_small_ring_ends_near_the_optimum():
-    tuned = sring.Ring(p=0.05).tune(budget=36, tuning_days=100, days=2)
+    tuned = sring.Ring(p=0.05).tune(budget=22, tuning_days=60, days=2)
     assert tuned.assessment.exact < 1.005 * tuned.assessment.optimum
 
 
