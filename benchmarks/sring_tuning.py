@@ -148,7 +148,9 @@ def main():
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--method", help="One method of ctrlopt alone, such as auto.")
     arguments = parser.parse_args()
-    sring.hotel().tune(budget=2, cost="wait", progress=False)  # Compiles outside the timings.
+    for ring in (sring.Ring(), sring.Ring(30), sring.Ring(p=sring.lunch(4)), sring.hotel()):
+        for cost in ("mean", "wait"):  # Compiles outside the timings.
+            ring.tune(budget=1, tuning_days=1, cost=cost, progress=False)
     parts = {"buildings": (building_row, BUILDINGS), "rings": (small_ring_row, SMALL_RINGS)}
     for name, (make_row, cases) in parts.items():
         if arguments.only not in (None, name):

@@ -91,7 +91,7 @@ class PolicyComparison:
         for pattern, number, day in conditions.other_days(days):
             for name, policy in zip(self._names, policies, strict=True):
                 keys.append((pattern, name, number))
-                tables.append(day.simulator.passenger_table(policy))
+                tables.append(day.simulator.passengers.table(day.simulator.waits(policy)))
         labels = ["traffic", "policy", "day"]
         table = pd.concat(tables, keys=keys, names=labels).reset_index(labels)
         table = table.reset_index(drop=True)

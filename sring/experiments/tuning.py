@@ -63,17 +63,40 @@ class TuningOptions:
 
 
 class _TuningProblem(PolicyProblem):
-    """It counts a policy that can gridlock as one that never serves, as the long run does."""
+    """The problem with the defaults filled in.
 
-    # The report judges the policy on the user's own days, however long.
-    judged_on: Conditions
-    other_days: int
-    screened = 0
+    Attributes:
+        screened: The number of policies that were simulated in batches so far.
+    """
+
+    def __init__(self, conditions: Conditions, options: TuningOptions) -> None:
+        own_site = _own_site(conditions, options)
+        layout = WeightLayout(conditions.building.sites, options.hidden, own_site)
+        check_size(layout)
+        days = options.tuning_days
+        shortened = conditions
+        if conditions.building.traffic is not None:
+            shortened = _with_days_of_tuning_length(conditions)
+            if days is None and not options.fresh:
+                days = _default_days(shortened)
+        super().__init__(
+            shortened,
+            layout,
+            days=days,
+            fresh=options.fresh,
+            fixed=_far_weights(layout, options),
+            window=options.window,
+        )
+        self.screened = 0
+        # A report judges the policy on the user's own days, however long they are.
+        self._judged_on = conditions
+        self._other_days = options.days
 
     def point_within_bounds(self, point: np.ndarray) -> np.ndarray:
         return within_bounds(self.weights(point), self.layout)[self._is_tuned]
 
     def _simulated_weights(self, points: np.ndarray) -> np.ndarray:
+        """A policy that can gridlock counts as one that never serves, as in the long run."""
         weights = self.weights(points)
         for instance in self.conditions.patterns.values():
             building = instance.building
@@ -84,13 +107,13 @@ class _TuningProblem(PolicyProblem):
         return weights
 
     def _sections(self, x: np.ndarray) -> list[Section]:
-        return sections(self.judged_on, self.policy(x), self.other_days, self.uses_own_day)
+        return sections(self._judged_on, self.policy(x), self._other_days, self.uses_own_day)
 
 
 def tune(conditions: Conditions, options: TuningOptions) -> TunedPolicy:
     checked_days(options.days, least=2)
     conditions.cost.check(conditions.first.day)
-    problem = _problem(conditions, options)
+    problem = _TuningProblem(conditions, options)
     driver = Driver.create(
         problem,
         budget=options.budget,
@@ -128,28 +151,6 @@ def _plan(
                 problem.screened += len(centres) * stage.population * GENERATIONS_A_TRIAL
                 driver.evaluate([problem.point_within_bounds(centre) for centre in centres])
     driver.search()
-
-
-def _problem(conditions: Conditions, options: TuningOptions) -> _TuningProblem:
-    layout = WeightLayout(conditions.building.sites, options.hidden, _own_site(conditions, options))
-    check_size(layout)
-    days = options.tuning_days
-    shortened = conditions
-    if conditions.building.traffic is not None:
-        shortened = _with_days_of_tuning_length(conditions)
-        if days is None and not options.fresh:
-            days = _default_days(shortened)
-    problem = _TuningProblem(
-        shortened,
-        layout,
-        days=days,
-        fresh=options.fresh,
-        fixed=_far_weights(layout, options),
-        window=options.window,
-    )
-    problem.judged_on = conditions
-    problem.other_days = options.days
-    return problem
 
 
 def _own_site(conditions: Conditions, options: TuningOptions) -> bool:

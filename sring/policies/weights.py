@@ -63,7 +63,8 @@ class WeightLayout(NamedTuple):
             name = min(mismatches, key=str)
             fault = "missing" if name in expected else "unknown"
             raise ValueError(
-                f"These weights do not fit a ring of {sites} sites: {name!r} is {fault}."
+                f"These weights do not fit a ring of {sites} sites: {name!r} is {fault}. "
+                "Only a policy that was tuned with a window fits other buildings."
             )
         return layout
 

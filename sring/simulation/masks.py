@@ -1,4 +1,4 @@
-"""A perceptron on a ring too large for a look-up table: jump from car to car, on bit masks.
+"""A perceptron on a ring of up to 63 sites: jump from car to car, on bit masks.
 
 **The masks.** The cars are one 64-bit mask and the customers another. Bit k is the site k ahead of
 the site that was visited last, so it was visited k steps ago. Where no car stands, a step can only
@@ -28,11 +28,11 @@ from sring.states import pack
 # A mask is stored as a signed 64-bit integer.
 MAX_SITES = 63
 
-# In fixed point, the largest weight is this many units. A sum of 126 weights stays below 2^47.
+# In fixed point, the largest weight is this many units. A sum of 127 weights stays below 2^47.
 _FIXED_POINT_SCALE = 2.0**40
 # Truncation takes less than 1 unit from a weight, and the division before it far less than 1.
 _ERROR_A_WEIGHT = 2
-# The floating-point sum of 126 weights is off by less than 126²·2^-53·2^40 < 2 units.
+# The floating-point sum of 127 weights is off by less than 127²·2^-53·2^40 < 2 units.
 _ERROR_OF_FLOAT_SUM = 2
 # With a larger weight the floating-point sum may overflow, and no fixed-point score is trusted.
 _LARGEST_SAFE_WEIGHT = 1e300
@@ -57,28 +57,38 @@ def initial_state(cars: np.ndarray, customers: np.ndarray) -> np.ndarray:
 
 @kernel
 def advance(
-    weights: np.ndarray, states: np.ndarray, totals: np.ndarray, arrivals: np.ndarray
+    weights: np.ndarray,
+    states: np.ndarray,
+    totals: np.ndarray,
+    arrivals: np.ndarray,
+    own_site: bool | None,
+    took: np.ndarray | None,
 ) -> None:
     """Run perceptrons through the arrivals.
 
+    Numba compiles a version for each use of None, which is free of the code that None switches off.
+
     Args:
-        weights: Shape (policies, 2·sites).
+        weights: Shape (policies, 2·sites), or (policies, 3·sites) with `own_site`.
         states: Shape (policies, 2): the masks of the cars and of the customers. Updated.
         totals: Shape (policies,). The waiting customers of each step are added to it.
-        arrivals: A bit a step.
+        arrivals: A bit a step, beginning with the pointer on site 0.
+        own_site: True if the weights end in one for each site, and otherwise None.
+        took: None, or zeros of shape (steps,) for a single policy. They become 1 where a car takes.
     """
-    sites = weights.shape[1] // 2
+    sites = weights.shape[1] // (2 if own_site is None else 3)
     steps = len(arrivals)
     all_sites = (_ONE << u64(sites)) - _ONE
     recent_arrivals = _arrival_masks(arrivals)
     mask_bytes = (sites - 1) // _BYTE_BITS + 1
     byte_sums = np.empty((mask_bytes, 2, _BYTE_VALUES), np.int64)
     flat_sums = byte_sums.ravel()
+    site_units = np.zeros(sites, np.int64)
     next_visits = np.empty(sites, np.int64)
 
     for policy in range(len(weights)):
         policy_weights = weights[policy]
-        error_bound = _fill_byte_sums(policy_weights, byte_sums)
+        error_bound = _fill_sums(policy_weights, byte_sums, site_units)
         cars = u64(states[policy, _CARS])
         customers = u64(states[policy, _CUSTOMERS])
         totals[policy] += _waiting_due(customers, sites)
@@ -104,9 +114,16 @@ def advance(
             is_free = ~cars >> _ONE & _ONE
             if takes & is_free:
                 score = _fixed_point_score(flat_sums, cars, customers)
+                if own_site is not None:
+                    score += site_units[u64(-visit % sites)]
                 takes = u64(score > 0)
                 if abs(score) <= error_bound:
-                    takes = u64(_ordered_score(policy_weights, cars, customers) > 0)
+                    ordered_score = _ordered_score(policy_weights, sites, cars, customers)
+                    if own_site is not None:
+                        ordered_score += policy_weights[2 * sites + -visit % sites]
+                    takes = u64(ordered_score > 0)
+            if took is not None:
+                took[u64(visit)] = takes
             moves = is_free & ~takes
             customers ^= takes
             cars += moves  # The carry takes the car from bit 0 to bit 1.
@@ -147,12 +164,13 @@ def _fill_next_visits(cars: np.uint64, next_visits: np.ndarray) -> np.uint64:
 
 
 @kernel(inline="always")
-def _fill_byte_sums(weights: np.ndarray, byte_sums: np.ndarray) -> int:
+def _fill_sums(weights: np.ndarray, byte_sums: np.ndarray, site_units: np.ndarray) -> int:
     """Fill `byte_sums[byte, mask, value]` with the sum of the weights of the value's bits.
 
-    Returns the distance from zero beyond which a fixed-point score has the right sign.
+    Any weights for the car's own site go into `site_units`, of shape (sites,). Returns the distance
+    from zero beyond which a fixed-point score has the right sign.
     """
-    sites = len(weights) // 2
+    sites = len(site_units)
     largest = _SMALLEST_FLOAT  # Above zero, since it is a divisor.
     for weight in weights:
         largest = max(largest, abs(weight))
@@ -165,6 +183,8 @@ def _fill_byte_sums(weights: np.ndarray, byte_sums: np.ndarray) -> int:
             sums[0] = 0
             for lower in range(bit_value):
                 sums[bit_value + lower] = sums[lower] + units
+    for site in range(len(weights) - 2 * sites):
+        site_units[site] = int(weights[2 * sites + site] / largest * _FIXED_POINT_SCALE)
     if largest >= _LARGEST_SAFE_WEIGHT:
         return _BEYOND_ANY_SCORE
     return _ERROR_A_WEIGHT * len(weights) + _ERROR_OF_FLOAT_SUM
@@ -185,9 +205,8 @@ def _fixed_point_score(flat_sums: np.ndarray, cars: np.uint64, customers: np.uin
 
 
 @kernel(inline="always")
-def _ordered_score(weights: np.ndarray, cars: np.uint64, customers: np.uint64) -> float:
+def _ordered_score(weights: np.ndarray, sites: int, cars: np.uint64, customers: np.uint64) -> float:
     """The score in floating point, summed in the order that defines it."""
-    sites = len(weights) // 2
     score = 0.0
     for k in range(sites):
         score += weights[k] * np.int64(cars >> u64(k) & _ONE)

@@ -1,4 +1,4 @@
-"""How long each passenger waits, from the events of a day.
+"""How long each passenger waits, from the steps in which cars take.
 
 Every arrival is a *passenger*, also at a site where someone waits already, and so is each customer
 who waits when the day begins. All of them leave with the next car that takes at their site. A day
@@ -7,7 +7,6 @@ has the same passengers under every policy, so that their waits can be compared 
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,8 +14,6 @@ import numpy as np
 from ctrlopt.compiled import kernel
 from sring.building import Building
 from sring.traffic import Day
-
-from .direct import TOOK
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -42,24 +39,22 @@ class Passengers:
         self.arrived = np.concatenate([np.zeros_like(self._first_sites), arrival_steps])
         self.importance = building.importance[self.site]
 
-    def waits(self, pieces: Iterable[np.ndarray]) -> np.ndarray:
-        """Each one's wait in steps, from the events of each piece of the day.
+    def waits(self, took: np.ndarray) -> np.ndarray:
+        """Each one's wait in steps, given a byte a step that is not 0 if a car takes.
 
         Whoever still waits at the day's end counts with the wait so far.
         """
-        events = np.concatenate(list(pieces))
         waits = np.empty(len(self.site) + 1, np.int64)
         next_take = np.full(self._building.sites, self._day.steps)
-        _fill_backwards(events, self._day.arrivals, TOOK, next_take, waits)
+        _fill_backwards(took, self._day.arrivals, next_take, waits)
         waits = waits[1:]
         waits[: len(self._first_sites)] = next_take[self._first_sites]
         return waits
 
-    def table(self, pieces: Iterable[np.ndarray]) -> DataFrame:
+    def table(self, waits: np.ndarray) -> DataFrame:
         """The table that `SimulatedDay.waits` describes."""
         import pandas as pd
 
-        waits = self.waits(pieces)
         left = self.arrived + waits
         # Those who leave a site in the same step have shared a call.
         departure = pd.Series(left * self._building.sites + self.site)
@@ -76,7 +71,7 @@ class Passengers:
 
 @kernel
 def _fill_backwards(
-    events: np.ndarray, arrivals: np.ndarray, took: int, next_take: np.ndarray, waits: np.ndarray
+    took: np.ndarray, arrivals: np.ndarray, next_take: np.ndarray, waits: np.ndarray
 ) -> None:
     """Walk from the day's end to its start, and fill `waits` from its end, an entry an arrival.
 
@@ -84,16 +79,15 @@ def _fill_backwards(
     have a spare entry in front.
 
     Args:
-        took: The flag `TOOK`. Numba would not notice a change to a constant from another file.
         next_take: Shape (sites,). The step in which a car next takes at each site. Updated.
     """
     sites = len(next_take)
-    last_step = len(events) - 1
+    last_step = len(took) - 1
     site = -last_step % sites
     passenger = len(waits) - 1
     for step in range(last_step, -1, -1):
         here = u64(site)
-        departure = step if events[u64(step)] & took else next_take[here]
+        departure = step if took[u64(step)] else next_take[here]
         next_take[here] = departure
         waits[u64(passenger)] = departure - step
         passenger -= arrivals[u64(step)]

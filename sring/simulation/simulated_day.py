@@ -59,7 +59,7 @@ class SimulatedDay:
         steps; whether they were `served` before the day's end, at which a wait is cut off; and
         `opens_call`, which is false if someone was waiting there already.
         """
-        return self._simulator.passenger_table(self.policy)
+        return self._simulator.passengers.table(self._simulator.waits(self.policy))
 
     def trace(self, steps: int | None = None, *, start: int = 0) -> StateTrace:
         """The states over `steps` steps from `start`, or until the day's end if that is sooner."""

@@ -1,11 +1,8 @@
 """Runs policies through a day, each on the fastest simulator that can."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,10 +12,8 @@ from sring.states import MAX_STATES, count_states, ring_states
 from sring.traffic import PIECE_STEPS, Day
 
 from . import direct, lookup, masks, reference
+from .blocks import run_in_blocks
 from .passengers import Passengers
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 # ---- What the simulators cost, which decides among them and sizes their blocks of work ----
 # The fixed work for each policy in `lookup` or `masks`, in steps.
@@ -31,28 +26,29 @@ _DIRECT_STEPS_A_BLOCK = 2**19
 
 
 class _FastPath(NamedTuple):
-    """`lookup` or `masks`, which serve plain perceptrons where every site has importance 1.
+    """`lookup` or `masks`, which serve perceptrons where every site has importance 1.
 
     Attributes:
-        advance: The kernel, called as `advance(weights, states, totals, arrivals, *tables)`.
+        advance: The kernel, called as `advance(weights, states, totals, arrivals, *options)`.
         initial_state: The `states` of one policy at the start of the day.
     """
 
     advance: Callable[..., None]
     initial_state: np.ndarray
-    tables: tuple[np.ndarray, ...] = ()
+    options: tuple[object, ...]
 
 
-def _choose_fast_path(building: Building, day: Day) -> _FastPath | None:
+def _choose_fast_path(building: Building, day: Day, own_site: bool) -> _FastPath | None:
     if building.is_weighted:
         return None
     # A look-up table is filled for each policy, which pays only if the day is about as long.
     most_states = min(lookup.MAX_STATES, day.steps + _SETUP_STEPS)
-    if count_states(building.sites, building.cars) <= most_states:
+    if not own_site and count_states(building.sites, building.cars) <= most_states:
         tables = lookup.ring_tables(building.sites, building.cars)
         return _FastPath(lookup.advance, lookup.initial_state(day.customers), tables)
     if building.sites <= masks.MAX_SITES:
-        return _FastPath(masks.advance, masks.initial_state(building.initial_cars, day.customers))
+        state = masks.initial_state(building.initial_cars, day.customers)
+        return _FastPath(masks.advance, state, (own_site or None, None))
     return None
 
 
@@ -62,7 +58,7 @@ class RingSimulator:
     def __init__(self, building: Building, day: Day) -> None:
         self.building = building
         self.day = day
-        self._fast_path = _choose_fast_path(building, day)
+        self._fast_path = _choose_fast_path(building, day, own_site=False)
         self._direct_start = np.concatenate([building.initial_cars, day.customers])
 
     def cost(self, policy: Policy) -> float:
@@ -78,20 +74,22 @@ class RingSimulator:
         """The cost of weights (2·sites,), without the microseconds that a batch needs."""
         if self._fast_path is None or self.day.steps > PIECE_STEPS:
             return float(self.network_costs(weights[None])[0])
-        advance, initial_state, tables = self._fast_path
+        advance, initial_state, options = self._fast_path
         total = np.zeros(1, np.int64)
-        advance(weights[None], initial_state.copy(), total, self.day.arrivals, *tables)
+        advance(weights[None], initial_state.copy(), total, self.day.arrivals, *options)
         return total.item() / self.day.steps
 
     def network_costs(
         self, weights: np.ndarray, hidden: int = 0, threads: int | None = None
     ) -> np.ndarray:
         """The costs (policies,) of weights (policies, weights). By default, a thread a core."""
-        if self._fast_path is None or not self._is_plain_perceptron(weights.shape[1], hidden):
+        is_plain = self._is_plain_perceptron(weights.shape[1], hidden)
+        path = self._fast_path if is_plain else self._own_site_path
+        if hidden or path is None:
             return self._direct_costs(weights, hidden, threads)
-        if len(weights) == 1 and self.day.steps <= PIECE_STEPS:
+        if is_plain and len(weights) == 1 and self.day.steps <= PIECE_STEPS:
             return np.array([self.perceptron_cost(weights[0])])
-        return self._fast_costs(self._fast_path, weights, threads)
+        return self._fast_costs(path, weights, threads)
 
     def events(self, policy: Policy) -> Iterator[np.ndarray]:
         """For each piece of the day, the event of each step, in the flags of `direct`."""
@@ -106,10 +104,11 @@ class RingSimulator:
 
     def waits(self, policy: Policy) -> np.ndarray:
         """The wait of each of the `passengers`."""
-        return self.passengers.waits(self.events(policy))
-
-    def passenger_table(self, policy: Policy) -> DataFrame:
-        return self.passengers.table(self.events(policy))
+        passengers = self.passengers  # It refuses a day that is too long.
+        if not isinstance(policy, NetworkPolicy):
+            return passengers.waits(_took(self.events(policy)))
+        weights = policy.weights_for(self.building.sites)
+        return passengers.waits(self._network_took(weights, policy.hidden))
 
     def wait_statistics(
         self,
@@ -124,11 +123,11 @@ class RingSimulator:
 
         def measure(_: np.ndarray, block: slice) -> None:
             for policy in range(len(weights))[block]:
-                events = self._direct_events(direct.PolicyArrays(weights[policy][None], hidden))
-                values[policy] = statistic(passengers.waits(events), passengers.importance)
+                waits = passengers.waits(self._network_took(weights[policy], hidden))
+                values[policy] = statistic(waits, passengers.importance)
 
         whole_day = [self.day.arrivals]
-        _run_in_blocks(measure, whole_day, len(weights), self._direct_block_size(hidden), threads)
+        run_in_blocks(measure, whole_day, len(weights), self._direct_block_size(hidden), threads)
         return values
 
     def worth_tabulating(self, policy: Policy, days: int = 1) -> bool:
@@ -143,6 +142,25 @@ class RingSimulator:
     def weighted_cost(self, waiting_steps: np.ndarray) -> np.ndarray:
         """The costs (...), given the steps (..., sites) in which someone waited at each site."""
         return (waiting_steps * self.building.importance).sum(axis=-1) / self.day.steps
+
+    @cached_property
+    def _own_site_path(self) -> _FastPath | None:
+        return _choose_fast_path(self.building, self.day, own_site=True)
+
+    @cached_property
+    def _masks_start(self) -> np.ndarray:
+        return masks.initial_state(self.building.initial_cars, self.day.customers)
+
+    def _network_took(self, weights: np.ndarray, hidden: int) -> np.ndarray:
+        """For each step of the whole day, a byte that is not 0 if a car takes."""
+        if hidden or self.building.sites > masks.MAX_SITES:
+            return _took(self._direct_events(direct.PolicyArrays(weights[None], hidden)))
+        own_site = None if self._is_plain_perceptron(len(weights), hidden) else True
+        unused_total = np.zeros(1, np.int64)
+        took = np.zeros(self.day.steps, np.uint8)
+        state = self._masks_start.copy()
+        masks.advance(weights[None], state, unused_total, self.day.arrivals, own_site, took)
+        return took
 
     def _is_plain_perceptron(self, weight_count: int, hidden: int) -> bool:
         return not hidden and weight_count == 2 * self.building.sites
@@ -176,12 +194,12 @@ class RingSimulator:
         totals = np.zeros(policies, np.int64)
 
         def advance(arrivals: np.ndarray, block: slice) -> None:
-            path.advance(weights[block], states[block], totals[block], arrivals, *path.tables)
+            path.advance(weights[block], states[block], totals[block], arrivals, *path.options)
 
         steps_a_policy = min(self.day.steps + _SETUP_STEPS, PIECE_STEPS)
         block_size = _FAST_STEPS_A_BLOCK // steps_a_policy
         block_size -= block_size % lookup.LANES  # Leaves no lane empty.
-        _run_in_blocks(advance, self.day.pieces(), policies, block_size, threads)
+        run_in_blocks(advance, self.day.pieces(), policies, block_size, threads)
         return totals / self.day.steps
 
     def _direct_costs(self, weights: np.ndarray, hidden: int, threads: int | None) -> np.ndarray:
@@ -196,7 +214,7 @@ class RingSimulator:
             direct.advance(*arrays, states[block], customers_left[block], arrivals, unused_events)
 
         block_size = self._direct_block_size(hidden)
-        _run_in_blocks(advance, self.day.pieces(), policies, block_size, threads)
+        run_in_blocks(advance, self.day.pieces(), policies, block_size, threads)
         return self._mean_waiting(customers_left, last_customers=states[:, sites:])
 
     def _cost_from_events(self, policy: Policy) -> float:
@@ -229,23 +247,5 @@ class RingSimulator:
         return self.weighted_cost(waiting_steps)
 
 
-def _run_in_blocks(
-    advance: Callable[[np.ndarray, slice], None],
-    pieces: Iterable[np.ndarray],
-    policies: int,
-    block_size: int,
-    threads: int | None,
-) -> None:
-    """Call `advance(arrivals, block)` for each piece of the day and each block of policies."""
-    blocks = [slice(start, start + block_size) for start in range(0, policies, block_size)]
-    if len(blocks) <= 1 or threads == 1:
-        for arrivals in pieces:
-            for block in blocks:
-                advance(arrivals, block)
-        return
-    from joblib import cpu_count  # Unlike os.cpu_count, it knows a container's quota.
-
-    with ThreadPoolExecutor(threads or cpu_count()) as pool:
-        for arrivals in pieces:
-            # Every block must finish this piece before any begins the next.
-            list(pool.map(partial(advance, arrivals), blocks))
+def _took(events: Iterable[np.ndarray]) -> np.ndarray:
+    return np.concatenate(list(events)) & direct.TOOK

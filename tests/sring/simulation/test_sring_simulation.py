@@ -70,6 +70,18 @@ def test_every_perceptron_path_equals_the_plain_step(sites, pool, seed):
     assert ring.simulate(weights[1]).cost == expected[1]
 
 
+@settings(max_examples=60)
+@given(st.integers(2, 9) | st.integers(10, 64), st.sampled_from(POOLS), seeds)
+@example(63, POOLS[2], 0)
+def test_weights_for_the_own_site_equal_the_plain_step(sites, pool, seed):
+    rng = np.random.default_rng(seed)
+    ring, weights = random_ring(sites, rng), rng.choice(pool, 3 * sites)
+    policy, plain = sring.Perceptron(weights), plain_ring.perceptron(weights)
+    assert ring.cost(policy) == plain_ring.cost(ring, plain)
+    waits = ring.simulate(policy).waits()[["site", "arrived", "wait", "served"]]
+    assert sorted(waits.itertuples(index=False)) == plain_ring.passengers(ring, plain)
+
+
 @pytest.mark.parametrize(("sites", "cars"), [(6, 2), (7, 3), (8, 2), (9, 1), (30, 4), (70, 9)])
 def test_the_order_of_the_sum_decides_ties(sites, cars):
     ring = sring.Ring(sites, cars, steps=7001 if sites < 10 else 1001)
@@ -105,6 +117,7 @@ def test_cutting_the_day_into_pieces_changes_nothing(sites, monkeypatch):
         waits = run.waiting_times().iloc[:, 1:].to_numpy()
         return (
             ring.cost(weights),
+            ring.cost(np.hstack([weights, weights[:, :sites]])),
             ring.cost(lambda s, c: s[-1] == 0),
             waits,
             run.trace(90, start=777),
