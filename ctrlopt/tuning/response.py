@@ -149,11 +149,12 @@ class Response:
 
     def _resampled(self, resample: Callable[[np.ndarray], np.ndarray]) -> Response:
         other = copy.copy(self)
-        for cached in ("windowed", "e", "progress", "even", "make_even"):
+        for cached in ("windowed", "progress", "even", "make_even"):
             vars(other).pop(cached, None)
         other.t = resample(self.t)
         other.r = resample(self.r) if self.r.shape == self.y.shape else self.r
         other.y = resample(self.y)
+        other.e = resample(self.e)
         other.u = None if self.u is None else resample(self.u)
         other.window = None
         return other

@@ -79,3 +79,9 @@ def test_a_bad_file_is_named(spec, text, message):
     spec.write_text(text)
     error = run("tune", spec).exception
     assert isinstance(error, ValueError) and message in str(error)
+
+
+def test_the_command_shows_a_designs_notes(spec):
+    spec.write_text('[plant]\nnum = [1]\nden = [1, 0]\n[controller]\ntype = "PI"\n')
+    assert "no lag or dead time" in " ".join(run("tune", spec).stdout.split())
+    assert "no lag or dead time" in json.loads(run("tune", spec, "--json").stdout)["notes"][0]

@@ -236,6 +236,11 @@ class PID(ShapedBlock):
             return Start(values, "SIMC")
         return Start(values)
 
+    @property
+    def _takes_any_shape(self) -> bool:
+        are_free = all(self.settings.get(name, 0) is None for name in self._gain_names)
+        return are_free and self.form == "parallel"
+
     def _shapes(self, seen: SeenPlant, crossovers: np.ndarray) -> list[LoopShape]:
         notches = pid_shapes.notch_shapes(seen.paths.plants[0].poles, crossovers)
         return pid_shapes.pid_shapes(crossovers) + notches

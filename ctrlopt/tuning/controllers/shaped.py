@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
 
 from ctrlopt.tuning.export.forms import Gains
 from ctrlopt.tuning.plants.family import Family
+from ctrlopt.tuning.simulation.kernels import pid_peaks
 
 from .block import Block, within
 from .start import Aims, SeenPlant, Start, Values
@@ -58,6 +60,11 @@ class ShapedBlock(Block):
         """Rows like those of `_shapes`, to try between these frequencies if all of those fail."""
         return np.empty((0, len(LoopShape._fields)))
 
+    @property
+    def _takes_any_shape(self) -> bool:
+        """Whether the gains of each of its shapes can be used as they are."""
+        return False
+
     def values_for(self, gains: Gains) -> Values:
         """The free parameters nearest to these gains."""
         wanted = self.settings_for(gains)
@@ -76,11 +83,12 @@ class ShapedBlock(Block):
             return Start({})
         lowest, highest = _range_of_crossovers(seen)
         usual = self._ranked(np.array(self._shapes(seen, _crossovers(seen))), seen, aims)
-        stable = next(filter(seen.close, usual), None)
+        nearest = next(usual)
+        stable = next(filter(seen.close, chain([nearest], usual)), None)
         if stable is None:
             unusual = self._ranked(self._unusual_shapes(lowest, highest), seen, aims)
-            stable = next(filter(seen.close, unusual), None)
-        return Start(usual[0] if stable is None else stable)
+            stable = next(filter(seen.close, unusual), nearest)
+        return Start(stable)
 
     def other_starts(self, family: Family, aims: Aims) -> list[Values]:
         """The strongest stable shape of each kind."""
@@ -91,25 +99,23 @@ class ShapedBlock(Block):
             starts += islice(filter(seen.close, ranked), 1)
         return starts
 
-    def _ranked(self, shapes: np.ndarray, seen: SeenPlant, aims: Aims) -> list[Values]:
+    def _ranked(self, shapes: np.ndarray, seen: SeenPlant, aims: Aims) -> Iterator[Values]:
         """By a rough look at their peaks, which cannot tell whether they are stable."""
         if not len(shapes):
-            return []
-        candidates = [self.values_for(gains) for gains in _gains_of(shapes, seen)]
-        # Fixed settings and the user's ranges may have moved a candidate off its shape.
-        actual = [self.fixed_at(values).gains for values in candidates]
-        kp, ki, kd, tf = np.array([(g.kp, g.ki, g.kd, g.tf) for g in actual]).T[:, :, None]
-        excess = np.ones(len(candidates))  # All that are within the aims tie at 1.
+            return iter(())
+        wanted = _gains_of(shapes, seen)
+        actual = wanted
+        if not self._takes_any_shape:  # Fixed settings and ranges may move a candidate off its own.
+            moved = (self.fixed_at(self.values_for(Gains(*row))).gains for row in wanted.tolist())
+            actual = np.array([(gains.kp, gains.ki, gains.kd, gains.tf) for gains in moved])
+        excess = np.ones(len(actual))  # All that are within the aims tie at 1.
         for curve in seen.curves[:: math.ceil(len(seen.curves) / _MOST_RANKED_PLANTS)]:
-            s = 1j * curve.omega
-            C = kp + ki / s + kd * s / (tf * s + 1)
-            S = 1 / np.abs(1 + C * curve.response)
-            ms = S.max(axis=1)
-            noise_gain = (np.abs(C) * S).max(axis=1)
+            ms, noise_gain = pid_peaks(actual, curve.omega, np.ascontiguousarray(curve.response))
             excess = np.maximum(excess, ms / aims.ms)
             excess = np.maximum(excess, (noise_gain / aims.noise_gain) ** _NOISE_WEIGHT)
-        strength = np.abs(ki if ki.any() else kp)[:, 0]
-        return [candidates[i] for i in np.lexsort((-strength, excess))]
+        kp, ki, _, _ = actual.T
+        order = np.lexsort((-np.abs(ki if ki.any() else kp), excess))
+        return (self.values_for(Gains(*row)) for row in wanted[order].tolist())
 
 
 def _crossovers(seen: SeenPlant) -> np.ndarray:
@@ -127,8 +133,8 @@ def _range_of_crossovers(seen: SeenPlant) -> tuple[float, float]:
     return min(corners[0], highest) / _BELOW_CORNERS, highest
 
 
-def _gains_of(shapes: np.ndarray, seen: SeenPlant) -> list[Gains]:
-    """For each row, the gains with |C(jω) G(jω)| = loop_gain on the first plant."""
+def _gains_of(shapes: np.ndarray, seen: SeenPlant) -> np.ndarray:
+    """For each row, [kp, ki, kd, tf] with |C(jω) G(jω)| = loop_gain on the first plant."""
     omega, loop_gain, omega_ti, omega_td, omega_tf = shapes.T
     curve = seen.curves[0]
     log_size = np.log(np.abs(curve.response) + 1e-300)
@@ -136,5 +142,4 @@ def _gains_of(shapes: np.ndarray, seen: SeenPlant) -> list[Gains]:
     shape_gain = np.abs(1 - 1j / omega_ti + 1j * omega_td / (1 + 1j * omega_tf))
     # It is ki that must have the stabilising sign, so a negative ti reverses kp.
     kp = seen.sign * np.sign(omega_ti) * loop_gain / plant_gain / shape_gain
-    rows = np.column_stack([kp, kp * omega / omega_ti, kp * omega_td / omega, omega_tf / omega])
-    return [Gains(*row) for row in rows.tolist()]
+    return np.column_stack([kp, kp * omega / omega_ti, kp * omega_td / omega, omega_tf / omega])

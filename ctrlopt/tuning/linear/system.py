@@ -26,6 +26,9 @@ _AT_ZERO = 1e-9
 _POLE_ROUNDING = 1e-13
 _COEFFICIENT_ROUNDING = 1e-11
 _MOST_INTEGRATORS = 4
+# Beside far faster poles, one above this rate is still a lag, if A has at most this condition.
+_SLOWEST_LAG = 1e-9
+_WELL_CONDITIONED = 1e6
 # A zero beyond this multiple of the largest entry of A lies at infinity.
 _INFINITE_ZERO = 1e7
 # A root is lightly damped beyond this ratio of imaginary to real part: a damping ratio below 0.2.
@@ -114,13 +117,29 @@ class System:
         if self.is_discrete:
             return self._radius_around_one() / (self.dt or 1.0)
         size = float(np.abs(self.A).max(initial=0.0))
-        nearest = self.poles[np.argsort(np.abs(self.poles))] / (size or 1.0)
+        if self._triangular[0] is self.A or self._has_no_integrator():
+            return min(_POLE_ROUNDING * size, _SLOWEST_LAG)
+        nearest = self.poles[np.argsort(np.abs(self.poles))] / size
         # Rounding scatters k integrators around 0 like the k-th roots of the precision, but the
         # polynomial with those roots stays close to s^k.
         for k in range(min(len(nearest), _MOST_INTEGRATORS), 1, -1):
             if np.abs(np.poly(nearest[:k])[1:]).max() < _COEFFICIENT_ROUNDING:
                 return max(2 * abs(nearest[k - 1]), _POLE_ROUNDING) * size
         return _POLE_ROUNDING * size
+
+    def _has_no_integrator(self) -> bool:
+        """Whether no pole is near 0, and rounding each entry of A could not put one there.
+
+        A is that far from singular if the spectral radius of |A⁻¹| |A| is small, however stiff A
+        is. That is the Bauer-Skeel condition number.
+        """
+        if np.abs(self.poles).min() <= _SLOWEST_LAG:
+            return False
+        try:
+            magnification = np.abs(np.linalg.inv(self.A)) @ np.abs(self.A)
+            return bool(np.abs(np.linalg.eigvals(magnification)).max() < _WELL_CONDITIONED)
+        except np.linalg.LinAlgError:
+            return False
 
     def _radius_around_one(self) -> float:
         """Fast sampling brings every pole near z = 1, so nearness alone shows no integrator."""

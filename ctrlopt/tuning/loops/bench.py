@@ -117,8 +117,7 @@ class Bench:
         """An error that never dies away has no integral, so fix a window for all candidates."""
         if self.setup.window is not None:
             return self
-        responses = self._responses(controller, scenarios)
-        if not any(each.ending is Ending.AT_REST and each.errors[-1].any() for each in responses):
+        if not any(loop.has_offset(scenarios) for loop in self.loops(controller)):
             return self
         window = significant(self.resolution.horizon, 2)
         return replace(self, setup=replace(self.setup, window=window)).scaled(

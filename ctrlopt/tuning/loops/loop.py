@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -69,6 +70,11 @@ class Loop:
             end = math.inf if self.stable else self.horizon
             self._responses[scenario] = [self._recorder.run(each, end) for each in stimuli]
         return self._responses[scenario]
+
+    def has_offset(self, scenarios: Sequence[Scenario]) -> bool:
+        """Whether one of these responses comes to rest away from its set-point."""
+        responses = (each for scenario in scenarios for each in self.responses(scenario))
+        return any(each.ending is Ending.AT_REST and each.errors[-1].any() for each in responses)
 
     @cached_property
     def _recorder(self) -> Recorder:

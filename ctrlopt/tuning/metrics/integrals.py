@@ -136,12 +136,10 @@ class ModelMatch(_Integral):
 
     def __init__(self, model: Any, t: ArrayLike | None = None, *, delay: float = 0.0) -> None:
         # Imported here, since scoring a log by the other metrics needs no SciPy.
-        from ctrlopt.tuning.linear.realisation import realise
+        from .reference import ReferenceModel
 
         super().__init__()
-        self.model = realise(model, "The reference model")
-        if self.model.D.shape != (1, 1) or len(self.model.unstable_poles):
-            raise ValueError("The reference model must be stable, with one input and one output.")
+        self._model = ReferenceModel(model)
         self.delay = real_number("The reference model's delay", delay)
         if self.delay < 0:
             raise ValueError(f"The reference model has a negative delay, {delay}.")
@@ -154,7 +152,7 @@ class ModelMatch(_Integral):
         from .reference import Reference
 
         if response.period not in self._references:
-            model = self.model.with_period(response.period)
+            model = self._model.in_loop(response.period)
             self._references[response.period] = Reference.of(model, self.delay)
         return self._references[response.period]
 

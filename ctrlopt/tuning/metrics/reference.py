@@ -1,13 +1,18 @@
-"""The step response of a reference model, as a table that widens with time."""
+"""A reference model, and its step response as a table that widens with time."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from ctrlopt.tuning.linear.realisation import is_timeless, realise
 from ctrlopt.tuning.linear.system import System
+
+_NAME = "The reference model"
+_UNUSABLE = f"{_NAME} must be stable, with one input and one output."
 
 # The table's first stretch is this share of the fastest time constant, and it ends after so many
 # of the slowest.
@@ -18,6 +23,30 @@ _POINTS = 1024
 _MOST_POINTS = 2**14
 # An integral takes every so manyth of them.
 _THINNING = 32
+
+
+class ReferenceModel:
+    """A user's model, which may leave its time base to the loop."""
+
+    def __init__(self, model: Any) -> None:
+        self._continuous = realise(model, _NAME)
+        self._sampled = self._continuous
+        if is_timeless(model):
+            self._sampled = replace(realise(model, _NAME, period=1.0), dt=None)
+        if not (_is_usable(self._continuous) or _is_usable(self._sampled)):
+            raise ValueError(_UNUSABLE)
+
+    def in_loop(self, period: float) -> System:
+        """The model in a loop with this sample time, or 0."""
+        model = (self._sampled if period else self._continuous).with_period(period)
+        if not _is_usable(model):
+            kind = "discrete" if period else "continuous"
+            raise ValueError(f"{_UNUSABLE} With dt=None it is {kind}, as the loop is.")
+        return model
+
+
+def _is_usable(model: System) -> bool:
+    return model.D.shape == (1, 1) and not len(model.unstable_poles)
 
 
 @dataclass(frozen=True, eq=False)

@@ -80,6 +80,11 @@ class PlantModel(ABC):
         """The frequencies at which its response bends, rising. Never empty."""
 
     @property
+    def has_time_scale(self) -> bool:
+        """Whether it has corners of its own, which a bare gain or integrator lacks."""
+        return True
+
+    @property
     @abstractmethod
     def static_gain(self) -> np.ndarray | None:
         """G(0), or None if it integrates."""

@@ -150,12 +150,19 @@ class Plant(PlantModel):
     @cached_property
     def corners(self) -> np.ndarray:
         """The frequencies at which the plant's response bends, rising. Never empty."""
-        corners = np.append(np.abs(self._roots), 1 / self.delays[self.delays > 0])
-        corners = np.sort(corners[corners > self.model.integrator_radius])
-        if len(corners):
-            return corners
+        if self.has_time_scale:
+            return self._own_corners
         # A bare gain or integrator has no time scale, so any will do that its sampling resolves.
         return np.array([0.1 / self.dt if self.dt else 1.0])
+
+    @property
+    def has_time_scale(self) -> bool:
+        return len(self._own_corners) > 0
+
+    @cached_property
+    def _own_corners(self) -> np.ndarray:
+        corners = np.append(np.abs(self._roots), 1 / self.delays[self.delays > 0])
+        return np.sort(corners[corners > self.model.integrator_radius])
 
     @cached_property
     def static_gain(self) -> np.ndarray | None:

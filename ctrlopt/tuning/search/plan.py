@@ -47,7 +47,7 @@ class Plan:
             fewer than a descent and can leave a basin, but takes much longer to choose each.
         is_global: Whether the method goes on beyond its first optimum.
         scatters: Whether to seek a feasible point from random starts around these, in their place.
-        limits_in_time: The goal's limits on responses.
+        limits_in_time: The limits on responses, if their far side is worth a descent.
     """
 
     starts: Sequence[Mapping[str, Any]]

@@ -8,8 +8,9 @@ from collections.abc import Mapping
 from ctrlopt.core.outcome import Outcome
 from ctrlopt.tuning.controllers.base import Controller
 from ctrlopt.tuning.deadline import OutOfTime
-from ctrlopt.tuning.loops.loop import all_stable
+from ctrlopt.tuning.loops.loop import Loop, all_stable
 from ctrlopt.tuning.metrics.frequency import NoiseGain
+from ctrlopt.tuning.metrics.goal import Goal
 
 from .rounds import Round
 
@@ -23,9 +24,8 @@ _NEARLY_ACTIVE = 0.02
 _LEAST_CONSTRAINT_CHANGE = 2e-3
 # The gains are running away upwards if the noise gain grows by this factor there.
 _NOISIER = 1.2
-# A term is idle if nothing gets worse with one of these shares of its gain. At exactly 0, the slow
-# tail of a weak integral is gone.
-_IDLE_SHARES = (0.1, 0.0)
+# A term is idle if nothing gets worse with this share of its gain.
+_IDLE_SHARE = 0.1
 
 
 def bounds_matter(latest: Round) -> bool:
@@ -56,19 +56,38 @@ def is_noisier_beyond(latest: Round) -> bool:
     return there > _NOISIER * here
 
 
-def are_idle(latest: Round, names: list[str]) -> bool:
-    """Whether these gains together might as well be 0."""
+def idle_groups(latest: Round, groups: list[list[str]]) -> list[list[str]]:
+    """The groups of gains that might as well be 0."""
     here = _outcome(latest, {})
-    weaker = (_outcome(latest, dict.fromkeys(names, share)) for share in _IDLE_SHARES)
-    return here is not None and any(_is_no_worse(there, here) for there in weaker)
+    if here is None:
+        return []
+    return [names for names in groups if _are_idle(latest, names, here.total)]
 
 
-def _is_no_worse(there: Outcome | None, here: Outcome) -> bool:
-    if there is None or there.fault:
-        return False
-    if there.total > here.total + LEAST_IMPROVEMENT * abs(here.total):
-        return False
-    return max(there.named_constraints.values(), default=0.0) <= _LEAST_CONSTRAINT_CHANGE
+def _are_idle(latest: Round, names: list[str], cost: float) -> bool:
+    if _is_no_worse(latest, dict.fromkeys(names, _IDLE_SHARE), cost):
+        return True
+    # A weak integral leaves a slow tail, which is gone only at exactly 0.
+    has_integral = any(name.rpartition(".")[2] == "ki" for name in names)
+    return has_integral and _is_no_worse(latest, dict.fromkeys(names, 0.0), cost)
+
+
+def _is_no_worse(latest: Round, factors: Mapping[str, float], cost: float) -> bool:
+    """It takes one plant at a time, since the first usually settles the matter."""
+    bench = latest.found.bench
+    goal = latest.found.goal
+    needs_no_offset = 0 in factors.values() and bench.setup.window is None
+    controller = _scaled(latest, factors)
+    critical = bench.critical_loops(controller)
+    for loop in bench.loops(controller):
+        there = _outcome_on([loop], critical, goal)
+        if there is None or there.fault or there.total > cost + LEAST_IMPROVEMENT * abs(cost):
+            return False
+        if max(there.named_constraints.values(), default=0.0) > _LEAST_CONSTRAINT_CHANGE:
+            return False
+        if needs_no_offset and loop.has_offset(goal.scenarios):
+            return False
+    return True
 
 
 def _past_the_edges(latest: Round) -> dict[str, float]:
@@ -81,19 +100,16 @@ def _scaled(latest: Round, factors: Mapping[str, float]) -> Controller:
 
 
 def _outcome(latest: Round, factors: Mapping[str, float]) -> Outcome | None:
-    """With some values scaled. None where a trial would fail, or an offset would cost for ever."""
-    goal = latest.found.goal
+    """With some values scaled."""
     bench = latest.found.bench
     controller = _scaled(latest, factors)
-    loops = bench.loops(controller)
-    critical = bench.critical_loops(controller)
+    return _outcome_on(bench.loops(controller), bench.critical_loops(controller), latest.found.goal)
+
+
+def _outcome_on(loops: list[Loop], critical: list[Loop], goal: Goal) -> Outcome | None:
+    """None where a trial would fail."""
     try:
-        if not all_stable(loops + critical):
-            return None
-        lacks_a_term = 0 in factors.values()
-        if lacks_a_term and bench.windowed_if_offset(controller, goal.scenarios) is not bench:
-            return None
-        return goal.outcome(loops, limited=critical)
+        return goal.outcome(loops, limited=critical) if all_stable(loops + critical) else None
     except OutOfTime:
         raise
     except Exception:  # A user's metric may fail there, as it may in any trial.

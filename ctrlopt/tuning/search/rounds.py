@@ -120,13 +120,14 @@ class Rounds:
         box = objective.box
         size = len(box.space)
         method_leads = not scatters and self._method_leads(box, is_costly)
+        in_time = [limit for limit in objective.goal.limits if limit.spec.metric.reads_response]
         plan = Plan(
             starts=[box.point(start) for start in starts],
             method_trials=self._method_trials(size) if method_leads else 0,
             # The loop shapes of the built-in controllers have few basins; a user's may have many.
             is_global=box.controller.is_users_own,
             scatters=scatters,
-            limits_in_time=[k for k in objective.goal.limits if k.spec.metric.reads_response],
+            limits_in_time=[] if is_costly else in_time,
         )
         result = self._driver(objective, starts[0]).run(plan)
         self.history.append(_round_at(result.params or box.point(starts[0]), result, objective))

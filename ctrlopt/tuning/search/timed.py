@@ -5,13 +5,18 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from ctrlopt.tuning.controllers.base import Controller
+from ctrlopt.tuning.controllers.pid import PI
 from ctrlopt.tuning.deadline import OutOfTime, deadline
 from ctrlopt.tuning.loops.bench import Bench
-from ctrlopt.tuning.loops.setup import Setup
+from ctrlopt.tuning.loops.setup import Setup, set_up
+from ctrlopt.tuning.metrics.frequency import Ms
 from ctrlopt.tuning.metrics.goal import Goal
+from ctrlopt.tuning.metrics.integrals import IAE
+from ctrlopt.tuning.plants.linear import Plant
 from ctrlopt.tuning.results.design import Design, UnfinishedDesign, design_of
 
 from . import notes
@@ -28,6 +33,8 @@ def tuned_in_time(
     setup: Setup, controller: Controller, goal: Goal, x0: Any, options: Mapping[str, Any]
 ) -> Design:
     """The design for a user's goal. `x0` and the options are those of `tune`."""
+    if options.get("max_time") is not None:
+        _load_kernels()
     rounds = Rounds(options)
     with rounds.bar, deadline(math.inf if rounds.end is None else rounds.end + _GRACE):
         try:
@@ -39,6 +46,14 @@ def tuned_in_time(
             return _with_its_table(design)
         except OutOfTime:
             return _unfinished(setup, controller, goal, rounds)
+
+
+@cache
+def _load_kernels() -> None:
+    """Judge a small loop before the clock starts, since a first run compiles for many seconds."""
+    goal = Goal(IAE(), [Ms() <= 2])
+    setup, controller = set_up(Plant(([1], [1, 1])), PI(), goal, step=1, load=1, horizon=None)
+    prepare(setup, controller, goal, x0=None)
 
 
 def _with_its_table(design: Design) -> Design:

@@ -25,6 +25,7 @@ from ctrlopt.tuning.controllers.start import Values
 from ctrlopt.tuning.loops.bench import Bench, BoxObjective
 from ctrlopt.tuning.metrics.base import Metric
 from ctrlopt.tuning.metrics.goal import Goal
+from ctrlopt.tuning.results.assessment import Assessment
 from ctrlopt.tuning.results.design import Design, design_of
 
 from . import notes, probes
@@ -41,9 +42,11 @@ class _TunerConstants:
     restart_box_factor: float = 100.0
     # A gain that has no effect is tried at these multiples.
     revivals: tuple[float, ...] = (10.0, 100.0, 1000.0)
-    # A metric that jumps is pushed to this share of its value, at most so many times.
-    ratchet: float = 0.9
+    # A metric that jumps is pushed to each of these shares of its value. A limit that is out of
+    # reach flattens the swings too. That is repeated so many times, while the cost falls this much.
+    ratchets: tuple[float, ...] = (0.5, 0.7, 0.9)
     most_ratchets: int = 4
+    least_ratchet_gain: float = 0.01
     # The final check may move the cost by this share of itself,
     cost_agreement: float = 3e-3
     # or by this share of the first trial's cost, which counts where the least cost is near 0.
@@ -65,6 +68,7 @@ class Tuner:
     def __init__(self, job: Job, rounds: Rounds) -> None:
         self._job = job
         self._rounds = rounds
+        self._idle: dict[Assessment, list[list[str]]] = {}
 
     def design(self) -> Design:
         job = self._job
@@ -79,6 +83,7 @@ class Tuner:
         for metric in job.goal.cost.leaves() if job.goal.cost else ():
             if metric.jumps:
                 best = self._ratcheted(best, metric)
+        best = self._with_the_defaults_that_it_meets(best)
         return design_of(
             best.found,
             baseline=job.baseline,
@@ -93,6 +98,7 @@ class Tuner:
     def _remarks(self, best: Round) -> list[str]:
         job = self._job
         remarks = job.notes + self._notes_on_gains(best) + notes.on_lag_ratios(best.found)
+        remarks += notes.on_time_scale(best.found)
         remarks += notes.on_relaxing(
             job.defaults, best.found.goal, beside_users_specs=bool(job.users_specs)
         )
@@ -175,6 +181,17 @@ class Tuner:
             return best
         return _passing(self._best_from(nearest, goal, [missed.values]), best)
 
+    def _with_the_defaults_that_it_meets(self, best: Round) -> Round:
+        """Once one default has given way, another that was relaxed may hold after all."""
+        goal = best.found.goal
+        specs = goal.specs
+        for default in self._job.defaults:
+            if default not in specs and default.holds(best.found.value(default.metric)):
+                specs = [default if spec.metric is default.metric else spec for spec in specs]
+        if specs == goal.specs:
+            return best
+        return replace(best, found=replace(best.found, goal=Goal(goal.cost, specs)))
+
     def _revived(self, best: Round) -> Round:
         """The best with larger values of its idle gains, if that is better."""
         others = [
@@ -189,21 +206,28 @@ class Tuner:
 
     def _ratcheted(self, best: Round, metric: Metric) -> Round:
         """Push a metric of the cost down its steps, for as long as that lowers the cost."""
-        goal = best.found.goal
         for _ in range(_CONSTANTS.most_ratchets):
-            limit = _CONSTANTS.ratchet * best.found.value(metric)
-            if not (best.found.success and 0 < limit < math.inf and self._rounds.may_go_on()):
+            pushed = (self._pushed(best, metric, share) for share in _CONSTANTS.ratchets)
+            better = next(filter(None, pushed), None)
+            if better is None:
                 break
-            pushed = self._best_from(best, Goal(goal.cost, [*goal.specs, metric <= limit]))
-            if not pushed.found.success:
-                pushed = self._restarted(pushed)
-            if not self._rounds.may_go_on():
-                break
-            released = self._best_from(pushed, goal)
-            if not (released.found.success and _has_improved(released, best)):
-                break
-            best = released
+            best = better
         return best
+
+    def _pushed(self, best: Round, metric: Metric, share: float) -> Round | None:
+        """Limit a metric to a share of its value, and let go again. None if that gains nothing."""
+        goal = best.found.goal
+        limit = share * best.found.value(metric)
+        if not (best.found.success and 0 < limit < math.inf and self._rounds.may_go_on()):
+            return None
+        pushed = self._best_from(best, Goal(goal.cost, [*goal.specs, metric <= limit]))
+        if self._rounds.may_go_on():
+            released = self._best_from(pushed, goal)
+        else:
+            released = replace(pushed, found=replace(pushed.found, goal=goal))
+        gain = best.found.cost - released.found.cost
+        is_better = gain > _CONSTANTS.least_ratchet_gain * abs(best.found.cost)
+        return released if is_better and released.found.success else None
 
     def _best_from(self, earlier: Round, goal: Goal, others: Sequence[Values] = ()) -> Round:
         bench = earlier.found.bench.made_for(earlier.found.tuned, goal.scenarios)
@@ -211,22 +235,35 @@ class Tuner:
 
     def _idle_terms(self, best: Round) -> list[str]:
         """The tuned gains that might as well be 0."""
+        return [names[0] for names in self._idle_groups(best) if len(names) == 1]
+
+    def _idle_groups(self, best: Round) -> list[list[str]]:
+        """Of each tuned gain alone and of those that scale the loop, which might as well be 0."""
         if not best.found.success or best.is_unbounded or not self._rounds.may_go_on():
             return []
-        tuned = [name for name in self._job.controller.term_gains if name in best.values]
-        return [name for name in tuned if probes.are_idle(best, [name])]
+        if best.found not in self._idle:
+            groups = [[name] for name in self._job.controller.term_gains if name in best.values]
+            if len(scaling := self._scaling_gains()) > 1:
+                groups.append(scaling)
+            self._idle[best.found] = probes.idle_groups(best, groups)
+        return self._idle[best.found]
+
+    def _scaling_gains(self) -> list[str]:
+        """The gains that together scale the whole loop. Empty if one of them is fixed."""
+        controller = self._job.controller
+        terms = [name for name in controller.term_gains if controller.settings.get(name, 0) != 0]
+        is_whole = any(name.endswith("kp") for name in terms)
+        return terms if is_whole and set(terms) <= set(controller.free) else []
 
     def _notes_on_gains(self, best: Round) -> list[str]:
         """About gains whose best value is 0 or infinite."""
         if best.found.success and best.is_unbounded:
-            return [notes.on_no_minimum(best.edges, is_noisier=probes.is_noisier_beyond(best))]
-        if not (best.found.success and self._rounds.may_go_on()):
-            return []
-        controller = self._job.controller
-        terms = [name for name in controller.term_gains if controller.settings.get(name, 0) != 0]
-        scale_the_loop = set(terms) <= set(best.values) and any(k.endswith("kp") for k in terms)
-        if scale_the_loop and probes.are_idle(best, terms):
-            return [notes.on_no_minimum(dict.fromkeys(terms, -1), is_noisier=False)]
+            raises_a_gain = any(best.edges.get(k) == 1 for k in self._job.controller.term_gains)
+            is_stronger = raises_a_gain or probes.is_noisier_beyond(best)
+            return [notes.on_no_minimum(best.edges, is_stronger=is_stronger)]
+        scaling = self._scaling_gains()
+        if scaling in self._idle_groups(best):
+            return [notes.on_no_minimum(dict.fromkeys(scaling, -1), is_stronger=False)]
         return notes.on_idle_terms(self._idle_terms(best))
 
 

@@ -42,6 +42,8 @@ _NONLINEAR_STILLNESS = 1e-2
 # An error has vanished if it ends within this many times that change, or this share of its peak.
 _VANISHED = 10
 _LEAST_OFFSET = 1e-8
+# A loop is not at rest before a step has had the time to pass round it so many times.
+_LEAST_PASSES = 4
 # A filter stands in for an ideal derivative. In radians, it lags by this share of the root of the
 # tolerance, since a faster one would magnify rounding.
 _INSTANT = 0.01
@@ -198,11 +200,12 @@ class ModelLoop:
     def _pilot_course(self, end: float) -> Course:
         ladders = self._ladders
         remainders = ladders.lines - len(ladders.lags)
+        under_way = ladders.longest_lag + ladders.wiring.hidden_time / ladders.tick
         return Course(
             tolerance=_PILOT_TOLERANCE,
             stillness=_PILOT_TOLERANCE * _STILLNESS,
             is_pilot=True,
-            earliest_rest=4 * ladders.longest_lag + 1 / (self.accuracy.speed * ladders.tick),
+            earliest_rest=_LEAST_PASSES * under_way + 1 / (self.accuracy.speed * ladders.tick),
             end=end,
             top_level=LEVELS,
             arrivals=ladders.arrivals,
@@ -246,10 +249,11 @@ class ModelLoop:
         controlled = self.controller.controlled
         t = signals.times * self._ladders.tick
         r = plant.y0[controlled] + stimulus.setpoint
-        return Response(
+        errors = -signals.values[:, controlled]
+        response = Response(
             t,
             _squeezed(r),
-            _squeezed(signals.values[:, controlled] + r),
+            _squeezed(r - errors),
             _squeezed(self._controls(stimulus, t, signals.values)),
             scenario=stimulus.scenario,
             step=stimulus.size,
@@ -257,6 +261,8 @@ class ModelLoop:
             channel=stimulus.channel,
             ending=ending,
         )
+        response.e = _squeezed(errors)  # In r - y, a large y0 would round a small error away.
+        return response
 
     def _controls(self, stimulus: Stimulus, t: np.ndarray, values: np.ndarray) -> np.ndarray:
         """The plant's inputs without their loads, as absolute values."""

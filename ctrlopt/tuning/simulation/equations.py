@@ -95,6 +95,18 @@ class Wiring:
         return float(np.abs(self.model.poles).max(initial=0.0))
 
     @cached_property
+    def hidden_time(self) -> float:
+        """How long a step may be under way in plant and controller before any signal shows it.
+
+        Each state of a sampled system can hold it back for a sample, and a chain of lags for their
+        sum. The slowest lag is left out, since one lag alone shows at once.
+        """
+        model = self.model
+        stable = model.poles[~model.is_unstable(model.poles)]
+        lags = np.sort(1 / np.abs(model.in_s_plane(stable)))
+        return float(lags[:-1].sum()) + (model.order + self.law_order) * self.timing.dt
+
+    @cached_property
     def layout(self) -> Layout:
         outputs, inputs = self.model.D.shape
         lines = inputs - len(self.delays) + len(self.lagging)

@@ -76,3 +76,20 @@ def close_loops(
             before = F
         stable[i] &= crossings == 0
     return stable, S, L
+
+
+@kernel
+def pid_peaks(gains: np.ndarray, omega: np.ndarray, G: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The largest |S| and |C S| on this grid, for each row [kp, ki, kd, tf]."""
+    S2 = np.zeros(len(gains))
+    CS2 = np.zeros(len(gains))
+    for row in range(len(gains)):
+        kp, ki, kd, tf = gains[row]
+        for k, w in enumerate(omega):
+            derivative = kd * w / (1 + (tf * w) ** 2)
+            C = complex(kp + derivative * tf * w, derivative - ki / w)
+            difference = 1 + C * G[k]
+            squared = 1 / (difference.real**2 + difference.imag**2)
+            S2[row] = max(S2[row], squared)
+            CS2[row] = max(CS2[row], squared * (C.real**2 + C.imag**2))
+    return np.sqrt(S2), np.sqrt(CS2)

@@ -20,6 +20,8 @@ LEVELS = 100
 STEPS = 2.0 ** np.arange(LEVELS)  # In ticks.
 # A tick is a hundredth of the fastest time constant or less, so the series ends here.
 _TAYLOR_TERMS = 6
+# The product of two smaller entries would be subnormal, which slows a processor down many times.
+_LEAST_ENTRY = 1e-150
 # The largest eigenvalue of |A| is estimated from this many products.
 _POWER_STEPS = 12
 
@@ -80,7 +82,8 @@ def _chained(first: np.ndarray, second: np.ndarray, both: np.ndarray) -> None:
     np.dot(first, second, both)
     for i in range(len(both)):
         for j in range(len(both)):
-            both[i, j] += first[i, j] + second[i, j]
+            entry = both[i, j] + (first[i, j] + second[i, j])
+            both[i, j] = 0.0 if abs(entry) < _LEAST_ENTRY else entry
 
 
 @kernel

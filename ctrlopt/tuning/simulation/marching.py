@@ -7,6 +7,8 @@ oscillation is met before it could be skipped, and holds the step down for as lo
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from ctrlopt.compiled import kernel
@@ -50,6 +52,8 @@ _OVERFLOW = 1e100
 
 # These functions allocate nothing, and counting references to their arrays would triple their time.
 _part = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+# Sums that may be reordered can use vector instructions.
+_sums = partial(_part, fastmath={"reassoc", "contract"})
 
 
 @_part
@@ -134,6 +138,25 @@ def _drive(ladder: Ladder, course: Course, record: StepRecord, row: int, step: f
         record.states[_ring(row), ladder.first_line + lines + line] = (end - start) / span
 
 
+@_sums
+def _dot(left: np.ndarray, right: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(right)):
+        total += left[i] * right[i]
+    return total
+
+
+@_sums
+def _add_product(total: np.ndarray, row: np.ndarray, matrix: np.ndarray) -> None:
+    """total += row @ matrix."""
+    for j in range(len(row)):
+        weight = row[j]
+        if weight:
+            terms = matrix[j]
+            for i in range(len(total)):
+                total[i] += weight * terms[i]
+
+
 @_part
 def _try(ladder: Ladder, record: StepRecord, row: int, level: int) -> None:
     """Find q and the signals at both ends of a step, which may start with a sample."""
@@ -143,23 +166,13 @@ def _try(ladder: Ladder, record: StepRecord, row: int, level: int) -> None:
     for i in range(known):
         before[i] = record.states[_ring(row), i]
     if ladder.period and t == ladder.period * np.floor(t / ladder.period):
-        for j in range(known):
-            weight = record.states[_ring(row), j]
-            for i in range(ladder.moving):
-                before[i] += weight * ladder.jump[j, i]
+        _add_product(before[: ladder.moving], record.states[_ring(row)], ladder.jump)
     for i in range(len(after)):
         after[i] = before[i] if i < known else 0.0
-    for j in range(known):
-        weight = before[j]
-        for i in range(len(after)):
-            after[i] += weight * ladder.rungs[level, j, i]
+    _add_product(after, before, ladder.rungs[level])
     for s in range(len(ladder.readout)):
-        first = last = 0.0
-        for i in range(known):
-            first += ladder.readout[s, i] * before[i]
-            last += ladder.readout[s, i] * after[i]
-        record.trial[FIRST, s] = first
-        record.trial[LAST, s] = last
+        record.trial[FIRST, s] = _dot(ladder.readout[s], before)
+        record.trial[LAST, s] = _dot(ladder.readout[s], after[:known])
 
 
 @_part
@@ -206,8 +219,9 @@ def _signal_error(
 
 
 @_part
-def _line_error(ladder: Ladder, record: StepRecord, row: int, level: int, step: float) -> float:
+def _line_error(ladder: Ladder, course: Course, record: StepRecord, row: int, level: int) -> float:
     """The same for what the dead times' contents lose by being lines, judged by its effect."""
+    step = STEPS[level]
     error = 0.0
     for line in range(ladder.gains.shape[1]):
         weight = 0.0
@@ -216,6 +230,8 @@ def _line_error(ladder: Ladder, record: StepRecord, row: int, level: int, step: 
         record.weights[_ring(row), line] = weight
         if line < len(ladder.lags):
             source = ladder.sources[line]
+            if course.is_discrete:  # Each sample counts, even if it acts only after this step.
+                weight = max(weight, 1 / (step * record.trial[ALLOWED, source]))
             weight = min(weight, 1 / (_FINEST_CONTENT * record.trial[ALLOWED, source]))
             error = max(error, weight * record.misfits[line])
             if step <= ladder.lags[line]:
@@ -369,7 +385,7 @@ def march(
         _drive(ladder, course, record, row, step)
         _try(ladder, record, row, level)
         error = _signal_error(ladder, course, record, t + step, step)
-        error = max(error, _line_error(ladder, record, row, level, step))
+        error = max(error, _line_error(ladder, course, record, row, level))
         if (error <= 1 or level == 0) and _switches(ladder, course, record, row):
             return SWITCHED, row
         if level and (error > 1 or _crosses_a_limit(course, record, row)):

@@ -80,3 +80,19 @@ def test_a_hidden_mode_counts_in_any_coordinates(seed, mode):
     change = np.random.default_rng(seed).normal(size=plant.A.shape)
     controller = PI(1, 1, dt=[0, 0.05, 1e-5][seed % 3])
     assert not evaluate(ct.similarity_transform(plant, change), controller).stable
+
+
+@pytest.mark.parametrize(
+    ("plant", "lag"),
+    [
+        (ct.tf([2], [0.1, 3e6, 1]), 3e6),
+        (ct.ss([[-3e7, 0], [2 / 3e6, -1 / 3e6]], [[3e7], [0]], [[0, 1]], 0), 3e6),
+        (ct.ss(np.diag([-3e7, -1 / 3e6]), [[1], [1]], [[1e-3, 2 / 3e6]], 0), 3e6),
+    ],
+)
+def test_a_slow_lag_beside_a_fast_one_is_no_integrator(plant, lag):
+    assert Plant(plant).static_gain.item() == pytest.approx(2, rel=1e-4)
+    design = tune(plant, PI())
+    expected = tune(2 / (s + 1), PI())
+    assert design.params["kp"] == pytest.approx(expected.params["kp"], rel=0.05)
+    assert lag * design.params["ki"] == pytest.approx(expected.params["ki"], rel=0.1)

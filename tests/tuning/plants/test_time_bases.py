@@ -80,7 +80,7 @@ def test_an_interconnection_only_passes_the_time_on():
     assert np.interp(TIMES, found.t, found.y) == pytest.approx(expected, abs=2e-3)
 
 
-@pytest.mark.parametrize("dt", [True, 0.1])
+@pytest.mark.parametrize("dt", [True, None, 0.1])
 def test_a_reference_model_runs_at_the_period_of_the_loop(dt):
     closed = ct.feedback(K * lag(0.1))
     match = ModelMatch(ct.tf(closed.num, closed.den, dt), TIMES)

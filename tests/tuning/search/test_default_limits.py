@@ -7,6 +7,7 @@ from ctrlopt.tuning import (
     IAE,
     PI,
     PID,
+    Crossover,
     Custom,
     FinalError,
     GainMargin,
@@ -88,8 +89,18 @@ def test_a_lag_grows_as_far_as_the_offset_demands():
     [
         (TWO_LAGS, PID(tf=0), None, "control effort"),
         (LAG, PI(), Ms(), "speed"),
+        (2 * s**0, PI(), None, "control effort"),
+        (1000 / s, PI(), None, "no lag or dead time"),
         (Plant(1 / s, 1), PI(), IAE(), "loads"),
     ],
 )
 def test_a_gain_of_zero_or_infinity_names_the_missing_spec(plant, controller, cost, missing):
     assert any(missing in note for note in tune(plant, controller, cost).notes)
+
+
+def test_a_default_that_the_design_meets_is_not_said_to_give_way():
+    design = tune(TWO_LAGS, PID(), subject_to=Crossover() >= 50)
+    relaxed = [check for check in design.checks if check.spec.origin == "relaxed"]
+    limits = {"Ms": 1.6, "NoiseGain": 20}
+    assert design.success and len(design.notes) == len(relaxed) > 0
+    assert all(check.value > limits[check.metric.label] for check in relaxed)

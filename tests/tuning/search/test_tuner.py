@@ -5,6 +5,7 @@ import html
 import itertools
 import json
 import shutil
+import time
 from pathlib import Path
 
 import pandas as pd
@@ -153,3 +154,16 @@ def test_max_time_ends_a_set_up_that_is_too_slow(monkeypatch):
     assert design.stable and not design.success and design.evaluations == 0
     assert "max_time" in str(design) and design.value(Ms()) < 2
     assert json.loads(design.to_json())["cost"] is None
+
+
+def test_compiling_does_not_count_against_max_time(monkeypatch):
+    now = time.monotonic
+    waited = []
+
+    def compile_slowly():
+        waited.append(1000)
+
+    monkeypatch.setattr("time.monotonic", lambda: now() + sum(waited))
+    monkeypatch.setattr("ctrlopt.tuning.search.timed._load_kernels", compile_slowly)
+    design = tune(LAG, PI(), max_time=500)
+    assert waited and design.success and design.notes == []

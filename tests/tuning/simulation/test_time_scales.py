@@ -9,6 +9,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
+from scipy.signal import lfilter
 
 from ctrlopt.tuning import (
     IAE,
@@ -221,3 +222,43 @@ def test_a_design_with_another_sample_time_is_judged_with_it():
     changed = dataclasses.replace(evaluate(OVEN, PI(7, 0.05)), tuned=sampled)
     for metric in (Overshoot(), Ms()):
         assert changed.value(metric) == evaluate(OVEN, sampled).value(metric)
+
+
+@pytest.mark.parametrize("taps", [[0, 0, 1], [0] * 9 + [1], [0, 1] + [0] * 150 + [0.3]])
+def test_a_step_that_is_under_way_in_a_discrete_plant_is_waited_for(taps):
+    plant = ct.tf(taps, [1] + [0] * (len(taps) - 1), 0.1)
+    ki = 8 / np.flatnonzero(taps)[0] if taps[1] else 1.0
+    found = evaluate(ct.ss(plant), PI(0.1, ki)).value(IAE("load"))
+    pulses = np.convolve([1, -1], taps)
+    closed = np.convolve([0.1 + 0.1 * ki, -0.1], taps)
+    closed[:2] += [1, -1]
+    errors = lfilter(pulses, closed, np.ones(5000))
+    assert found == pytest.approx(0.1 * np.abs(errors).sum(), rel=1e-4)
+
+
+def test_a_step_that_is_under_way_in_a_chain_of_lags_is_waited_for():
+    chain = ct.ss(np.eye(40, k=-1) - np.eye(40), np.eye(40, 1), np.eye(40)[-1:], 0)
+    plant = ct.ss(-100, 100, 1, 0) + 0.5 * chain
+    sensitivity = ct.feedback(1, plant * ct.ss(0, 1, 100, 1))
+    early = ct.step_response(sensitivity, np.linspace(0, 1, 4001))
+    late = ct.step_response(sensitivity, np.linspace(0, 1000, 4001))
+    expected = np.trapezoid(abs(early.outputs), early.time)
+    expected += np.trapezoid(abs(late.outputs[4:]), late.time[4:])
+    assert evaluate(plant, PI(1, 100)).value(IAE()) == pytest.approx(expected, rel=1e-3)
+
+
+def test_each_sample_passes_through_a_discrete_dead_time():
+    num, den = [0, 65.7, 16.72], [1, -0.72, 0.01127]
+    kp, ki, kd = 0.001545, 0.00044, 0.00295
+    design = evaluate(Plant(ct.tf(num, den, 1), 5), PID(kp, ki, kd, 0))
+    loop = np.convolve([0] * 5 + num, [kp + ki + kd, -kp - 2 * kd, kd])
+    closed = loop + np.pad(np.convolve(den, [1, -1]), (0, len(loop) - 4))
+    y = lfilter(loop, closed, np.ones(500))
+    for each in (design.loops[0], design.loops[0].rough):
+        (response,) = each.responses("setpoint")
+        assert np.interp(np.arange(60), response.t, response.y) == pytest.approx(y[:60], abs=1e-5)
+
+
+def test_a_large_value_at_rest_hides_no_error():
+    design = evaluate(Plant(1e-15 * TWO_LAGS, y0=300), PI(1e15, 1e14))
+    assert 1e14 * design.value(IAE("load")) == pytest.approx(1, rel=1e-4)
