@@ -29,6 +29,7 @@ class EnsembleView:
         if len(near := near_resonances(controller.resonances(), nominal.spectrum.density)):
             plants = plants.on(np.union1d(plants.omega, near[near < plants.omega[-1]]))
         self._omega = plants.omega
+        self._is_coarse = plants.is_coarse
         self._edges = edges
         self._peaks: dict[Sensitivity, np.ndarray] = {}
         points = nominal.spectrum.points_at(self._omega)
@@ -46,5 +47,7 @@ class EnsembleView:
         if function not in self._peaks:
             size = self._S * self._L if function is Sensitivity.T else self._S
             scale = np.abs(self._K) if function is Sensitivity.CS else np.ones(len(self._K))
-            self._peaks[function] = scaled_band_peaks(self._omega, size, scale, self._edges)
+            self._peaks[function] = scaled_band_peaks(
+                self._omega, size, scale, self._is_coarse, self._edges
+            )
         return self._peaks[function]

@@ -87,7 +87,7 @@ class FrequencyView:
         for opened in self._loops_for_metrics(loop, one_at_a_time=False):
             size = magnitude(_closed(opened, function))
             peaks = np.zeros(len(self.edges) + 1)
-            band_peaks(self.samples.omega, size, self.edges, peaks)
+            band_peaks(self.samples.omega, size, self._is_coarse, self.edges, peaks)
             if self.plausible is not None:
                 peaks = np.maximum(peaks, self.plausible.peaks(function).max(axis=0))
             may_be_unbounded = function is Sensitivity.CS and self.controller.ideal
@@ -143,6 +143,12 @@ class FrequencyView:
         acting = action > _ACTING * min(action.max(), 1)
         return Speeds(slow, float(omega[::-1][np.argmax(acting[::-1])]))
 
+    @cached_property
+    def _is_coarse(self) -> np.ndarray:
+        """For each point, whether the grid skips turns of the dead time on both sides of it."""
+        skips = self.samples.skips_turns()
+        return np.concatenate([[False], skips[:-1] & skips[1:], skips[-1:]])
+
     def _loops_for_metrics(self, loop: LoopName, *, one_at_a_time: bool) -> list[OpenLoop]:
         """The open loops, at their worst phase wherever the grid cannot follow the dead time."""
         key = loop, one_at_a_time and not self.samples.is_single_loop
@@ -150,8 +156,7 @@ class FrequencyView:
             loops = self.open_loops(loop, one_at_a_time=one_at_a_time)
             if self.spectrum.delay and self.samples.is_single_loop:
                 # Between such points the curve passes the negative axis, so count it as there.
-                skips = self.samples.skips_turns()
-                coarse = (np.append(skips, True) & np.append(False, skips))[:, None, None]
+                coarse = self._is_coarse[:, None, None]
                 loops = [OpenLoop(np.where(coarse, -np.abs(L), L), C) for L, C in loops]
             self._read_loops[key] = loops
         return self._read_loops[key]

@@ -9,18 +9,22 @@ _DEEPEST_VERTEX = 0.8
 
 
 @kernel
-def band_peaks(omega: np.ndarray, size: np.ndarray, edges: np.ndarray, peaks: np.ndarray) -> None:
+def band_peaks(
+    omega: np.ndarray, size: np.ndarray, is_coarse: np.ndarray, edges: np.ndarray, peaks: np.ndarray
+) -> None:
     """Raise peaks[i] to the largest size between edges[i - 1] and edges[i].
 
     Near a resonance 1 / size² is a parabola in ω, which finds the top between grid points. Scaled
     to 1 at a local maximum ω₀, it is 1 + g (ω - ω₀) + c (ω - ω₀)², with least value 1 - g² / 4c.
+    Coarse points lie too far apart to follow a dead time, so no parabola passes through them.
     """
     band = 0
     for k in range(len(omega)):
         while band < len(edges) and omega[k] > edges[band]:
             band += 1
         top = size[k]
-        if 0 < k < len(omega) - 1 and 0 < size[k - 1] < top > size[k + 1] > 0:
+        is_a_top = 0 < k < len(omega) - 1 and 0 < size[k - 1] < top > size[k + 1] > 0
+        if is_a_top and not is_coarse[k - 1 : k + 2].any():
             before = omega[k] - omega[k - 1]
             after = omega[k + 1] - omega[k]
             left_secant = (1 - (top / size[k - 1]) ** 2) / before
@@ -35,12 +39,16 @@ def band_peaks(omega: np.ndarray, size: np.ndarray, edges: np.ndarray, peaks: np
 
 @kernel
 def scaled_band_peaks(
-    omega: np.ndarray, sizes: np.ndarray, scale: np.ndarray, edges: np.ndarray
+    omega: np.ndarray,
+    sizes: np.ndarray,
+    scale: np.ndarray,
+    is_coarse: np.ndarray,
+    edges: np.ndarray,
 ) -> np.ndarray:
     """The `band_peaks` of each row of sizes times the scale: shape (rows, bands)."""
     peaks = np.zeros((len(sizes), len(edges) + 1))
     for row in range(len(sizes)):
-        band_peaks(omega, sizes[row] * scale, edges, peaks[row])
+        band_peaks(omega, sizes[row] * scale, is_coarse[row], edges, peaks[row])
     return peaks
 
 

@@ -61,4 +61,4 @@ def test_stability_and_peaks_are_those_of_each_loop(kind, gains, dt):
             for function in Sensitivity:
                 expected = max(single.peaks(function))
                 # Where the grid skips turns of a dead time, the worst phase errs on the safe side.
-                assert 1 - 1e-3 < view.peaks(function)[index].max() / expected < 1.03
+                assert 1 - 1e-3 < view.peaks(function)[index].max() / expected < 1 + 5e-3

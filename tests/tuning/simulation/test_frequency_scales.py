@@ -74,3 +74,14 @@ def test_a_sharp_peak_of_a_loop_whose_gain_stays_below_one():
     L = 0.999 * np.exp(-jw) / (0.01 * jw + 1)
     found = view(Plant(1 / (0.01 * s + 1), 1), P(0.999))
     assert max(found.peaks(Sensitivity.S)) == pytest.approx(np.abs(1 / (1 + L)).max(), rel=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_no_peak_is_invented_where_the_grid_stops_following_a_dead_time(seed):
+    rng = np.random.default_rng(seed)
+    kp, ki, kd, tf = np.array([0.277, 0.316, 0.14, 0.203]) * rng.uniform(0.8, 1.2, 4)
+    jw = 1j * np.geomspace(0.1, 1000, 200_000)
+    C = kp + ki / jw + kd * jw / (tf * jw + 1)
+    expected = np.abs(C / (1 + C * np.exp(-1.78 * jw) / (0.442 * jw + 1))).max()
+    found = view(Plant(([1], [0.442, 1]), 1.78), PID(kp, ki, kd, tf)).peaks(Sensitivity.CS)
+    assert max(found) == pytest.approx(expected, rel=1e-4)
