@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .known_limits import KnownLimits
 from .space import Space
 
 # Points of the unit cube that differ by less than this on every axis are the same point.
@@ -51,6 +52,7 @@ class History:
         seed: For what must stay the same from one proposal to the next, such as a design.
         cache: For the method to save work in. It is not stored, and is emptied when a result is
             taken back, so it must never change a proposal.
+        limits: Those of `subject_to`. The study replaces a proposal that breaks them.
     """
 
     space: Space
@@ -70,6 +72,7 @@ class History:
     noisy: bool
     seed: int
     cache: dict[str, Any]
+    limits: KnownLimits | None = None
 
     @property
     def dimension(self) -> int:
@@ -91,6 +94,14 @@ class History:
         """The rows of those of these trials that succeeded, in the order given."""
         rows = np.searchsorted(self.numbers, numbers).clip(max=len(self.numbers) - 1)
         return rows[self.numbers[rows] == numbers]
+
+    def allows(self, point: np.ndarray) -> bool:
+        """Whether the known limits hold at this point (d,)."""
+        return self.limits is None or self.limits.hold_at(point)
+
+    def is_open(self, point: np.ndarray) -> bool:
+        """Whether this point (d,) is new and keeps the known limits."""
+        return self.is_new(point) and self.allows(point)
 
     def is_new(self, point: np.ndarray) -> bool:
         """Whether this point (d,) is neither told nor pending."""

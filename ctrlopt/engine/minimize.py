@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
@@ -24,6 +24,8 @@ def minimize(
     method: str | Method | None = None,
     x0: Any = None,
     data: Any = None,
+    model: Callable[..., Any] | None = None,
+    subject_to: Sequence[Callable[..., Any]] | None = None,
     noisy: bool | None = None,
     store: str | os.PathLike[str] | None = None,
     workers: int | None = None,
@@ -47,7 +49,11 @@ def minimize(
         budget: Evaluations, never exceeded. Rows of `data` do not count; those in `store` do.
         method: "auto" (the default), "nnsgo", "bo", "spo", "careful", "random", or an object.
         x0: A point to evaluate first and start from.
-        data: Earlier evaluations: `(X, y)`, a DataFrame or a CSV path.
+        data: Earlier evaluations of the objective itself: `(X, y)`, a DataFrame or a CSV path.
+        model: A cheap model of the objective, called like it, to guide the search. The budget
+            does not count its calls, and none of them can be the result.
+        subject_to: Limits that are known without an evaluation: functions that are called like
+            the objective, and hold when <= 0. No trial breaks them.
         noisy: Repeats differ. The result is then the model's best, with its standard error.
         store: Path of the study's file. If it exists, the run resumes, and `method`, `x0`,
             `noisy` and `seed` default to the stored ones.
@@ -69,6 +75,8 @@ def minimize(
         method=method,
         x0=x0,
         data=data,
+        model=model,
+        subject_to=subject_to,
         noisy=noisy,
         store=store,
         workers=workers,

@@ -20,8 +20,8 @@ _MAX_CODING_ERRORS = 3
 # Other errors get more attempts, since the first trials may all lie where a simulation diverges.
 _MAX_ERRORS = 20
 
-# A trial's x and params, and its random numbers if the objective takes any.
-Arguments = tuple[np.ndarray, dict[str, Any], "np.random.Generator | None"]
+# A trial's x and params, and its random numbers or their seed if the objective takes any.
+Arguments = tuple[np.ndarray, dict[str, Any], "np.random.Generator | int | None"]
 
 
 class NotANumber(TypeError):
@@ -34,39 +34,55 @@ class Objective:
 
     Attributes:
         keywords: Whether the function takes keyword arguments, and not one array.
+        role: What an error calls the function.
     """
 
     function: Callable[..., Any] | Problem
     keywords: bool
+    role: str = "The objective"
 
     @classmethod
-    def checked(cls, function: Callable[..., Any], space: Space) -> Objective:
-        """Refuses a function whose signature does not suit the space."""
-        if not callable(function):
-            raise TypeError(f"The objective must be a function or a Problem; got {function!r}.")
-        if not isinstance(function, Problem):
-            _check_signature(function, space)
-        return cls(function, space.keywords)
+    def checked(
+        cls,
+        function: Callable[..., Any],
+        space: Space,
+        *,
+        role: str = "The objective",
+        as_array: bool = False,
+    ) -> Objective:
+        """Refuses a function whose signature does not suit the space.
 
-    def __call__(self, arguments: Arguments) -> Outcome:
+        Args:
+            as_array: It goes with a `Problem`, and so takes one array even if the space has names.
+        """
+        if not callable(function):
+            raise TypeError(f"{role} must be a function or a Problem; got {function!r}.")
+        if as_array:
+            check_call(function, f"{role} goes with a Problem, so it is called as f(x)", [None])
+        elif not isinstance(function, Problem):
+            _check_signature(function, space, role)
+        return cls(function, space.keywords and not as_array, role)
+
+    def answer(self, arguments: Arguments) -> Any:
+        """Whatever the function returns."""
         x, params, rng = arguments
         # The function gets a copy of x, since it may change it in place.
         if isinstance(self.function, Problem):
-            answer = self.function(x.copy(), rng)
-        elif self.keywords:
-            answer = self.function(**params)
-        else:
-            answer = self.function(x.copy())
+            return self.function(x.copy(), None if rng is None else np.random.default_rng(rng))
+        return self.function(**params) if self.keywords else self.function(x.copy())
+
+    def __call__(self, arguments: Arguments) -> Outcome:
+        answer = self.answer(arguments)
         try:
             return Outcome.of(answer)
         except (TypeError, ValueError) as error:
-            raise NotANumber(f"The objective must return a number or an Outcome. {error}") from None
+            raise NotANumber(f"{self.role} must return a number or an Outcome. {error}") from None
 
 
-def _check_signature(function: Callable[..., Any], space: Space) -> None:
+def _check_signature(function: Callable[..., Any], space: Space, role: str) -> None:
     rule = (
         "A dict as the space gives keyword arguments, and a list gives one array. "
-        "The objective cannot be called as"
+        f"{role} cannot be called as"
     )
     if space.keywords:
         keywords = ", ".join(f"{name}=..." for name in space.names)

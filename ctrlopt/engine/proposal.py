@@ -7,6 +7,7 @@ from enum import IntEnum
 import numpy as np
 
 from ctrlopt.core.history import History
+from ctrlopt.methods.allowed import nearest_allowed, pulled_back
 from ctrlopt.methods.base import Method, StudyFinished
 from ctrlopt.methods.initial import unvisited_point
 from ctrlopt.methods.memo import Memo
@@ -29,6 +30,8 @@ class RandomStream(IntEnum):
 def next_codes(method: Method, history: History, memo: Memo, x0: list[float] | None) -> np.ndarray:
     """The codes (parameters,) of the next trial: the starting point, or the method's choice.
 
+    A choice that breaks a known limit is moved, and one that is a repeat is replaced.
+
     Raises:
         RunStopped: If no new point is left.
     """
@@ -36,9 +39,13 @@ def next_codes(method: Method, history: History, memo: Memo, x0: list[float] | N
         return np.array(x0)
     rng = RandomStream.PROPOSAL.generator(history.seed, history.number)
     point = _proposed_point(method, history, memo, rng)
+    # A cautious method's step may be shortened, but must not be turned.
+    point = pulled_back(history, point) if method.cautious else nearest_allowed(history, point)
     codes = history.space.from_unit(point[None])[0]
-    if _may_ask(codes, history):
+    if history.allows(point) and _may_ask(codes, history):
         return codes
+    if method.cautious and history.limits is not None:
+        raise RunStopped(Stop(Status.SPACE_EXHAUSTED, "subject_to leaves no new point nearby."))
     substitute = unvisited_point(history, rng)
     if substitute is None:
         raise RunStopped(Stop.of(Status.SPACE_EXHAUSTED))

@@ -6,7 +6,7 @@ import logging
 import math
 import numbers
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -21,6 +21,8 @@ from ctrlopt.core.space import Space, SpaceLike
 from ctrlopt.methods.base import Method
 from ctrlopt.threads import one_blas_thread
 
+from .cheap_model import CheapModel, check_can_be_guided
+from .contradiction import contradiction
 from .event_log import Document, MemoryLog
 from .events import (
     AbandonEvent,
@@ -35,14 +37,16 @@ from .events import (
     checked_note,
     copied,
 )
+from .free_functions import Function
 from .ledger import Ledger
 from .options import GivenOptions, StudyOptions, checked_budget, start_codes
 from .prior_data import Data, read_data
 from .proposal import RandomStream, next_codes
 from .result import Result
 from .status import RunStopped, Status, Stop
-from .store.resume import create_or_resume, open_existing, save_budget
+from .store.resume import check_has_no_limits, create_or_resume, open_existing, save_budget
 from .trials import Answer, EarlierTrial, Note, State, Trial, Trials
+from .user_limits import UserLimits, listed_limits
 
 
 class NotPending(ValueError):
@@ -71,6 +75,8 @@ class Study:
         method: str | Method | None = None,
         x0: Any = None,
         data: Any = None,
+        model: Function | None = None,
+        subject_to: Sequence[Function] | None = None,
         noisy: bool | None = None,
         store: str | os.PathLike[str] | None = None,
         seed: int | None = None,
@@ -85,14 +91,18 @@ class Study:
         given = GivenOptions.checked(
             x0=start_codes(x0, space), budget=budget, method=method, noisy=noisy, seed=seed
         )
-        earlier = None if data is None else read_data(data, space)  # Before a file is made.
+        # These are checked before a file is made.
+        earlier = None if data is None else read_data(data, space)
+        self._take_functions(model, subject_to, space, given, as_array=problem is not None)
         if store is None:
             ledger = Ledger(space, MemoryLog())
             ledger.log.save(Document.USER, copied(document))
             options = given.with_defaults()
         else:
             name = "" if problem is None else problem.name
-            ledger, options = create_or_resume(store, space, given, document, name)
+            ledger, options = create_or_resume(
+                store, space, given, document, name, self._limit_count
+            )
             options = replace(options, budget=given.budget)  # None means no limit here too.
         self._set_up(ledger, options, problem)
         if earlier is not None:
@@ -106,20 +116,39 @@ class Study:
         readonly: bool = False,
         budget: int | None = None,
         method: str | Method | None = None,
+        model: Function | None = None,
+        subject_to: Sequence[Function] | None = None,
     ) -> Study:
         """The study in a file, with the space and options that it was last given.
 
         Args:
             readonly: Never create or change a file.
             budget, method: Use these in place of the stored ones, which stay as they are.
+            model, subject_to: As for `minimize`. A file holds no functions.
         """
         given = GivenOptions.checked(budget=budget, method=method)
         ledger, options = open_existing(path, given, readonly=readonly)
         study = cls.__new__(cls)  # `__init__` would need the space, and would write to the file.
+        study._take_functions(model, subject_to, ledger.space, given, as_array=False)
         study._set_up(ledger, options, problem=None)
         return study
 
+    def _take_functions(
+        self, model: Any, subject_to: Any, space: Space, given: GivenOptions, *, as_array: bool
+    ) -> None:
+        self._model = None
+        if model is not None:
+            check_can_be_guided(given.method)
+            self._model = CheapModel.checked(model, space, as_array=as_array)
+        limits = [] if subject_to is None else listed_limits(subject_to)
+        self._limit_count = None if subject_to is None else len(limits)
+        self._limits = UserLimits(limits, space, given.x0, as_array=as_array) if limits else None
+
     def _set_up(self, ledger: Ledger, options: StudyOptions, problem: Problem | None) -> None:
+        if self._model is not None:
+            check_can_be_guided(options.method)  # This and x0 may have come from the file.
+        if self._limits is not None and options.x0 is not None and not ledger.count:
+            self._limits.check(np.array(options.x0), "x0")
         self.problem = problem
         self.space = ledger.space
         self.budget = options.budget
@@ -146,9 +175,10 @@ class Study:
         """
         ledger = self._ledger
         codes = None if params is None else self.space.codes(params, "params")
+        self._check_limits(codes)
         budget = None if beyond_budget else self.budget
         with ledger.transaction(write=True), one_blas_thread():
-            history = ledger.history(budget=budget, noisy=self.noisy, seed=self.seed)
+            history = self._history(budget)
             left = math.inf if budget is None else budget - history.spent
             orphans = ledger.orphans(self._run) if codes is None else []
             if orphans and left + len(orphans) > 0:  # They are counted as spent already.
@@ -160,7 +190,7 @@ class Study:
             if codes is None:
                 # The method works on a copy, so that an ask that fails leaves no trace.
                 memo = MethodMemo(ledger.fingerprint, copied(ledger.memo))
-                codes = next_codes(self.method, history, memo.state, self._x0)
+                codes = next_codes(self._guided_method(), history, memo.state, self._x0)
             event = AskEvent(
                 trial=history.number,
                 codes=codes.tolist(),
@@ -333,6 +363,21 @@ class Study:
                 self._run = self._ledger.log.start_run(run_alive)
             yield
 
+    def _check_limits(self, codes: np.ndarray | None) -> None:
+        """Before an ask, which is for these codes if there are any."""
+        ledger = self._ledger
+        if self._limit_count is None and self.is_stored:
+            with ledger.transaction():
+                check_has_no_limits(ledger.log)
+        if self._limits is None:
+            return
+        if codes is not None:
+            self._limits.check(codes, "params")
+        with ledger.transaction(write=True):  # An earlier run may have had other limits.
+            broken = [number for number in ledger.orphans(self._run) if not self._inside()[number]]
+            if broken:
+                ledger.write(*(AbandonEvent(trial=number) for number in broken))
+
     # Reading the study
 
     @property
@@ -348,7 +393,7 @@ class Study:
     def trials(self) -> Trials:
         """A copy of every trial's point, state and result, as arrays. It fits no model."""
         with self._ledger.transaction():
-            return self._ledger.trials()
+            return self._trials()
 
     def note(self, trial: Trial | int) -> dict[str, Any]:
         """The note of a trial's ask, updated with that of its result."""
@@ -415,7 +460,7 @@ class Study:
         `status` is by default `BUDGET_SPENT` once the whole budget has results, or else `RUNNING`.
         """
         with self._ledger.transaction(), one_blas_thread():
-            history = self._history()
+            history = self._history(self.budget)
             estimate = None
             if self.noisy and history.best is not None:
                 rng = RandomStream.RECOMMENDATION.generator(self.seed, history.number)
@@ -425,22 +470,42 @@ class Study:
                     fault = f"{self.method.name} gave no estimate, so this is the luckiest sample."
                     logging.getLogger("ctrlopt").exception(fault)
                     message = f"{message} {fault}"
-            trials = self._ledger.trials()
+            trials = self._trials()
         if status is None:
             spent = self.budget is not None and trials.evaluations >= self.budget
             status = Status.BUDGET_SPENT if spent else Status.RUNNING
-        stop = Stop(status, message)
+        stop = Stop(status, f"{message} {contradiction(trials, history)}".strip())
         return Result.of(trials, history, estimate, stop, self.method, self.problem)
 
     def history(self) -> History:
         """The study as methods see it. Users want `result().history`."""
         with self._ledger.transaction():
-            return self._history()
+            return self._history(self.budget)
 
     # These are called inside a transaction.
 
-    def _history(self) -> History:
-        return self._ledger.history(budget=self.budget, noisy=self.noisy, seed=self.seed)
+    def _history(self, budget: int | None) -> History:
+        history = self._ledger.history(budget=budget, noisy=self.noisy, seed=self.seed)
+        if self._limits is None:
+            return history
+        return replace(history, inside=self._inside()[history.numbers], limits=self._limits.in_cube)
+
+    def _trials(self) -> Trials:
+        trials = self._ledger.trials()
+        return trials if self._limits is None else replace(trials, inside=self._inside())
+
+    def _inside(self) -> np.ndarray:
+        """A trial that breaks a known limit counts as outside the space, and is never the best."""
+        assert self._limits is not None
+        columns = self._ledger.columns
+        return self._limits.hold_at(columns.codes, columns.inside)
+
+    def _guided_method(self) -> Method:
+        if self._model is None:
+            return self.method
+        from ctrlopt.methods.guided import Guided  # It loads SciPy's optimisers.
+
+        return Guided(self.method, self._model, has_start=self._x0 is not None)
 
     def _new_rows(self, data: Data) -> DataEvent | None:
         """The event that adds those rows of `data` that the study lacks, if there are any."""

@@ -42,6 +42,9 @@ class Method(ABC):
         """Whether a local search has converged at least once, by what the memo holds."""
         return False
 
+    def follow(self, history: History, memo: Memo, length: float) -> None:  # noqa: B027
+        """Take note that a cheap model's step of this length has given the best result."""
+
     def recommend(self, history: History, rng: np.random.Generator) -> Estimate:
         """The best point of a noisy study, which has at least one result inside the space."""
         # Imported late, since it loads SciPy's optimisers.

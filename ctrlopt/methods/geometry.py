@@ -28,3 +28,12 @@ def typical_size(sizes: np.ndarray, rank: int | None = None) -> float:
     from_rank = np.sort(sizes)[min(rank, len(sizes) - 1) :]
     first_positive = from_rank[np.argmax(from_rank > 0)]
     return float(first_positive) or 1.0
+
+
+def far_apart(ranked: np.ndarray, count: int, spacing: np.ndarray | float) -> list[np.ndarray]:
+    """The first `count` points that are farther than `spacing`, on some axis, from those before."""
+    chosen: list[np.ndarray] = []
+    while len(ranked) and len(chosen) < count:
+        chosen.append(ranked[0])
+        ranked = ranked[(np.abs(ranked - ranked[0]) > spacing).any(axis=1)]
+    return chosen

@@ -7,6 +7,7 @@ import numpy as np
 
 from ctrlopt.core.history import SAME_POINT, History
 
+from .allowed import moved_inside
 from .geometry import clearance
 from .memo import Memo
 
@@ -65,7 +66,8 @@ def design_point(
     key = repr(design)
     if key not in history.cache:
         history.cache[key] = design.points(history.dimension, history.seed)
-    return history.cache[key][index]
+    point = history.cache[key][index]
+    return point if history.allows(point) else exploring_point(history, rng)
 
 
 def exploring_point(history: History, rng: np.random.Generator) -> np.ndarray:
@@ -75,16 +77,19 @@ def exploring_point(history: History, rng: np.random.Generator) -> np.ndarray:
 
 
 def unvisited_point(history: History, rng: np.random.Generator) -> np.ndarray | None:
-    """A valid point far from those asked for so far, or None if no point is left."""
+    """A valid, allowed point far from those asked for so far, or None if no point is left."""
     space = history.space
     candidates = space.snap(rng.random((_CANDIDATES, space.dimension)))
     distances = clearance(candidates, history.visited[-_LATEST_TRIALS:])
-    for point in candidates[np.argsort(-distances, kind="stable")]:
-        if history.is_new(point):
+    candidates = candidates[np.argsort(-distances, kind="stable")]
+    for point in candidates:
+        if history.is_open(point):
             return point
     if space.size <= _LARGEST_LISTED_SPACE:
         return _unvisited_grid_point(history, rng)
-    return None
+    # Known limits may leave so little of the cube that no candidate lies within them.
+    moved = (moved_inside(history, point, rng) for point in candidates)
+    return next(filter(history.is_open, moved), None)
 
 
 def _unvisited_grid_point(history: History, rng: np.random.Generator) -> np.ndarray | None:
@@ -92,6 +97,6 @@ def _unvisited_grid_point(history: History, rng: np.random.Generator) -> np.ndar
     on_grid = np.isclose(snapped, history.visited, atol=SAME_POINT).all(axis=1)
     seen = {point.tobytes() for point in snapped[on_grid]}  # Far quicker than `is_new` alone.
     for point in rng.permutation(history.space.grid()):
-        if point.tobytes() not in seen and history.is_new(point):
+        if point.tobytes() not in seen and history.is_open(point):
             return point
     return None

@@ -11,7 +11,8 @@ from scipy.optimize import Bounds, differential_evolution, minimize
 from ctrlopt.core.history import History
 from ctrlopt.core.space import Space
 
-from .geometry import clearance
+from .allowed import nearest_allowed
+from .geometry import clearance, far_apart
 
 # --- Constants. Lengths are shares of the box ---
 
@@ -130,7 +131,8 @@ class Maximiser:
             np.where(space.unordered, 0.0, np.clip(low, 0, 1)),
             np.where(space.unordered, 1.0, np.clip(high, 0, 1)),
         )
-        board = _Leaderboard(_clear_of_pending(score.values, history), space.dimension)
+        scorer = _within_limits(_clear_of_pending(score.values, history), history)
+        board = _Leaderboard(scorer, space.dimension)
         board.add(space.snap(self._candidates(box, anchors, space.discrete, rng)))
 
         generations = self.generations
@@ -139,9 +141,9 @@ class Maximiser:
         if generations:
             board.add(_evolved(board, space, box, generations, rng))
         if score.with_gradient is not None and self.climbs and not space.unordered.all():
-            starts = _far_apart(board.points, self.climbs, box)
+            starts = far_apart(board.points, self.climbs, _CLIMB_SPACING * (box.ub - box.lb))
             peaks = [self._climb(score, start, box, fixed=space.unordered) for start in starts]
-            board.add(space.snap(np.array(peaks)))
+            board.add(space.snap(np.array([nearest_allowed(history, peak) for peak in peaks])))
         if space.discrete.any():
             _try_adjacent_levels(board, space, box)
 
@@ -210,6 +212,13 @@ def _clear_of_pending(scorer: Scorer, history: History) -> Scorer:
     return cleared
 
 
+def _within_limits(scorer: Scorer, history: History) -> Scorer:
+    """Rule out the points that break a known limit."""
+    if history.limits is None:
+        return scorer
+    return lambda points: np.where(list(map(history.allows, points)), scorer(points), _RULED_OUT)
+
+
 def _evolved(
     board: _Leaderboard, space: Space, box: Bounds, generations: int, rng: np.random.Generator
 ) -> np.ndarray:
@@ -233,16 +242,6 @@ def _evolved(
         rng=rng,
     )
     return space.snap(result.population)
-
-
-def _far_apart(ranked: np.ndarray, count: int, box: Bounds) -> list[np.ndarray]:
-    """The best `count` points that are not next to a better one."""
-    spacing = _CLIMB_SPACING * (box.ub - box.lb)
-    chosen: list[np.ndarray] = []
-    while len(ranked) and len(chosen) < count:
-        chosen.append(ranked[0])
-        ranked = ranked[(np.abs(ranked - ranked[0]) > spacing).any(axis=1)]
-    return chosen
 
 
 def _try_adjacent_levels(board: _Leaderboard, space: Space, box: Bounds) -> None:

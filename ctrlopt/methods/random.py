@@ -7,6 +7,7 @@ import numpy as np
 from ctrlopt.core.history import History
 from ctrlopt.surrogates.base import Context
 
+from .allowed import moved_inside
 from .base import Method
 from .memo import Memo
 from .models.feasibility import fit_feasibility
@@ -26,7 +27,7 @@ class Random(Method):
     pure: bool = False
 
     def propose(self, history: History, memo: Memo, rng: np.random.Generator) -> np.ndarray:
-        point = rng.random(history.dimension)
+        point = _allowed_draw(history, rng)
         if self.pure or len(history.costs) <= history.dimension:
             return point
         feasibility = fit_feasibility(history, Context.of(history, memo, rng))
@@ -36,4 +37,13 @@ class Random(Method):
         # The Gumbel-max trick: a draw comes first in proportion to its chance of being feasible.
         keys = feasibility.log_probability(draws) + rng.gumbel(size=_DRAWS)
         ranked = draws[np.argsort(-keys)]
-        return next((x for x in ranked if history.noisy or history.is_new(x)), point)
+        return next(filter(history.allows if history.noisy else history.is_open, ranked), point)
+
+
+def _allowed_draw(history: History, rng: np.random.Generator) -> np.ndarray:
+    """Uniform within the known limits, unless they leave too little of the cube to hit."""
+    for _ in range(_DRAWS):
+        point = rng.random(history.dimension)
+        if history.allows(point):
+            return point
+    return moved_inside(history, point, rng)

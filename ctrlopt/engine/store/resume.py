@@ -28,13 +28,19 @@ _Settings = dict[str, Any]
 
 
 def create_or_resume(
-    path: str | os.PathLike[str], space: Space, given: GivenOptions, document: Any, problem: str
+    path: str | os.PathLike[str],
+    space: Space,
+    given: GivenOptions,
+    document: Any,
+    problem: str,
+    limits: int | None,
 ) -> tuple[Ledger, StudyOptions]:
     """Create or resume the file. An option that is given replaces the stored one.
 
     Args:
         document: The user's own data, or None to keep what is stored.
         problem: The problem's name, or "" if it has none.
+        limits: The number of known limits, or None to keep the stored number.
     """
     encode(document)  # Whatever cannot be stored is refused before a file exists.
     log = FileLog(path)
@@ -49,8 +55,9 @@ def create_or_resume(
             _load_trials(ledger, log)
             options = given.over(_restore_options(stored))
             problem = stored.get("problem", problem)
+            limits = stored.get("limits") if limits is None else limits
         # Only what differs is saved, so that a call that merely reads leaves the file as it is.
-        settings = _describe(space, options, problem)
+        settings = _describe(space, options, problem, limits)
         if encode(settings) != encode(stored):
             log.save(Document.SETTINGS, settings)
         if document is not None and encode(document) != encode(log.load(Document.USER)):
@@ -82,11 +89,22 @@ def save_budget(log: EventLog, budget: int | None) -> None:
         log.save(Document.SETTINGS, settings | {"budget": budget})
 
 
-def _describe(space: Space, options: StudyOptions, problem: str) -> _Settings:
+def check_has_no_limits(log: EventLog) -> None:
+    """A study must not go on without its known limits. Call it inside a transaction."""
+    if log.load(Document.SETTINGS).get("limits"):
+        raise ValueError(
+            "This study was run with subject_to, and a file cannot hold functions. "
+            "Give subject_to again, or subject_to=[] to go on without limits."
+        )
+
+
+def _describe(space: Space, options: StudyOptions, problem: str, limits: int | None) -> _Settings:
     settings = {"space": describe_space(space), **vars(options)}
     settings["method"] = describe_method(options.method)
     if problem:
         settings["problem"] = problem
+    if limits:
+        settings["limits"] = limits
     return settings
 
 

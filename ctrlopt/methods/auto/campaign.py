@@ -169,4 +169,4 @@ class Campaign:
             return None
         adjacent = history.space.neighbours(history.points[self.best_row])
         shuffled = self.context.rng.permutation(adjacent)
-        return next((point for point in shuffled if history.is_new(point)), None)
+        return next(filter(history.is_open, shuffled), None)

@@ -84,6 +84,12 @@ class Descent:
         del self.recent_costs[:-window]
         del self.recent_violations[:-window]
 
+    def move_to(self, centre: int, length: float) -> None:
+        """Go on from a guided step of this length. A short one means that the minimum is near."""
+        self.centre = centre
+        smallest = constants.SHRINK_AFTER_PROBE * self.radius
+        self.radius = min(max(constants.EXPANSION * length, smallest), self.radius)
+
     def has_stalled(self, history: History, study_gain: float, deficit: float) -> bool:
         """Whether more steps are not worth their cost.
 

@@ -13,6 +13,7 @@ from ctrlopt.methods.memo import Memo, recalled, remembered
 from ctrlopt.surrogates.base import Context
 
 from .campaign import Campaign, CampaignState
+from .descent import Descent
 from .noisy import NoisyState, noisy_step
 from .start import is_starting, starting_point
 from .wide import has_plateaus, plateau_step
@@ -27,6 +28,13 @@ class Auto(Method):
 
     def has_converged(self, memo: Memo) -> bool:
         return recalled(memo, "campaign", CampaignState).converged
+
+    def follow(self, history: History, memo: Memo, length: float) -> None:
+        best = int(history.numbers[history.best])
+        with remembered(memo, "campaign", CampaignState) as state:
+            state.descent = state.descent or Descent.begin(history, best)
+            state.descent.take_in_results(history)
+            state.descent.move_to(best, length)
 
     def propose(self, history: History, memo: Memo, rng: np.random.Generator) -> np.ndarray:
         if is_starting(history):

@@ -74,7 +74,7 @@ def _is_near_result(region: TrustRegion, offset: np.ndarray) -> bool:
     if model.is_constrained and _is_worth_a_tiny_step(model, offset):
         closest = constants.CROWDED_ON_CONSTRAINT
     distance = region.lengths(model.offsets - offset).min()
-    return bool(distance < closest) or not _is_new(model, offset)
+    return bool(distance < closest) or not _is_open(model, offset)
 
 
 def _is_worth_a_tiny_step(model: LocalModel, offset: np.ndarray) -> bool:
@@ -108,7 +108,7 @@ def _probe(region: TrustRegion, offset: np.ndarray, rng: np.random.Generator) ->
     if is_parallel or model.is_constrained:
         std[len(candidates) // 2 :] *= constants.WORSE_HALF_DISCOUNT
     for candidate in candidates[np.argsort(-std)]:
-        if _is_new(model, candidate):
+        if _is_open(model, candidate):
             return candidate
     return offset
 
@@ -130,5 +130,5 @@ def _length_or_probe(region: TrustRegion, offset: np.ndarray) -> float:
     return max(float(region.lengths(offset)), constants.PROBE_LENGTH)
 
 
-def _is_new(model: LocalModel, offset: np.ndarray) -> bool:
-    return model.history.is_new(model.frame.to_cube(offset))
+def _is_open(model: LocalModel, offset: np.ndarray) -> bool:
+    return model.history.is_open(model.frame.to_cube(offset))

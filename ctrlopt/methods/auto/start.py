@@ -32,6 +32,8 @@ def starting_point(history: History, rng: np.random.Generator) -> np.ndarray:
     step = _step(history, asked, rng)
     leaves_cube = np.abs(origin + step - 0.5) > 0.5
     step = np.where(leaves_cube, -step, step)
+    if not history.allows(origin + step) and history.allows(origin - step):
+        step = -step
     return np.where(history.space.unordered, rng.random(history.dimension), origin + step)
 
 

@@ -136,4 +136,4 @@ def _ranked(history: History, score: Score, candidates: np.ndarray) -> np.ndarra
 
 
 def _first_new(history: History, ranked: np.ndarray) -> np.ndarray:
-    return next((point for point in ranked if history.is_new(point)), ranked[0])
+    return next(filter(history.is_open, ranked), ranked[0])

@@ -9,6 +9,7 @@ GP is fitted.
     discrepancy      what a cheap model says, corrected by the results, from the first one on
     constraints      the constraints
     failures         the boundary of the region where evaluations fail
+    limits           the known limits, which are exact, beside the modelled constraints
     subset, fitting  which results a model sees, and how its hyperparameters are found
 
 Two modules put them together:
@@ -18,6 +19,6 @@ Two modules put them together:
                      `subproblem`, and `recommendation` finds the answer of a noisy study with it.
                      These four share the table `constants`.
 
-A trust region sees the cost only through the protocol `cost.CostModel`. Another model, such as a
-cheap simulator with a correction, goes in with `dataclasses.replace(local_model, cost=...)`.
+A trust region sees the cost only through the protocol `cost.CostModel`. Another model goes in with
+`dataclasses.replace(local_model, cost=...)`.
 """

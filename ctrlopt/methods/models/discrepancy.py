@@ -221,15 +221,18 @@ class _AtOneLength:
 
     def _regress(self, precisions: np.ndarray) -> np.ndarray:
         """Find w for the observations' precisions (h, n). Gives the evidence's last three terms."""
-        transposed = self._modes.transpose(0, 2, 1)
-        information = np.tensordot(precisions, transposed @ self._modes, 1)
-        pull = precisions @ np.einsum("npk,nk->np", transposed, self._errors)
+        # With [M e] = Q R, R has the same inner products, and only p + 1 rows for a long signal.
+        reduced = np.asarray(np.linalg.qr(np.dstack([self._modes, self._errors]), mode="r"))
+        modes = reduced[..., :-1]
+        errors = reduced[..., -1]
+        information = np.tensordot(precisions, modes.transpose(0, 2, 1) @ modes, 1)
+        pull = precisions @ np.einsum("nkp,nk->np", modes, errors)
         # Eigenvalues are clipped, since rounding can make a huge matrix indefinite.
         eigenvalues, vectors = np.linalg.eigh(information)
         eigenvalues = 1 + eigenvalues.clip(0)
         self.covariances = vectors / eigenvalues[:, None] @ vectors.transpose(0, 2, 1)
         self.weights = np.einsum("hpr,hr->hp", self.covariances, pull)
-        left = self._errors[..., None] - self._modes @ self.weights.T
+        left = errors[..., None] - modes @ self.weights.T
         squares = np.einsum("hn,nkh,nkh->h", precisions, left, left)
         return squares + (self.weights**2).sum(axis=1) + np.log(eigenvalues).sum(axis=1)
 

@@ -18,6 +18,7 @@ from .constraints import ConstraintGroup, ConstraintModel, reporting_rows
 from .cost import CostModel, WarpedCost
 from .failures import FailureBoundary
 from .fitting import GPFitter
+from .limits import LocalLimits
 from .signal import SignalCost, signal_lengths, signals_of
 from .subset import nearest_rows
 
@@ -57,6 +58,7 @@ class LocalModel:
         rows: The history's rows that are modelled: the centre, then the others, nearest first.
         gp: Of those rows. Its standard deviation shows where the model knows least.
         metric: Shape (d, d). In offsets times this, the cost bends alike in all directions.
+        limits: The known limits, if there are any.
     """
 
     history: History
@@ -66,6 +68,7 @@ class LocalModel:
     metric: np.ndarray
     cost: CostModel
     constraints: ConstraintModel
+    limits: LocalLimits | None = None
 
     @property
     def offsets(self) -> np.ndarray:
@@ -73,8 +76,13 @@ class LocalModel:
         return self.gp.points
 
     @property
+    def bounds(self) -> list[GP | LocalLimits]:
+        """The models whose outputs must be <= 0."""
+        return [*self.constraints.gps, *([self.limits] if self.limits else [])]
+
+    @property
     def is_constrained(self) -> bool:
-        return bool(self.constraints.gps)
+        return bool(self.bounds)
 
     def lower_bound(self, offsets: np.ndarray, beta: float) -> np.ndarray:
         """The cost's lower confidence bound (q,), scaled to 0 at the centre and about 1 nearby."""
@@ -90,6 +98,8 @@ class LocalModel:
     def merit(self, offsets: np.ndarray, beta: float, back_off: float) -> np.ndarray:
         """Shape (q,): the lower bound plus an exact penalty on the constraints. Lower is better."""
         violation = self.constraints.expected_violation(offsets, back_off)
+        if self.limits is not None:
+            violation += self.limits.violation(offsets)
         return self.lower_bound(offsets, beta) + constants.VIOLATION_PENALTY * violation
 
     @cached_property
@@ -122,7 +132,8 @@ def fit_local_model(
     metric = cost.gp.kernel.metric(cost.gp.params)
     warm.metric = metric
     constraints = ConstraintModel(fitting.constraint_groups(metric), fitting.failures(metric))
-    return LocalModel(history, rows, frame, cost.gp, metric, cost, constraints)
+    limits = LocalLimits.near(history, frame.centre, frame.unit)
+    return LocalModel(history, rows, frame, cost.gp, metric, cost, constraints, limits)
 
 
 def _neighbours(history: History, centre: int, metric: np.ndarray | None) -> np.ndarray:

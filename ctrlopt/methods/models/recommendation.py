@@ -67,6 +67,8 @@ def recommend(history: History, rng: np.random.Generator) -> Estimate:
         back_off=constants.RECOMMENDATION_BACK_OFF,
     )
     best = _estimate_at(model, region.minimum(rng))
+    if not history.allows(best.point):  # Rounding has moved it beyond a known limit.
+        best = _estimate_at(model, np.zeros(history.dimension))
     if not confirming:
         return best
     repeated = _estimate_at(model, model.frame.to_local(history.points[-1]))

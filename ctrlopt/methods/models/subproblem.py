@@ -4,7 +4,7 @@ With v the step in units of the radius, M the metric, and μ and σ the local mo
 
     minimise     μ(v) - β σ(v) + penalty · s
     subject to   |v M| <= 1                         the trust region
-                 μ_i(v) + back_off σ_i(v) <= s      each modelled constraint, and failure
+                 μ_i(v) + back_off σ_i(v) <= s      each constraint, failure and known limit
                  s >= 0, and the point lies in the unit cube
 
 The slack s is the elastic mode of SQP. It gives the problem a solution even if nothing in the
@@ -132,7 +132,7 @@ class Subproblem:
         offset = self._offset(variables)
         slack = variables[-1] * _SLACK_UNIT
         values, jacobian = region
-        for gp in self.model.constraints.gps:
+        for gp in self.model.bounds:
             mean, std, mean_gradient, std_gradient = gp.predict_slope(offset)
             margins = slack - mean - self.back_off * std - constants.CONSTRAINT_MARGIN
             by_offset = -(mean_gradient + self.back_off * std_gradient)

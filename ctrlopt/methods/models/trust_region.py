@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from ctrlopt.methods.allowed import nearest_allowed
+
 from . import constants
 from .local import LocalModel
 from .subproblem import Subproblem
@@ -40,7 +42,11 @@ class TrustRegion:
         # Integers are relaxed to real numbers at first. Choices keep the start's option.
         relaxed = self._solve(self.ranked(starts)[0], fixed=space.unordered)
         rounded = self._snapped(relaxed[None])[0]
-        return self._best_level(rounded) if space.discrete.any() else rounded
+        best = self._best_level(rounded) if space.discrete.any() else rounded
+        if self.model.history.limits is None:
+            return best
+        frame = self.model.frame  # The solver may end just beyond a known limit.
+        return frame.to_local(nearest_allowed(self.model.history, frame.to_cube(best)))
 
     def ranked(self, offsets: np.ndarray) -> np.ndarray:
         """The offsets (q, d), best first."""

@@ -1,0 +1,1 @@
+"""How many evaluations a cheap model saves. Run it with `python -m benchmarks.guided`."""
