@@ -19,11 +19,13 @@ commands = typer.Typer()
 _PLOT_DPI = 110
 # The file's last line has a checksum of the rest, which shows whether the user has edited it.
 _CHECKSUM_PREFIX = "# Checksum "
-_CONTROLLER_HINT = """
-# Add what you know of the controller. Specs go above [plant], as in subject_to = ["Ms <= 1.6"].
+_HINTS = """\
+# Add specs here, and then what you know of the controller:
+# subject_to = ["Overshoot <= 10"]
 # [controller]
 # type = "PI"
 # limits = [0, 100]
+
 """
 
 
@@ -46,6 +48,12 @@ def fit(
         Path | None, typer.Option(help="Another log, on which the model is checked.")
     ] = None,
     u0: Annotated[float | None, typer.Option(help="The input before the log began.")] = None,
+    limits: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LOW..HIGH", help="The actuator's, if its input was logged unlimited."
+        ),
+    ] = None,
     force: Annotated[
         bool, typer.Option("--force", help="Write a poor fit too, and over an existing file.")
     ] = False,
@@ -54,8 +62,6 @@ def fit(
     layout: dict[str, Any],
 ) -> None:
     """Fit a model with dead time to logs, plot it, and write it for `ctrlopt tune`."""
-    from ctrlopt.tuning.plants.fitted import fit_plant
-
     output = output or logs[0].with_suffix(".toml")
     plot = plot or output.with_suffix(".fit.png")
     check_writable(output, plot)
@@ -65,16 +71,17 @@ def fit(
     if output.exists() and not force and not _is_unedited(output):
         raise ValueError(f"{output} exists. Name another file with -o, or add --force.")
 
-    # The warning about a poor fit would only repeat the verdict that is printed below.
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        plant = fit_plant(logs, model=model, u0=u0, validate=validate, **layout)
-    _save_plot(plant, plot)
+    bounds = parse_limits(limits)
+    plant = fit_quietly(logs, model=model, u0=u0, validate=validate, limits=bounds, **layout)
+    save_plot(plant, plot)
     accepted = force or plant.verdict != "poor"
     if accepted:
         _write_spec(plant, output)
 
     if as_json:
-        print_json(_summary(plant, plot, output if accepted else None))
+        print_json(
+            summary(plant) | {"plot": str(plot), "output": str(output) if accepted else None}
+        )
     elif accepted:
         print(f"{plant}\nWrote {plot} and {output}. Next: ctrlopt tune {shlex.quote(str(output))}")
     else:
@@ -82,23 +89,39 @@ def fit(
     raise typer.Exit(0 if accepted else 1)
 
 
-def _save_plot(plant: "PlantFit", path: Path) -> None:
+def fit_quietly(logs: list[Path], **options: Any) -> "PlantFit":
+    """`fit_plant` without its warning about a poor fit, since a command prints the verdict."""
+    from ctrlopt.tuning.plants.fitted import fit_plant
+
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return fit_plant(logs, **options)
+
+
+def parse_limits(text: str | None) -> list[float | None] | None:
+    """Those in "0..100". A side that is left out is open."""
+    if text is None:
+        return None
+    try:
+        low, high = (float(side) if side.strip() else None for side in text.split(".."))
+    except ValueError:
+        raise ValueError(f"--limits takes LOW..HIGH, as in 0..100; got {text!r}.") from None
+    return [low, high]
+
+
+def save_plot(plant: "PlantFit", path: Path) -> None:
     from matplotlib.figure import Figure
 
-    from ctrlopt.identify.plots import FIGURE_SIZE
-
     # A figure that pyplot does not manage needs no display.
-    figure = Figure(figsize=FIGURE_SIZE, layout="constrained")
-    plant.plot(figure).savefig(path, dpi=_PLOT_DPI)
+    plant.plot(Figure()).savefig(path, dpi=_PLOT_DPI)
 
 
 def _write_spec(plant: "PlantFit", path: Path) -> None:
     heading = f"# Fitted by ctrlopt fit: {plant.formula}, in seconds. The fit is {plant.verdict}.\n"
-    text = heading + plant.to_toml() + _CONTROLLER_HINT
+    text = heading + _HINTS + plant.to_toml()
     path.write_text(f"{text}{_CHECKSUM_PREFIX}{_checksum(text)}\n", encoding="utf-8")
 
 
-def _summary(plant: "PlantFit", plot: Path, output: Path | None) -> dict[str, Any]:
+def summary(plant: "PlantFit") -> dict[str, Any]:
     """What --json prints."""
     return {
         "kind": plant.kind,
@@ -113,8 +136,7 @@ def _summary(plant: "PlantFit", plot: Path, output: Path | None) -> dict[str, An
         "closed_loop": plant.identified.knowledge.closed_loop,
         "columns": plant.log.columns,
         "notes": plant.log.notes,
-        "plot": str(plot),
-        "output": None if output is None else str(output),
+        "current": plant.law and plant.law.settings,
     }
 
 

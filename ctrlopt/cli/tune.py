@@ -1,7 +1,8 @@
-"""`ctrlopt tune`, `check` and `example`: loops from a spec file."""
+"""`ctrlopt tune`, `check` and `example`: loops from a spec file or from logs."""
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
@@ -11,8 +12,12 @@ import typer
 from ctrlopt.core.formatting import format_values
 
 from .console import JsonFlag, check_writable, print_json, print_table
+from .fit import save_plot, summary
+from .log_options import with_log_options
+from .tune_input import JobFlags, parse_setting, read_job
 
 if TYPE_CHECKING:
+    from ctrlopt.tuning.plants.fitted import PlantFit
     from ctrlopt.tuning.results.design import Design
 
 commands = typer.Typer()
@@ -24,6 +29,10 @@ _MOST_DIGITS = 12
 # Gains that were given are not rounded, so in another form they are cut to this many digits.
 _CONVERTED_DIGITS = 6
 _PLOT_DPI = 120
+_NO_GAINS = (
+    "No gains are given, since the fit is too poor to tell which are safe. --plot shows the fit, "
+    "and --force tunes on it anyway."
+)
 
 SpecPath = Annotated[Path, typer.Argument(help="A TOML spec file; `ctrlopt example` prints one.")]
 PlotPath = Annotated[Path | None, typer.Option(help="Save the plots, as PNG, SVG or PDF.")]
@@ -34,9 +43,35 @@ Span = Annotated[float, typer.Option(help="For band: the measurement's range ove
 Code = Annotated[bool, typer.Option("--code", help="Also give a sampled PID's equations.")]
 
 
+def _job_flag(*flags: str, metavar: str, help: str) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=help, rich_help_panel="Controller and goal")
+
+
 @commands.command()
+@with_log_options
 def tune(
-    spec: SpecPath,
+    files: Annotated[
+        list[Path],
+        typer.Argument(help="Logs of the plant, or a TOML spec file as `ctrlopt example` prints."),
+    ],
+    kind: Annotated[
+        str | None, _job_flag("--type", metavar="TYPE", help="P, PI, PID or LeadLag.")
+    ] = None,
+    sample_time: Annotated[
+        float | None,
+        _job_flag(metavar="TIME", help="The controller's; 0 is continuous. By default the log's."),
+    ] = None,
+    limits: Annotated[str | None, _job_flag(metavar="LOW..HIGH", help="Of its output.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        _job_flag("--set", metavar="NAME=VALUE", help="Such as c=0 or n=10. May be repeated."),
+    ] = None,
+    minimize: Annotated[str | None, _job_flag(metavar="COST", help='Such as "IAE(load)".')] = None,
+    specs: Annotated[
+        list[str] | None,
+        _job_flag("--spec", metavar="SPEC", help='Such as "Overshoot <= 5". May be repeated.'),
+    ] = None,
+    step: Annotated[float | None, _job_flag(metavar="SIZE", help="The set-point's step.")] = None,
     json: JsonFlag = False,
     plot: PlotPath = None,
     report: Annotated[Path | None, typer.Option(help="Save an HTML report.")] = None,
@@ -55,21 +90,30 @@ def tune(
     code: Code = False,
     budget: Annotated[int | None, typer.Option(min=1, help="The most controllers to try.")] = None,
     seed: int = 0,
+    force: Annotated[bool, typer.Option("--force", help="Tune on a poor fit too.")] = False,
+    *,
+    layout: dict[str, Any],
 ) -> None:
-    """Tune a controller on a model. The exit status is 1 if a spec fails."""
+    """Tune a controller on logs or a model. The exit status is 1 if a spec or the fit fails."""
     from ctrlopt.tuning import api
-    from ctrlopt.tuning.specfile import read_spec
 
-    file = read_spec(spec)
     output = _Output(json, form, _MOST_DIGITS, span, code, plot, report)
-    output.check()
+    output.check(files)
+    flags = JobFlags(kind, sample_time, limits, settings or [], minimize, specs or [], step)
+    file, fit = read_job(files, flags, layout)
+    if fit is not None:
+        is_pid = file.controller.type is None or file.controller.type.upper().startswith("P")
+        # Most controllers on a plant are set in standard form.
+        output = replace(output, fit=fit, form=form or ("standard" if is_pid else None))
+        if fit.verdict == "poor" and not force:
+            output.refuse(fit)
     current = file.current_gains()
     # Today's gains mean what the file says, whatever form the new ones are asked in.
     x0 = file.controller.build().given(_with_span(current, span)) if current else None
-    design = api.tune(**file.arguments(form), x0=x0, budget=budget, seed=seed)
+    design = api.tune(**file.arguments(form, fit), x0=x0, budget=budget, seed=seed)
     if current:
         design = replace(design, baseline_name="current")
-    output.show(_rounded(design, digits, form, span))
+    output.show(_rounded(design, digits, output.form, span))
 
 
 @commands.command()
@@ -95,14 +139,14 @@ def check(
 
     file = read_spec(spec)
     output = _Output(json, form, _CONVERTED_DIGITS, span, code, plot)
-    output.check()
+    output.check([spec])
     arguments = file.arguments()
     if design is not None and gains:
         raise ValueError("Give gains or --design, not both.")
     if design is not None:
         arguments["controller"] = read_text(design)
     else:
-        values = dict(map(_gain, gains)) if gains else file.current_gains()
+        values = dict(map(parse_setting, gains)) if gains else file.current_gains()
         if values:
             arguments["controller"] = arguments["controller"].given(_with_span(values, span))
     output.show(api.evaluate(**arguments))
@@ -122,14 +166,6 @@ def example(name: Annotated[str, typer.Argument(help="Leave it out for the list.
         print(texts[name], end="")
     else:
         raise ValueError(f"There is no example {name!r}. Choose from {', '.join(texts)}.")
-
-
-def _gain(text: str) -> tuple[str, Any]:
-    name, _, value = text.lower().partition("=")
-    try:
-        return name, value if name.endswith("form") else float(value)
-    except ValueError:
-        raise ValueError(f"Write gains as in kc=2.5, with a decimal point; got {text!r}.") from None
 
 
 def _with_span(gains: dict[str, Any], span: float) -> dict[str, Any]:
@@ -161,32 +197,58 @@ class _Output:
     code: bool
     plot: Path | None
     report: Path | None = None
+    fit: PlantFit | None = None
 
-    def check(self) -> None:
+    def check(self, inputs: list[Path]) -> None:
         from ctrlopt.tuning.export.forms import check_form
 
         check_form(self.form or "parallel", self.span)
         check_writable(self.plot, self.report)
+        written = [path.resolve() for path in (self.plot, self.report) if path is not None]
+        if clash := next((path for path in inputs if path.resolve() in written), None):
+            raise ValueError(f"That would overwrite {clash}. Name another file.")
+
+    def refuse(self, poor: PlantFit) -> NoReturn:
+        """Show a fit that is too poor for gains."""
+        if self.json:
+            print_json({"success": False, "message": _NO_GAINS, "fit": summary(poor)})
+        else:
+            print(f"{poor}\n\n{_NO_GAINS}")
+        if self.plot is not None:
+            save_plot(poor, self.plot)
+        raise typer.Exit(1)
 
     def show(self, design: Design) -> NoReturn:
         exports, refusals = self._exports(design)
-        design = replace(design, notes=design.notes + refusals)
+        if refusals:
+            design = replace(design, notes=design.notes + refusals)
         if self.report is not None and design.result is not None:
             design.result.report(self.report)
         if self.json:
-            print_json(design.to_dict() | exports)
+            print_json(
+                design.to_dict() | exports | ({"fit": summary(self.fit)} if self.fit else {})
+            )
         else:
-            print(design)
-            if self.form in exports:
-                gains = format_values(exports[self.form], self.form_digits)
-                print(f"\nIn {self.form} form: {gains}")
-            if "code" in exports:
-                print(f"\n{exports['code']}")
+            self._print(design, exports)
         if self.plot is not None:
             from matplotlib.figure import Figure
 
             design.plot(Figure()).savefig(self.plot, dpi=_PLOT_DPI)
         raise typer.Exit(0 if design.success else 1)
+
+    def _print(self, design: Design, exports: dict[str, Any]) -> None:
+        if self.fit is not None:
+            print(f"{self.fit}\n")
+        print(design)
+        if self.form in exports:
+            unit = ", with times in seconds" if design.survey else ""
+            gains = format_values(exports[self.form], self.form_digits)
+            print(f"\nIn {self.form} form{unit}: {gains}")
+            if design.survey and design.before and design.baseline_name == "current":
+                with suppress(ValueError):  # Today's gains may not have this form.
+                    print(f"Today: {format_values(design.before.gains(self.form, span=self.span))}")
+        if "code" in exports:
+            print(f"\n{exports['code']}")
 
     def _exports(self, design: Design) -> tuple[dict[str, Any], list[str]]:
         """Those that exist, by name, and why the others do not. The design is shown either way."""

@@ -19,6 +19,7 @@ from .loops.bench import Bench
 from .loops.setup import set_up
 from .metrics.base import Metric
 from .metrics.goal import Goal, SpecsLike
+from .plants.family import todays_weights
 from .results.design import Design
 from .search.job import bench_for, refuse_improper
 from .search.timed import tuned_in_time
@@ -30,7 +31,7 @@ def tune(
     minimize: Metric | str | None = None,
     subject_to: SpecsLike = (),
     *,
-    step: ArrayLike = 1.0,
+    step: ArrayLike | None = None,
     load: ArrayLike | None = None,
     horizon: float | None = None,
     x0: Any = None,
@@ -44,14 +45,19 @@ def tune(
     Unless a cost or spec names Ms, Mt or a margin, the controller is also held to Ms <= 1.6. Unless
     one limits the control effort, its noise gain is capped. Both give way if they cannot be met.
 
+    With a plant from `fit_plant`, every limit holds for all plausible plants, and the nominal cost
+    is minimised. A controller without `dt` is sampled like the log, and quiet under its noise.
+
     Args:
         plant: A `Plant`, a `NonlinearPlant` or a python-control system. A list or dict of them is
             tuned for the worst case.
-        controller: Such as `PI()`, with any gains fixed. By default, `PID()`.
+        controller: Such as `PI()`, with any gains fixed. By default, `PID()`, with the set-point
+            weights of the one that ran during a fitted plant's log.
         minimize: A metric or a sum of them. By default, the mean of set-point and load IAE, each
             relative to that of the starting rule.
         subject_to: Specs, such as `[Ms() <= 1.4, SettlingTime() < 20]`.
-        step: The size of the set-point step, or one for each loop.
+        step: The size of the set-point step, or one for each loop. By default 1, or for a fitted
+            plant less, or negative, if the output limits call for it.
         load: The size of the load step at the plant's input. By default 1, or less, or negative,
             if the output limits call for it.
         horizon: When integrals such as IAE end. By default, once the error has died away.
@@ -63,7 +69,7 @@ def tune(
     """
     _check_options(options)
     goal = Goal(minimize, subject_to)
-    tunable = PID() if controller is None else as_controller(controller)
+    tunable = PID(**todays_weights(plant)) if controller is None else as_controller(controller)
     setup, tunable = set_up(plant, tunable, goal, step, load, horizon)
     if not tunable.free:
         raise ValueError("Every parameter is fixed, so there is nothing to tune. Use evaluate().")
@@ -76,7 +82,7 @@ def evaluate(
     minimize: Metric | str | None = None,
     subject_to: SpecsLike = (),
     *,
-    step: ArrayLike = 1.0,
+    step: ArrayLike | None = None,
     load: ArrayLike | None = None,
     horizon: float | None = None,
 ) -> Design:
@@ -120,7 +126,7 @@ def as_controller(given: Any) -> Controller:
 
 def _check_options(options: Mapping[str, Any]) -> None:
     own = set(inspect.signature(tune).parameters) - {"options"}
-    passed_on = set(inspect.signature(run_minimize).parameters) - {"objective", "space"}
+    passed_on = set(inspect.signature(run_minimize).parameters) - {"objective", "space", "model"}
     for name in options:
         if name not in passed_on:
             hint = suggestion(name, sorted(own | passed_on))

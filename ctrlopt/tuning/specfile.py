@@ -20,6 +20,7 @@ from .controllers.cascade import Cascade
 from .controllers.decentralised import Decentralised
 from .controllers.lead_lag import LeadLag
 from .controllers.pid import PI, PID, P
+from .plants.family import todays_weights
 from .plants.linear import Plant
 from .plants.uncertainty import Uncertainty
 
@@ -190,18 +191,26 @@ class SpecFile(Settings):
 
     minimize: str | None = None
     subject_to: Annotated[list[str], BeforeValidator(_listed)] = Field(default=[])
-    step: Numbers = 1.0
+    step: Numbers | None = None
     load: Numbers | None = None
     horizon: float | None = None
     plant: Annotated[list[PlantTable], BeforeValidator(_listed)]
     controller: ControllerTable = Field(default_factory=ControllerTable)
     current: dict[str, float | str | dict[str, float | str]] | None = None
 
-    def arguments(self, form: str | None = None) -> dict[str, Any]:
-        """Those that `tune` and `evaluate` share. A search keeps to the form, if one is given."""
+    def arguments(self, form: str | None = None, fit: Plant | None = None) -> dict[str, Any]:
+        """Those that `tune` and `evaluate` share.
+
+        Args:
+            form: That to which a search keeps.
+            fit: The plant, in place of the file's.
+        """
         shared = self.model_dump(include={"minimize", "subject_to", "step", "load", "horizon"})
-        plants = [table.build() for table in self.plant]
-        return {"plant": plants, "controller": self.controller.build(form), **shared}
+        plants = [table.build() for table in self.plant] if fit is None else [fit]
+        table = self.controller
+        if table.type is None and (weights := todays_weights(plants)):
+            table = ControllerTable(**weights | table.model_dump(exclude_unset=True))
+        return {"plant": plants, "controller": table.build(form), **shared}
 
     def current_gains(self) -> dict[str, Any] | None:
         """The gains that run today, named as in "kc" or "inner.kc"."""

@@ -26,6 +26,8 @@ _REST_TIME = 0.05
 # Shares of the step.
 # Runs can be compared if their steps differ by no more than this.
 _SAME_STEP = 0.1
+# A loop that rests within this of its set-point has the logged one for its target.
+_NEAR_SETPOINT = 0.3
 # A lone sample this far from its neighbours is a glitch of the sensor, since no plant is that fast.
 _SPIKE = 0.1
 # A set-point or a load that moves by this share of its range has been stepped again.
@@ -64,10 +66,15 @@ class LoggedStep:
 
 
 class _StepLevels(NamedTuple):
-    """The size of a step, and the value at which the measurement should end."""
+    """The size of a step, and the value at which the measurement should end.
+
+    Attributes:
+        head_start: How far a loop that was nearly at its set-point had already come.
+    """
 
     size: float
     target: float
+    head_start: float = 0.0
 
 
 def cut_response(
@@ -94,8 +101,15 @@ def cut_response(
     y = log.y[rows]
 
     rest = _rest_level(log, onset, horizon)
-    size, target = _step_levels(log, scenario, rows, rest, step)
-    if step is not None and not any_step and not _is_same_step(size, step):
+    size, target, head_start = _step_levels(log, scenario, rows, rest, step)
+    if head_start:
+        remarks.append(
+            f"The loop was {format_number(abs(head_start), 3)} off its set-point before the step, "
+            f"so the step counts as {format_number(size, 3)}."
+        )
+    if step is not None and not (
+        any_step or _is_same_step(size, step) or _is_same_step(size + head_start, step)
+    ):
         raise ValueError(
             f"{log.label} has a {scenario.name} step of {format_number(size)}, and this study's is "
             f"{format_number(step)}, so the runs cannot be compared. Repeat the run from rest with "
@@ -203,8 +217,10 @@ def _step_levels(
     distance = setpoint - rest
     if jump and abs(distance - jump) <= _AT_SETPOINT * noise:
         return _StepLevels(jump, setpoint)
-    # The jump and the distance differ. Either the set-point is logged without the measurement's
-    # offset, or the loop was off its set-point before the step.
+    if abs(distance - jump) < _NEAR_SETPOINT * abs(jump):
+        return _StepLevels(distance, setpoint, jump - distance)
+    # The jump and the distance differ widely. Either the set-point is logged without the
+    # measurement's offset, or the loop was off its set-point before the step.
     without_offset = _StepLevels(jump, rest + jump)
     off_setpoint = _StepLevels(distance, setpoint)
     if jump and _fits_better(without_offset, off_setpoint, y, step):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ctrlopt.core.checks import real_number
-from ctrlopt.core.formatting import format_number
+from ctrlopt.core.formatting import format_number, significant
 from ctrlopt.tuning.controllers.base import Controller
 from ctrlopt.tuning.metrics.goal import Goal
 from ctrlopt.tuning.plants.base import PlantModel
@@ -19,7 +20,7 @@ from ctrlopt.tuning.simulation.interfaces import Timing
 
 # A computer reads its sensor before it moves the actuator, by this share of a sample at least.
 _LEAST_COMPUTING_DELAY = 1e-6
-# A default load takes at most this share of the room that the actuator has left.
+# A default load or step takes at most this share of the room that the actuator has left.
 _LOAD_SHARE = 1 / 4
 _GIVE_REST = "the plant's input at rest, as in Plant(G, u0=50)"
 
@@ -72,9 +73,12 @@ def set_up(
     plants = as_plants(plant, controller.period)
     if fits := [each for member in plants for each in member.uncertainties]:
         controller = controller.sampled_by_default(max(fit.sample_time for fit in fits))
-    if np.size(step) == plants[0].outputs:
+    if np.size(1 if step is None else step) == plants[0].outputs:
         controller = controller.tracking(range(plants[0].outputs))
     controller = controller.suited_to(plants[0])
+    plants = [_resting_within_limits(member, controller) for member in plants]
+    if step is None:
+        step = _default_step(plants, controller)
     if horizon is not None:
         real_number("horizon", horizon, above=0)
 
@@ -88,6 +92,27 @@ def set_up(
         least_horizon=max([0.0, *needed]),
     )
     return setup, controller
+
+
+def _resting_within_limits(plant: PlantModel, controller: Controller) -> PlantModel:
+    """A fit's state of rest is extrapolated, and may lie outside the limits. Any other will do."""
+    low, high = controller.bounds()[:, 0]
+    if plant.uncertainty is None or plant.static_gain is None or low <= plant.u0[0] <= high:
+        return plant
+    moved = copy.copy(plant)
+    moved.u0 = np.clip([np.mean(plant.uncertainty.input_range)], low, high)
+    moved.y0 = plant.y0 + plant.static_gain @ (moved.u0 - plant.u0)
+    return moved
+
+
+def _default_step(plants: list[PlantModel], controller: Controller) -> float:
+    """A unit step or, since a log's units are anything, one that the actuator has room for."""
+    plant = plants[0]
+    if plant.uncertainty is None or plant.static_gain is None or not controller.is_limited:
+        return 1.0
+    moves = _LOAD_SHARE * (controller.bounds()[:, 0] - plant.u0)
+    lowest, highest = np.sort(plant.static_gain.item() * moves).clip(-1, 1)
+    return significant(highest if highest >= -lowest else lowest, 2)
 
 
 def _timing(plants: list[PlantModel], controller: Controller) -> Timing:

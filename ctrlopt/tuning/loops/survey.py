@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from ctrlopt.tuning.case import GainCrossover, LoopName, Sensitivity
+from ctrlopt.tuning.case import LoopName, Sensitivity
 from ctrlopt.tuning.metrics.base import Metric, Spec
 from ctrlopt.tuning.simulation.ensemble_view import EnsembleView
 from ctrlopt.tuning.simulation.frequency import FrequencyView
@@ -61,7 +62,7 @@ class Survey:
 
 
 class _Screened:
-    """The `FrequencyCase` of one plant. The ensemble's view has all but its margins at hand."""
+    """Stands in for one plant's `FrequencyView`, with the ensemble's stability and peaks."""
 
     def __init__(self, view: EnsembleView, index: int, loop: Loop) -> None:
         self._view = view
@@ -77,8 +78,8 @@ class _Screened:
     def peaks(self, function: Sensitivity, loop: LoopName = None) -> list[float]:
         return self._view.peaks(Sensitivity(function))[self._index].tolist()
 
-    def gain_margins(self, loop: LoopName = None) -> list[float]:
-        return self._own.gain_margins(loop)
-
-    def crossovers(self, loop: LoopName = None) -> list[GainCrossover]:
-        return self._own.crossovers(loop)
+    def __getattr__(self, name: str) -> Any:
+        """All else comes from the plant's own view, which is made only then."""
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._own, name)

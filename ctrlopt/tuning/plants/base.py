@@ -16,6 +16,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from ctrlopt.core.problem import Section
 from ctrlopt.tuning.simulation.interfaces import Simulator, Spectrum, Timing
 
 from .uncertainty import Uncertainty
@@ -147,6 +148,10 @@ class PlantModel(ABC):
     def responds(self) -> bool:
         """Whether any input moves any output."""
         return True
+
+    def sections(self) -> list[Section]:
+        """What a design's report should show of where the plant came from."""
+        return []
 
     def lag_model(self) -> LagModel | None:
         """A single loop as lags and inverse responses, if it is nothing more."""

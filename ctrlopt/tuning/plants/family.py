@@ -79,6 +79,13 @@ def as_plants(given: Any, period: float = 0.0) -> list[PlantModel]:
     return plants
 
 
+def todays_weights(given: Any) -> dict[str, Any]:
+    """The set-point weights b and c of the PID that ran during the plants' logs, where known."""
+    fits = (getattr(member, "uncertainty", None) for _, member in _members(given))
+    law = next((fit.controller for fit in fits if fit and fit.controller), {})
+    return {name: law[name] for name in ("b", "c") if name in law}
+
+
 def _members(given: Any) -> list[tuple[str, Any]]:
     """Each thing that was given as a plant, with its key if it has one."""
     if isinstance(given, Mapping):

@@ -6,10 +6,12 @@ import warnings
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ctrlopt.core.checks import one_of, real_number
 from ctrlopt.core.formatting import significant
+from ctrlopt.core.problem import Section
 from ctrlopt.identify.ensemble import Ensemble
 from ctrlopt.identify.log import Log, LogFormat, read_log
 
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from ctrlopt.identify.model import IdentifiedModel
+    from ctrlopt.tuning.law.estimate import LoggedLaw
 
 # A plant keeps this many digits: more than any log supports, and few enough for a spec file.
 _DIGITS = 6
@@ -42,6 +45,8 @@ class PlantFit(Plant):
         rms, noise: The size of the model's errors, and of the sensor noise among them.
         verdict: "good", "fair" or "poor", with the reasons in `remarks`.
         log, predicted: The samples of the first log, and the model's output at their times.
+        law: The PID that ran during the last closed-loop log, if one explains its output.
+        uncertainty: What `tune` and `evaluate` allow for.
         identified: The record from `ctrlopt.identify` that all of these come from.
     """
 
@@ -59,7 +64,8 @@ class PlantFit(Plant):
         self.params = identified.params
         self.stderr = identified.stderr
         self.gain_interval = identified.gain_interval
-        self.uncertainty = _uncertainty(identified)
+        self.law, self._law_note = _todays_law(identified)
+        self.uncertainty = _uncertainty(identified, self.law)
         self.ensemble = self.uncertainty.ensemble
         self.explained = identified.quality.agreement.explained
         self.rms = identified.quality.agreement.rms
@@ -86,11 +92,16 @@ class PlantFit(Plant):
         if figure is None:
             import matplotlib.pyplot as plt
 
-            figure = plt.figure(figsize=FIGURE_SIZE, layout="constrained")
+            figure = plt.figure()
+        figure.set_size_inches(FIGURE_SIZE)
+        figure.set_layout_engine("constrained")
         return draw_fit(figure, self.identified)
 
+    def sections(self) -> list[Section]:
+        return [Section(f"Fit {self.name}".strip(), str(self), draw=self.plot)]
+
     def __repr__(self) -> str:
-        return str(self.identified)
+        return f"{self.identified}\n{self._law_note}".rstrip()
 
 
 def fit_plant(
@@ -101,6 +112,7 @@ def fit_plant(
     model: str = "auto",
     u0: float | None = None,
     validate: Any = None,
+    limits: tuple[float | None, float | None] | None = None,
     **layout: Any,
 ) -> PlantFit:
     """Fit a model with dead time to logs of a plant, in open or closed loop.
@@ -116,6 +128,7 @@ def fit_plant(
         model: One of these, or "auto" for the simplest that is as probable as any.
         u0: The input before the log began. By default, its first value.
         validate: Another log, on which the model is checked but not fitted.
+        limits: (low, high) of the actuator, if the input was logged before them.
         layout: How to read the logs: time, control, measurement, setpoint, inputs, time_unit, dt,
             window, leave_out and sheet. A column is given by name, or by number from 1.
     """
@@ -125,17 +138,32 @@ def fit_plant(
     if u0 is not None:
         u0 = real_number("u0", u0)
     log_format = LogFormat(**layout)
-    logs = [_read(source, log_format) for source in _sources(log, u, y)]
+    bounds = _checked_limits(limits)
+    logs = [_read(source, log_format, bounds) for source in _sources(log, u, y)]
     validation = None
     if validate is not None:
-        validation = _read(validate, replace(log_format, window=None, leave_out=()))
+        validation = _read(validate, replace(log_format, window=None, leave_out=()), bounds)
     fit = PlantFit(fit_model(logs, kind, u0, validation))
     if fit.verdict == "poor":
         warnings.warn(f"The fit is poor. {' '.join(fit.remarks)}", stacklevel=2)
     return fit
 
 
-def _uncertainty(identified: IdentifiedModel) -> Uncertainty:
+def _todays_law(identified: IdentifiedModel) -> tuple[LoggedLaw | None, str]:
+    """The law of the last closed-loop log, and a sentence on it."""
+    from ctrlopt.tuning.law.estimate import estimate_law  # It loads SciPy's filters.
+
+    logs = [experiment.log for experiment in identified.experiments if experiment.closed_loop]
+    if not logs:
+        return None, ""
+    if "setpoint" not in logs[-1].signals:
+        return None, "Today's gains are unknown, since the log has no set-point."
+    if law := estimate_law(logs[-1]):
+        return law, f"The logged output is that of {law}."
+    return None, "No PID explains the logged output, so today's gains are unknown."
+
+
+def _uncertainty(identified: IdentifiedModel, law: LoggedLaw | None) -> Uncertainty:
     """With the digits that a spec file keeps, so that the file gives the same design."""
     knowledge = identified.knowledge
     low, high = map(_rounded, identified.solution.problem.usual_inputs)
@@ -147,6 +175,7 @@ def _uncertainty(identified: IdentifiedModel) -> Uncertainty:
         input_range=(low, high),
         verdict=identified.quality.verdict,
         remarks=identified.remarks,
+        controller=law and law.settings,
     )
 
 
@@ -161,8 +190,19 @@ def _sources(log: Any, u: ArrayLike | None, y: ArrayLike | None) -> list[Any]:
     return sources
 
 
-def _read(source: Any, log_format: LogFormat) -> Log:
-    return read_log(source, log_format, ("setpoint", "control"), keep_gaps=True)
+def _checked_limits(limits: Any) -> tuple[float, float]:
+    if limits is not None and np.shape(limits) != (2,):
+        raise ValueError(f"limits must be (low, high), as in limits=(0, 100); got {limits!r}.")
+    low, high = (None, None) if limits is None else limits
+    bounds = (-np.inf if low is None else float(low), np.inf if high is None else float(high))
+    if not bounds[0] < bounds[1]:
+        raise ValueError(f"limits is an empty range: {limits!r}. The lower limit comes first.")
+    return bounds
+
+
+def _read(source: Any, log_format: LogFormat, bounds: tuple[float, float]) -> Log:
+    log = read_log(source, log_format, ("setpoint", "control"), keep_gaps=True)
+    return replace(log, signals=log.signals | {"control": log.signals["control"].clip(*bounds)})
 
 
 def _rounded(value: float) -> float:

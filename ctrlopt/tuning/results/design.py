@@ -22,6 +22,7 @@ from ctrlopt.tuning.metrics.base import Metric, Spec
 from ctrlopt.tuning.metrics.check import Check
 
 from .assessment import Assessment
+from .fitted_notes import on_noise, on_todays_gains
 from .sensitivity import importance_near, sensitivity_table
 from .sheet import Sheet
 from .verdict import cautions, poor_fits, verdict
@@ -102,7 +103,10 @@ class Design(Assessment):
         return Sheet(self, self.before, self.baseline_name, remarks)
 
     def _remarks(self) -> list[str]:
-        return [*self.notes, *cautions(self)]
+        remarks = [*self.notes, *cautions(self), *on_noise(self)]
+        if self.before is not None and self.baseline_name in ("current", "x0"):
+            remarks += on_todays_gains(self.before, self.baseline_name)
+        return remarks
 
     @property
     def table(self) -> DataFrame:
@@ -128,6 +132,7 @@ class Design(Assessment):
         sections = [
             Section("Design", text, sheet.text_frame()),
             Section("Responses", draw=self.plot),
+            *(each for plant in self.bench.setup.family.plants for each in plant.sections()),
         ]
         if self.stable and self.goal.metrics:
             lead = "By how many per cent the cost and each spec worsen if one gain is 10 % off."

@@ -5,13 +5,12 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from ctrlopt.analysis.style import plain
 from ctrlopt.core.formatting import format_number
 from ctrlopt.tuning.loops.loop import Loop
 from ctrlopt.tuning.metrics.frequency import Ms
@@ -19,10 +18,11 @@ from ctrlopt.tuning.response import Ending, Response
 from ctrlopt.tuning.scenario import STANDARD_SCENARIOS, Stimulus
 
 from .assessment import Assessment
+from .step_column import StepColumn, Style
 
-Style = dict[str, Any]
 _BASELINE: Style = {"color": "0.55", "linestyle": "--", "linewidth": 1.1}
 _OTHER_PLANTS: Style = {"alpha": 0.3, "linewidth": 0.8}
+_CLOUD: Style = {"color": "#c6dbef", "linewidth": 0.6, "zorder": 0.9, "rasterized": True}
 _GUIDE: Style = {"color": "0.2", "linestyle": ":", "linewidth": 0.9}
 
 _MOST_CHANNELS = 3
@@ -58,12 +58,21 @@ class DesignPlot:
     before: Assessment | None
     baseline_name: str
 
+    @property
+    def _loops(self) -> list[Loop]:
+        return self.found.nominal.loops
+
+    @property
+    def _plausible(self) -> list[Loop]:
+        """Those of fitted plants, which are drawn as a band."""
+        return self.found.survey.loops if self.found.survey else []
+
     def draw(self, figure: Figure | None) -> Figure:
         if figure is None:
             from matplotlib import pyplot
 
             figure = pyplot.figure()
-        grids = self.found.loops[self._main].grids
+        grids = self._loops[self._main].grids
         steps = [
             (index, stimulus)
             for scenario in STANDARD_SCENARIOS
@@ -94,12 +103,13 @@ class DesignPlot:
     @cached_property
     def _main(self) -> int:
         """The index of the plant that stands out."""
-        names = [loop.name for loop in self.found.loops]
-        return names.index(self.found.limiting_plant) if self.found.limiting_plant else 0
+        names = [loop.name for loop in self._loops]
+        limiting = self.found.nominal.limiting_plant
+        return names.index(limiting) if limiting else 0
 
     def _draw_step(self, stimulus: Stimulus, index: int, upper: Axes, lower: Axes) -> None:
         """One step on every plant. It has this index among the responses of its scenario."""
-        found = self.found
+        found = self.found.nominal
         scenario = stimulus.scenario
         responses = [loop.responses(scenario)[index] for loop in found.loops]
         main = responses[self._main]
@@ -110,13 +120,15 @@ class DesignPlot:
         from_rest = len({(*loop.plant.y0, *loop.plant.u0) for loop in found.loops}) > 1
         linear_end = _end_of_linear_axis(main, end)
         start = -_BEFORE_STEP * linear_end
-        column = _StepColumn(upper, lower, stimulus, start, end, from_rest, bool(found.tuned.dt))
+        column = StepColumn(upper, lower, stimulus, start, end, from_rest, bool(found.tuned.dt))
 
+        stable = [loop for loop in self._plausible if loop.stable]
+        column.add_band([loop.responses(scenario)[index] for loop in stable])
         others = [response for response in responses if response is not main]
         for count, response in enumerate(others):
             column.add(response, "" if count else "the others", _OTHER_PLANTS)
-        if self.before is not None and self.before.stable:
-            baseline = self.before.loops[self._main].responses(scenario)[index]
+        if self.before is not None and self.before.nominal.stable:
+            baseline = self.before.nominal.loops[self._main].responses(scenario)[index]
             column.add(baseline, self.baseline_name, _BASELINE)
         name = "given" if self.before is None else "tuned"
         column.add(main, found.limiting_plant or name, {})
@@ -138,13 +150,15 @@ class DesignPlot:
 
     def _draw_nyquist(self, axes: Axes) -> None:
         found = self.found
-        main = found.loops[self._main]
-        for loop in found.loops:
+        main = self._loops[self._main]
+        plausible = [L for loop in self._plausible for L in _nyquist_curves(loop)]
+        axes.add_collection(LineCollection([np.c_[L.real, L.imag] for L in plausible], **_CLOUD))
+        for loop in self._loops:
             if loop is not main:
                 for j, L in enumerate(_nyquist_curves(loop)):
                     axes.plot(L.real, L.imag, color=f"C{j}", **_OTHER_PLANTS)
         if self.before is not None:
-            for L in _nyquist_curves(self.before.loops[self._main]):
+            for L in _nyquist_curves(self.before.nominal.loops[self._main]):
                 axes.plot(L.real, L.imag, **_BASELINE)
         for j, L in enumerate(_nyquist_curves(main)):
             axes.plot(L.real, L.imag, color=f"C{j}", label=found.tuned.loop_labels[j])
@@ -153,7 +167,7 @@ class DesignPlot:
         axes.plot(circle.real, circle.imag, **_GUIDE)
         if found.stable:
             ms = found.value(Ms())
-            label = f"Ms = {format_number(ms, 3)}"
+            label = f"{'worst ' * bool(plausible)}Ms = {format_number(ms, 3)}"
             axes.fill(-1 + circle.real / ms, circle.imag / ms, "C3", alpha=0.15, label=label)
         axes.plot(-1, 0, "+", color="C3", markersize=9)
         axes.set(xlim=(-2.2, 1.1), ylim=(-2.2, 1.1), aspect="equal", xlabel="Re L", ylabel="Im L")
@@ -161,51 +175,6 @@ class DesignPlot:
         handles, _ = axes.get_legend_handles_labels()
         if handles:
             axes.legend(fontsize="small", loc="lower right")
-
-
-@dataclass(frozen=True)
-class _StepColumn:
-    """The axes of y and of u for one step, shown from `start`, at rest, up to `end`."""
-
-    upper: Axes
-    lower: Axes
-    stimulus: Stimulus
-    start: float
-    end: float
-    from_rest: bool
-    held: bool
-
-    def add(self, response: Response, label: str, style: Style) -> None:
-        y0 = response.r - self.stimulus.setpoint
-        self._draw(self.upper, "y", response.t, response.y, y0, label, style)
-        if self.held:
-            style = style | {"drawstyle": "steps-post"}
-        self._draw(self.lower, "u", response.t, response.controls, response.u0, label, style)
-
-    def _draw(
-        self,
-        axes: Axes,
-        symbol: str,
-        t: np.ndarray,
-        signal: np.ndarray,
-        at_rest: np.ndarray,
-        label: str,
-        style: Style,
-    ) -> None:
-        shown = slice(0, np.searchsorted(t, self.end) + 1)
-        channels = signal.reshape(len(t), -1)[shown]
-        count = channels.shape[1]
-        times = np.append([self.start, 0], t[shown])
-        channels = np.vstack([np.broadcast_to(at_rest, (2, count)), channels])
-        if self.from_rest:
-            channels = channels - at_rest
-        labels = [plain(label)] + [""] * (count - 1)
-        if count > 1 and label and "color" not in style:  # Each channel has a colour to explain.
-            labels = [f"{symbol}{k}" for k in range(count)]
-        for k, values in enumerate(channels.T):
-            finite = np.where(np.isfinite(values), values, np.nan)
-            coloured: Style = {"color": f"C{k}", **style}
-            axes.plot(times, finite, label=labels[k], **coloured)
 
 
 def _end_of_motion(response: Response) -> float:

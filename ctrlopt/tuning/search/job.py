@@ -19,6 +19,7 @@ from ctrlopt.tuning.scenario import STANDARD_SCENARIOS, Scenario
 from . import notes
 from .calm import calm_start
 from .defaults import aims_of, default_cost, default_limits
+from .today import todays_controller
 
 # With more plants than this, a trial takes longer than the optimiser's method needs to choose it.
 _MOST_CHEAP_PLANTS = 8
@@ -36,7 +37,8 @@ class Job:
         start: The values to search from.
         other_starts: Stable values of other shapes, with the same signs.
         is_costly: Whether a trial takes so long that the search should spare them.
-        baseline, baseline_name: What the design is compared with: the user's gains, or the rule's.
+        baseline, baseline_name: What the design is compared with: the user's gains, those that ran
+            during the log, or the rule's.
     """
 
     controller: Controller
@@ -71,7 +73,10 @@ def prepare(setup: Setup, controller: Controller, wanted: Goal, x0: Any) -> Job:
     baseline = ruled
     start = ruled
     x0 = controller.x0 if x0 is None else x0
-    if x0 is not None:
+    if x0 is None and (current := todays_controller(family, controller)):
+        baseline = current
+        baseline_name = "current"
+    elif x0 is not None:
         baseline = _users_gains(controller, x0).suited_to(family.plants[0])
         baseline_name = "x0"
         near_baseline = values | controller.values_near(baseline)

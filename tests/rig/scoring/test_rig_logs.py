@@ -162,3 +162,14 @@ def test_a_small_limit_cycle_shows_in_the_control_unless_that_is_a_relay():
 def test_a_step_time_after_the_end_of_the_log_is_refused():
     with pytest.raises(ValueError, match="has only 0 samples"):
         cut({"t": T, "sp": 1 + 0 * T, "pv": Y}, step_time=100)
+
+
+@pytest.mark.parametrize("step", [None, 5])
+@pytest.mark.parametrize("rest", [24, 26])
+def test_a_loop_that_rests_beside_its_setpoint_is_scored_against_the_logged_one(rest, step):
+    rise = -np.expm1(-np.maximum(T, 0))
+    sag = np.sign(25 - rest) * (T > 20)  # It ends where a logger's offset would put it.
+    found = cut({"t": T, "sp": 25 + 5 * ON, "pv": rest + (30 - rest) * rise - sag}, step=step)
+    assert found.size == pytest.approx(30 - rest)
+    assert Overshoot()(found.response.cut_at(15)) < 0.1
+    assert "1 off its set-point" in found.remarks[0]
