@@ -116,7 +116,7 @@ def law_misfit(log: Log, settings: Mapping[str, Any]) -> float:
 
 def _readings(signals: LoopSignals) -> Iterator[tuple[Limits, LawRegression]]:
     """Each way to tell the samples that follow the law from the rest, the plainest first."""
-    seen = []
+    seen: list[np.ndarray] = []
     lows, highs = map(signals.possible_limits, (-1, 1))
     for has_manual, low, high in product((False, True), lows, highs):
         free = ~(signals.on_limits((low, high)) | (has_manual & signals.rests))

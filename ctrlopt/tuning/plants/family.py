@@ -82,7 +82,8 @@ def as_plants(given: Any, period: float = 0.0) -> list[PlantModel]:
 def todays_weights(given: Any) -> dict[str, Any]:
     """The set-point weights b and c of the PID that ran during the plants' logs, where known."""
     fits = (getattr(member, "uncertainty", None) for _, member in _members(given))
-    law = next((fit.controller for fit in fits if fit and fit.controller), {})
+    laws = (fit.controller for fit in fits if fit and fit.controller)
+    law: Mapping[str, Any] = next(laws, {})
     return {name: law[name] for name in ("b", "c") if name in law}
 
 

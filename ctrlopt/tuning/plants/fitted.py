@@ -175,7 +175,7 @@ def _uncertainty(identified: IdentifiedModel, law: LoggedLaw | None) -> Uncertai
         input_range=(low, high),
         verdict=identified.quality.verdict,
         remarks=identified.remarks,
-        controller=law and law.settings,
+        controller=law.settings if law else None,
     )
 
 
