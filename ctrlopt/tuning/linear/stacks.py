@@ -5,9 +5,13 @@ NumPy's own routines are slow on matrices this small, so the usual sizes have cl
 
 import numpy as np
 
+_COFACTOR_SIGNS = np.array([[1, -1], [-1, 1]])
+
 
 def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """The matrix product at each frequency."""
+    if left.shape[2] > 2:
+        return left @ right
     total = left[:, :, :1] * right[:, None, 0]
     for k in range(1, left.shape[2]):
         total += left[:, :, k : k + 1] * right[:, None, k]
@@ -18,7 +22,11 @@ def sensitivity(loop: np.ndarray) -> np.ndarray:
     """(I + L)⁻¹ at each frequency."""
     if loop.shape[1] == 1:
         return 1 / (1 + loop)
-    return np.linalg.inv(np.eye(loop.shape[1]) + loop)
+    difference = np.eye(loop.shape[1]) + loop
+    if loop.shape[1] > 2:
+        return np.linalg.inv(difference)
+    adjugate = difference[:, ::-1, ::-1].swapaxes(1, 2) * _COFACTOR_SIGNS
+    return adjugate / _determinant(difference)[:, None, None]
 
 
 def return_difference(loop: np.ndarray) -> np.ndarray:

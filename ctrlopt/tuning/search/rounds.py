@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -31,8 +32,8 @@ _METHOD_BUDGET_PER_PARAMETER = 50
 _SAFEGUARD_PER_PARAMETER = 2000
 # With a smaller budget than this, each trial has to count, and the method leads.
 _AMPLE_PER_PARAMETER = 100
-# A trial is well inside a limit by this share of it.
-_ROOM = 0.01
+# A trial is well inside a limit by one of these shares of it.
+_ROOMS = (0.01, 0.05)
 # Any other end of a round, such as a target or Ctrl-C, ends the whole search.
 _ROUND_IS_OVER = (Status.CONVERGED, Status.BUDGET_SPENT, Status.SPACE_EXHAUSTED)
 
@@ -53,15 +54,23 @@ class Round:
     is_unbounded: bool = False
 
 
-def with_more_room(latest: Round, objective: BoxObjective) -> Round:
-    """The round with its cheapest trial well inside the limits, if only that passes the check."""
-    trials = latest.result.trials
-    roomy = np.flatnonzero(trials.inside & (trials.constraints <= -_ROOM).all(axis=1))
-    if latest.found.success or not (len(roomy) and latest.result.success):
+def with_more_room(tried: Sequence[tuple[Round, BoxObjective]]) -> Round:
+    """The last round or, if only the final check fails it, a trial well inside the limits.
+
+    A later round's trials crowd on the limits, so those of the earlier ones count too.
+    """
+    latest, _ = tried[-1]
+    if latest.found.success or not latest.result.success:
         return latest
-    codes = trials.codes[roomy[np.argmin(np.nan_to_num(trials.cost[roomy], nan=np.inf))]]
-    safer = _round_at(Space(objective.box.space).params(codes), latest.result, objective)
-    return safer if safer.found.success else latest
+    for room, (each, objective) in product(_ROOMS, reversed(tried)):
+        trials = each.result.trials
+        roomy = np.flatnonzero(trials.inside & (trials.constraints <= -room).all(axis=1))
+        if len(roomy):
+            codes = trials.codes[roomy[np.argmin(np.nan_to_num(trials.cost[roomy], nan=np.inf))]]
+            safer = _round_at(Space(objective.box.space).params(codes), each.result, objective)
+            if safer.found.success:
+                return safer
+    return latest
 
 
 def _round_at(point: Mapping[str, Any], result: Result, objective: BoxObjective) -> Round:

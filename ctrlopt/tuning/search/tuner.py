@@ -116,10 +116,12 @@ class Tuner:
         refinements = 0
         exchanges = 0
         previous: Round | None = None
+        tried: list[tuple[Round, BoxObjective]] = []
         while True:
             box = Box(self._job.controller, values, _CONSTANTS.box_factor * (1 + widenings), others)
             objective = BoxObjective(box, goal, bench, _CONSTANTS.back_off_growth**refinements)
             latest = self._rounds.run(objective, [values, *others], is_costly=self._job.is_costly)
+            tried.append((latest, objective))
             wants_more_room = _has_improved(latest, previous) and probes.bounds_matter(latest)
             may_go_on = self._rounds.may_go_on() and not latest.found.unjudged
             may_widen = may_go_on and widenings < _CONSTANTS.most_widenings
@@ -138,7 +140,7 @@ class Tuner:
             elif previous is not None and previous.found.success and not latest.found.success:
                 return previous
             else:
-                latest = with_more_room(latest, objective)
+                latest = with_more_room(tried)
                 is_unbounded = wants_more_room and widenings == _CONSTANTS.most_widenings
                 return replace(latest, is_unbounded=is_unbounded)
             previous = latest

@@ -167,3 +167,14 @@ def test_compiling_does_not_count_against_max_time(monkeypatch):
     monkeypatch.setattr("ctrlopt.tuning.search.timed._load_kernels", compile_slowly)
     design = tune(LAG, PI(), max_time=500)
     assert waited and design.success and design.notes == []
+
+
+def test_a_final_check_that_stays_stricter_than_the_search_costs_little():
+    class Stricter(Ms):
+        def parts(self, case):
+            factor = 1.03 if case.grids.resolution.is_final else 1
+            return [factor * peak for peak in super().parts(case)]
+
+    design = tune(LAG, PI(), IAE("load"), [Stricter() <= 1.8], x0={"kp": 2, "ki": 0.3})
+    best = tune(LAG, PI(), IAE("load"), [Ms() <= 1.8 / 1.03])
+    assert design.success and design.cost < 1.6 * best.cost
