@@ -131,11 +131,6 @@ class Controller(ABC):
         return False
 
     @property
-    def filter_times(self) -> list[str]:
-        """The parameters that, as they shrink, let more noise through."""
-        return []
-
-    @property
     def term_gains(self) -> list[str]:
         """The parameters that, at 0, switch a term off."""
         return []
@@ -217,11 +212,6 @@ class Controller(ABC):
     def resonances(self) -> np.ndarray:
         """The lightly damped poles, in the s-plane."""
         return np.concatenate([system.resonances for system in self.systems])
-
-    @property
-    def integrates(self) -> bool:
-        """Whether every block goes on acting for as long as there is an error."""
-        return all(len(system.unstable_poles) for system in self.systems)
 
     @property
     def ideal(self) -> bool:

@@ -67,10 +67,6 @@ class Composite(Controller):
         return any(block.has_ideal_derivative for block in self.loops.values())
 
     @property
-    def filter_times(self) -> list[str]:
-        return self._names_from_blocks(lambda block: block.filter_times)
-
-    @property
     def optional_filters(self) -> list[str]:
         return self._names_from_blocks(lambda block: block.optional_filters)
 

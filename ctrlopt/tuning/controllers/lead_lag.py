@@ -81,10 +81,6 @@ class LeadLag(ShapedBlock):
             return []
         return [Spec(LagRatio(prefix), "<=", _MOST_LAG_RATIO, "default")]
 
-    @property
-    def filter_times(self) -> list[str]:
-        return ["lag"]
-
     def _polynomials(self) -> tuple[list[float], list[float]]:
         """Numerator and denominator, in s or, with s = 2 (z - 1) / (dt (z + 1)), in z."""
         k, lead, lag = self.settings.values()

@@ -269,10 +269,6 @@ class PID(ShapedBlock):
         return [filter_limit(prefix)] if self._has_our_timing and self.optional_filters else []
 
     @property
-    def filter_times(self) -> list[str]:
-        return ["tf"]
-
-    @property
     def term_gains(self) -> list[str]:
         return ["td"] if self._is_series else ["kp", "ki", "kd"]
 
