@@ -78,6 +78,7 @@ def test_other_laws_are_no_pid():
         return linear(0, (y - r) * (1 + abs(y - r)))
 
     assert estimate_law(logged(on_off)) is None
+    assert estimate_law(logged(lambda r, y: r / 2 - y / 1000)) is None
     assert estimate_law(logged(error_squared)) is None
 
 

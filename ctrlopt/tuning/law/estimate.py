@@ -31,6 +31,8 @@ _FILTER_TOLERANCE = 1e-3
 _FILTER_GRID = 6
 # Whether a law integrates, and its weight b.
 _PI_PARTS = ((False, 1.0), (True, 1.0), (True, 0.0), (True, None))
+# With set-point weights outside this range, the output follows the set-point and not the error.
+_WEIGHTS = (-0.2, 2.0)
 _DIGITS = 4
 _PERIOD_DIGITS = 9
 
@@ -90,6 +92,8 @@ def estimate_law(log: Log) -> LoggedLaw | None:
     limits, regression, fullest = readings[_first_as_good([fit for *_, fit in readings], floor)]
     fits = [*map(regression.fit, _shapes(fullest.shape.tf)), fullest]
     fit = fits[_first_as_good(fits, floor)]
+    if not all(_WEIGHTS[0] < (weight or 0) < _WEIGHTS[1] for weight in (fit.shape.b, fit.shape.c)):
+        return None
     misfit = regression.misfit(fit.shape, fit.gains)
     if not (misfit < MOST_MISFIT and regression.explained(fit) > _LEAST_EXPLAINED):
         return None
