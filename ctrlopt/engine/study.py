@@ -21,7 +21,6 @@ from ctrlopt.core.space import Space, SpaceLike
 from ctrlopt.methods.base import Method
 from ctrlopt.threads import one_blas_thread
 
-from .cheap_model import CheapModel, check_can_be_guided
 from .contradiction import contradiction
 from .event_log import Document, MemoryLog
 from .events import (
@@ -38,15 +37,15 @@ from .events import (
     copied,
 )
 from .free_functions import Function
+from .knowledge import Knowledge
 from .ledger import Ledger
 from .options import GivenOptions, StudyOptions, checked_budget, start_codes
 from .prior_data import Data, read_data
 from .proposal import RandomStream, next_codes
 from .result import Result
 from .status import RunStopped, Status, Stop
-from .store.resume import check_has_no_limits, create_or_resume, open_existing, save_budget
+from .store.resume import create_or_resume, open_existing, save_budget
 from .trials import Answer, EarlierTrial, Note, State, Trial, Trials
-from .user_limits import UserLimits, listed_limits
 
 
 class NotPending(ValueError):
@@ -93,7 +92,7 @@ class Study:
         )
         # These are checked before a file is made.
         earlier = None if data is None else read_data(data, space)
-        self._take_functions(model, subject_to, space, given, as_array=problem is not None)
+        self._knowledge = Knowledge(model, subject_to, space, given, as_array=problem is not None)
         if store is None:
             ledger = Ledger(space, MemoryLog())
             ledger.log.save(Document.USER, copied(document))
@@ -101,7 +100,7 @@ class Study:
         else:
             name = "" if problem is None else problem.name
             ledger, options = create_or_resume(
-                store, space, given, document, name, self._limit_count
+                store, space, given, document, name, self._knowledge.limit_count
             )
             options = replace(options, budget=given.budget)  # None means no limit here too.
         self._set_up(ledger, options, problem)
@@ -129,26 +128,12 @@ class Study:
         given = GivenOptions.checked(budget=budget, method=method)
         ledger, options = open_existing(path, given, readonly=readonly)
         study = cls.__new__(cls)  # `__init__` would need the space, and would write to the file.
-        study._take_functions(model, subject_to, ledger.space, given, as_array=False)
+        study._knowledge = Knowledge(model, subject_to, ledger.space, given, as_array=False)
         study._set_up(ledger, options, problem=None)
         return study
 
-    def _take_functions(
-        self, model: Any, subject_to: Any, space: Space, given: GivenOptions, *, as_array: bool
-    ) -> None:
-        self._model = None
-        if model is not None:
-            check_can_be_guided(given.method)
-            self._model = CheapModel.checked(model, space, as_array=as_array)
-        limits = [] if subject_to is None else listed_limits(subject_to)
-        self._limit_count = None if subject_to is None else len(limits)
-        self._limits = UserLimits(limits, space, given.x0, as_array=as_array) if limits else None
-
     def _set_up(self, ledger: Ledger, options: StudyOptions, problem: Problem | None) -> None:
-        if self._model is not None:
-            check_can_be_guided(options.method)  # This and x0 may have come from the file.
-        if self._limits is not None and options.x0 is not None and not ledger.count:
-            self._limits.check(np.array(options.x0), "x0")
+        self._knowledge.check_stored(options, ledger)
         self.problem = problem
         self.space = ledger.space
         self.budget = options.budget
@@ -175,7 +160,7 @@ class Study:
         """
         ledger = self._ledger
         codes = None if params is None else self.space.codes(params, "params")
-        self._check_limits(codes)
+        self._knowledge.prepare_ask(ledger, self._run, codes)
         budget = None if beyond_budget else self.budget
         with ledger.transaction(write=True), one_blas_thread():
             history = self._history(budget)
@@ -190,7 +175,8 @@ class Study:
             if codes is None:
                 # The method works on a copy, so that an ask that fails leaves no trace.
                 memo = MethodMemo(ledger.fingerprint, copied(ledger.memo))
-                codes = next_codes(self._guided_method(), history, memo.state, self._x0)
+                method = self._knowledge.guided(self.method, has_start=self._x0 is not None)
+                codes = next_codes(method, history, memo.state, self._x0)
             event = AskEvent(
                 trial=history.number,
                 codes=codes.tolist(),
@@ -363,21 +349,6 @@ class Study:
                 self._run = self._ledger.log.start_run(run_alive)
             yield
 
-    def _check_limits(self, codes: np.ndarray | None) -> None:
-        """Before an ask, which is for these codes if there are any."""
-        ledger = self._ledger
-        if self._limit_count is None and self.is_stored:
-            with ledger.transaction():
-                check_has_no_limits(ledger.log)
-        if self._limits is None:
-            return
-        if codes is not None:
-            self._limits.check(codes, "params")
-        with ledger.transaction(write=True):  # An earlier run may have had other limits.
-            broken = [number for number in ledger.orphans(self._run) if not self._inside()[number]]
-            if broken:
-                ledger.write(*(AbandonEvent(trial=number) for number in broken))
-
     # Reading the study
 
     @property
@@ -393,7 +364,7 @@ class Study:
     def trials(self) -> Trials:
         """A copy of every trial's point, state and result, as arrays. It fits no model."""
         with self._ledger.transaction():
-            return self._trials()
+            return self._knowledge.trials(self._ledger)
 
     def note(self, trial: Trial | int) -> dict[str, Any]:
         """The note of a trial's ask, updated with that of its result."""
@@ -470,7 +441,7 @@ class Study:
                     fault = f"{self.method.name} gave no estimate, so this is the luckiest sample."
                     logging.getLogger("ctrlopt").exception(fault)
                     message = f"{message} {fault}"
-            trials = self._trials()
+            trials = self._knowledge.trials(self._ledger)
         if status is None:
             spent = self.budget is not None and trials.evaluations >= self.budget
             status = Status.BUDGET_SPENT if spent else Status.RUNNING
@@ -486,26 +457,7 @@ class Study:
 
     def _history(self, budget: int | None) -> History:
         history = self._ledger.history(budget=budget, noisy=self.noisy, seed=self.seed)
-        if self._limits is None:
-            return history
-        return replace(history, inside=self._inside()[history.numbers], limits=self._limits.in_cube)
-
-    def _trials(self) -> Trials:
-        trials = self._ledger.trials()
-        return trials if self._limits is None else replace(trials, inside=self._inside())
-
-    def _inside(self) -> np.ndarray:
-        """A trial that breaks a known limit counts as outside the space, and is never the best."""
-        assert self._limits is not None
-        columns = self._ledger.columns
-        return self._limits.hold_at(columns.codes, columns.inside)
-
-    def _guided_method(self) -> Method:
-        if self._model is None:
-            return self.method
-        from ctrlopt.methods.guided import Guided  # It loads SciPy's optimisers.
-
-        return Guided(self.method, self._model, has_start=self._x0 is not None)
+        return self._knowledge.history(self._ledger, history)
 
     def _new_rows(self, data: Data) -> DataEvent | None:
         """The event that adds those rows of `data` that the study lacks, if there are any."""

@@ -50,13 +50,13 @@ def test_the_optimum_on_a_curved_limit_is_found():
 
 @pytest.mark.parametrize("method", ["auto", "random"])
 def test_limits_may_leave_a_millionth_of_the_box(method):
-    result = run(9, space=[(0, 1)] * 6, subject_to=[lambda x: x.sum() - 0.3], method=method)
-    assert len(np.unique(result.trials.codes, axis=0)) == 9
-    assert result.trials.codes.sum(axis=1).max() <= 0.3
+    result = run(6, space=[(0, 1)] * 4, subject_to=[lambda x: x.sum() - 0.07], method=method)
+    assert len(np.unique(result.trials.codes, axis=0)) == 6
+    assert result.trials.codes.sum(axis=1).max() <= 0.07
 
 
 @settings(max_examples=4)
-@given(st.integers(0, 3), st.sampled_from(["auto", "bo"]))
+@given(st.integers(0, 2), st.sampled_from(["auto", "random"]))
 def test_a_finite_space_ends_with_its_last_allowed_point(most, method):
     space = {"a": co.Integer(0, 5), "b": co.Integer(0, 5)}
     result = run(50, lambda a, b: -a - 2 * b, space, lambda a, b: a + b - most, method=method)

@@ -95,6 +95,8 @@ class _Turn:
             state.optimum = model_optimum(self.model, history)
             if history.is_open(state.optimum):
                 return state.optimum
+        if history.best is None:
+            return None
         if (step := state.open_step) is not None:
             if clearance(step.point[None], history.pending)[0] < SAME_POINT:
                 return None
@@ -102,7 +104,7 @@ class _Turn:
             self._judge(step)
             if history.numbers[history.best] == step.number:
                 method.follow(history, memo, step.length)
-        if history.best is None or self._is_resting():
+        if self._is_resting():
             return None
         state.open_step = self._step()
         return None if state.open_step is None else state.open_step.point
