@@ -14,7 +14,7 @@ from ctrlopt.methods.free_search import DIFFERENCE_STEP
 from ctrlopt.methods.models.discrepancy import Discrepancy, Prediction
 
 from . import constants
-from .comparison import Comparison
+from .comparison import ModelComparison
 
 # Keeps a gain finite and above 0, however wild a step is.
 _LARGEST_LOG_GAIN = 50.0
@@ -31,7 +31,7 @@ class Calibration:
         log_evidence: After `fit`, that of the results, by Laplace's approximation.
     """
 
-    def __init__(self, comparison: Comparison, shift: np.ndarray) -> None:
+    def __init__(self, comparison: ModelComparison, shift: np.ndarray) -> None:
         self.comparison = comparison
         self._quantities = comparison.quantities
         self._is_real = ~comparison.history.space.discrete

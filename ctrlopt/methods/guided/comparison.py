@@ -23,7 +23,7 @@ from .quantities import (
 )
 
 
-class Comparison:
+class ModelComparison:
     """The results nearest to the best one, and the model's values beside them.
 
     Args:

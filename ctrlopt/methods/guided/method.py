@@ -14,7 +14,7 @@ from ctrlopt.methods.memo import Memo, remembered
 
 from . import constants
 from .calibration import Calibration
-from .comparison import Comparison
+from .comparison import ModelComparison
 from .corrected import CorrectedModel
 from .model import Model, RememberedModel, model_optimum
 
@@ -122,7 +122,7 @@ class _Turn:
         history = self.history
         centre = history.points[history.best]
         shifts = [each for each in self._shifts(centre) if self.model((centre + each).clip(0, 1))]
-        comparison = Comparison(history, self.model, shifts[0]) if shifts else None
+        comparison = ModelComparison(history, self.model, shifts[0]) if shifts else None
         if comparison is not None and not comparison.is_informative:
             return None
         calibration = None if comparison is None else _earned_calibration(comparison, shifts)
@@ -179,7 +179,9 @@ class _Turn:
             state.resting_until = self.history.number + rest
 
 
-def _earned_calibration(comparison: Comparison, shifts: list[np.ndarray]) -> Calibration | None:
+def _earned_calibration(
+    comparison: ModelComparison, shifts: list[np.ndarray]
+) -> Calibration | None:
     """The fit from the best of these shifts, if it explains the results better than a GP alone."""
     starts = [Calibration(comparison, shift) for shift in shifts]
     calibration = max(starts, key=lambda start: start.log_posterior)
