@@ -37,6 +37,7 @@ def fit_model(
     validation: Log | None = None,
     *,
     actuator: bool = False,
+    working_range: Sequence[float] = (),
     warm_start: Mapping[str, Any] | None = None,
 ) -> IdentifiedModel:
     """Identify the plant that made these logs. The same logs always give the same result.
@@ -47,6 +48,8 @@ def fit_model(
         validation: A log that only checks the model.
         actuator: Whether to fit backlash and a rate limit too, where the logs show them. The
             plausible plants are then the linear part behind them.
+        working_range: Two inputs. If the gain changes with the input, each plausible plant has its
+            highest between them, and not that at a random input.
         warm_start: That of the `solution` of an earlier fit to some of these logs.
     """
     problem = FitProblem([_checked(log, u0) for log in logs], _CORES[kind], actuator)
@@ -56,7 +59,7 @@ def fit_model(
         is_open_loop = not any(e.closed_loop for e in solution.problem.experiments)
         if is_open_loop and (early := late_input(solution.search, solution.modes[0])):
             solution = solution._replace(modes=[early])
-        return _described(solution, _estimated(solution, kind), check)
+        return _described(solution, _estimated(solution, kind, working_range), check)
 
 
 def _checked(log: Log, u0: float | None) -> Experiment:
@@ -72,13 +75,13 @@ def _checked(log: Log, u0: float | None) -> Experiment:
     return Experiment(log, log.usable, u0)
 
 
-def _estimated(solution: Solution, kind: str | None) -> Estimates:
+def _estimated(solution: Solution, kind: str | None, working_range: Sequence[float]) -> Estimates:
     rng = np.random.default_rng(0)
     nominal = choose_nominal(solution.search, solution.modes, kind)
     rivals = sample_rivals(solution.modes, nominal, rng)
     # Rounding can hide part of a step at both ends of a move, however long the log.
     unseen_gain = solution.problem.resolution / math.sqrt(6) / solution.search.scales.swing
-    return Estimates(rivals[0], ensemble_of(rivals, unseen_gain, rng))
+    return Estimates(rivals[0], ensemble_of(rivals, unseen_gain, rng, working_range))
 
 
 def _described(

@@ -25,6 +25,11 @@ _ZERO_SHARES = (0.3, 0.6)
 # most of which becomes a minor one.
 _ZEROS_AND_LAGS = ((2.5, 3.0), (0.5, 1.3), (4.0, 2.0))
 _DEMOTED_SHARE = 0.8
+# A resonance is sought with this damping, at frequencies that are as far apart as it is wide. A
+# slower one than these would dominate the output's changes, and so be on the grid.
+_RESONANCE_DAMPING = 0.1
+_FASTEST_RESONANCE_IN_PERIODS = 1.0
+_SLOWEST_RESONANCE_IN_DEAD_TIMES = 3.0
 
 
 def grid(core: Core, record: Record, scales: Scales, around: Mapping[str, float]) -> list[Guess]:
@@ -84,6 +89,20 @@ def with_inverse_zero(values: Guess, scales: Scales) -> list[Guess]:
     _, lag = _times(values, scales)
     zeros = (-math.asinh(share * lag / scales.period) for share in _GRID_ZEROS)
     return [values, *(values | {"zero": zero} for zero in zeros)]
+
+
+def with_a_resonance(values: Guess, scales: Scales) -> list[Guess]:
+    """Near a model of lags. The dominant lag becomes the minor one of a much faster pair."""
+    dead_time, lag = _times(values, scales)
+    fastest = _FASTEST_RESONANCE_IN_PERIODS * scales.period
+    slowest = min(max(_SLOWEST_RESONANCE_IN_DEAD_TIMES * dead_time, fastest), lag)
+    count = 1 + math.ceil(max(math.log(slowest / fastest), 0) / _RESONANCE_DAMPING)
+    return [
+        values
+        | _shape(dead_time + lag, time_constant, lag / (dead_time + lag), scales)
+        | {"damping": math.log(_RESONANCE_DAMPING)}
+        for time_constant in np.geomspace(fastest, slowest, count)
+    ]
 
 
 def with_extra(extra: Extra, values: Guess, scales: Scales) -> list[Guess]:

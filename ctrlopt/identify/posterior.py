@@ -72,13 +72,19 @@ def _sample(mode: Mode, share: int, count: int, rng: np.random.Generator) -> Dra
     return Draws(mode, values, dynamics, np.vstack(weights), share)
 
 
-def ensemble_of(rivals: Sequence[Draws], unseen_gain: float, rng: np.random.Generator) -> Ensemble:
+def ensemble_of(
+    rivals: Sequence[Draws],
+    unseen_gain: float,
+    rng: np.random.Generator,
+    working_range: Sequence[float] = (),
+) -> Ensemble:
     """The plausible plants, with the doubts that no likelihood shows.
 
     Args:
         unseen_gain: The standard deviation, as a share of the gain, that rounding may hide.
+        working_range: See `fit_model`.
     """
-    gain = np.concatenate([_local_gains(draws, rng)[: draws.share] for draws in rivals])
+    gain = np.concatenate([_local_gains(d, working_range, rng)[: d.share] for d in rivals])
     num, den, delay = (
         np.concatenate([draws.dynamics[part][: draws.share] for draws in rivals])
         for part in range(len(Dynamics._fields))
@@ -92,10 +98,16 @@ def ensemble_of(rivals: Sequence[Draws], unseen_gain: float, rng: np.random.Gene
     return Ensemble((gain[:, None] * num[:, 1::-1])[order], den[order, ::-1], delay[order])
 
 
-def _local_gains(draws: Draws, rng: np.random.Generator) -> np.ndarray:
+def _local_gains(
+    draws: Draws, working_range: Sequence[float], rng: np.random.Generator
+) -> np.ndarray:
     """Where the gain changes, each plant has that of some run, at some input within the range."""
     gains = draws.weights[:, GAIN]
     if Extra.CURVE in draws.mode.structure.extras:
-        gains = gains + draws.weights[:, CURVATURE] * rng.uniform(-1, 1, len(gains))
+        slopes = [rng.uniform(-1, 1, len(gains))]
+        if working_range:
+            slopes = list(np.interp(working_range, draws.mode.likelihood.scales.inputs, [-1, 1]))
+        local = np.array([gains + draws.weights[:, CURVATURE] * slope for slope in slopes])
+        gains = np.choose(np.abs(local).argmax(axis=0), local)
     spread = np.exp(draws.values.get("gain_spread", -np.inf))
     return gains * np.exp(spread * rng.standard_normal(len(gains)))

@@ -28,6 +28,8 @@ _EXTRA_PENALTY = {Extra.GAIN_BY_LOG: 1, Extra.CURVE: 2, Extra.BACKLASH: 3, Extra
 _BALANCE_BONUS = 7.0
 # A gain that changes by more than this share either way is nothing that a straight line describes.
 _MAX_CURVATURE = 0.85
+# A drift may favour either of two models by this factor in their simulated errors.
+_FURTHER_OFF = 1.1
 
 
 def score(mode: Mode) -> float:
@@ -74,6 +76,7 @@ class StructureSearch:
         modes = self._extended(simplest, like)
         if Core.LAG in self.cores:
             modes.append(self._inverse_response(_best(modes)))
+        modes += self._resonance(_best(modes))
         leader = _best(modes)
         starts = guesses.with_inverse_zero(leader.values, self.scales)
         afresh = self._from_output_error(leader.structure, starts, leader)
@@ -101,7 +104,7 @@ class StructureSearch:
                 tried.add(structure.plain)
                 best = _best(modes)
                 modes.append(self.fit(self.alike(structure, like), [best.values | values], best))
-        return _ranked(modes)
+        return _ranked(modes + self._resonance(_best(modes)))
 
     def fit(
         self,
@@ -161,6 +164,13 @@ class StructureSearch:
         direct = self.fit(structure, with_noise, best)
         return _best([direct, self._from_output_error(structure, starts, best)])
 
+    def _resonance(self, best: Mode) -> list[Mode]:
+        """One behind the dominant lag, which gentle inputs hardly stir and lags take for noise."""
+        if best.structure.core is not Core.LAG or Core.PAIR not in self.cores:
+            return []
+        structure = self.alike(ModelStructure(Core.PAIR, 1), best.structure)
+        return [self.fit(structure, guesses.with_a_resonance(best.values, self.scales), best)]
+
     def _from_output_error(
         self, structure: ModelStructure, starts: Sequence[guesses.Guess], best: Mode
     ) -> Mode:
@@ -190,7 +200,25 @@ class StructureSearch:
             variant = self.fit(structure, guesses.with_extra(extra, best.values, self.scales), best)
             if curvature(variant) < _MAX_CURVATURE:
                 best = _best([best, variant])
-        return best
+        return self._linear_if_closer(best) if Extra.BACKLASH in self.extras else best
+
+    def _linear_if_closer(self, mode: Mode) -> Mode:
+        """Drop an actuator that fits the fastest errors at the cost of the response as a whole.
+
+        It then stands in for dynamics that the structure lacks, such as an anti-resonance.
+        """
+        linear = replace(mode.structure, extras=mode.structure.extras & Extra.GAIN_BY_LOG)
+        if linear == mode.structure:
+            return mode
+        plain = self.fit(linear, [mode.values])
+        return plain if _output_error(mode) > _FURTHER_OFF * _output_error(plain) else mode
+
+
+def _output_error(mode: Mode) -> float:
+    """The rms of the measurement less the simulated model."""
+    likelihood = mode.likelihood
+    pairs = zip(likelihood.weights_by_record(mode.weights), likelihood.records, strict=True)
+    return math.sqrt(np.mean([likelihood.errors(mode.theta, *pair).var() for pair in pairs]))
 
 
 def curvature(mode: Mode) -> float:
