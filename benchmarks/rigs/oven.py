@@ -10,6 +10,7 @@ the first seed each is a process of its own, and is timed.
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -52,6 +53,12 @@ CLOCK_JITTER = 0.1
 
 # Takes the words of a command line, and gives what it prints with --json.
 Command = Callable[..., Any]
+
+
+def careful_example() -> str:
+    """The example's settings without what needs a model."""
+    text = re.sub(r"(?m)^# What the parameters mean.*\n(.+\n)+\n", "", example())
+    return 'method = "careful"\n' + text.replace(', "Ms <= 1.8"', "")
 
 
 def write_log(path: Path, kc: float, ti: float, rng: np.random.Generator, trip: int = 0) -> None:
@@ -134,7 +141,7 @@ def study(folder: Path, seed: int, command: Command = in_process) -> dict[str, A
     settings = folder / "oven.toml"
     store = folder / f"{seed}.db"
     log = folder / "run.csv"
-    settings.write_text(f"seed = {seed}\n{example()}", encoding="utf-8")
+    settings.write_text(f"seed = {seed}\n{careful_example()}", encoding="utf-8")
     command("create", settings, store)
     # Both mishaps come in the search: after the first two runs, and before the four repeats.
     tripping, mistyped = rng.choice(np.arange(2, RUNS - 4), 2, replace=False)

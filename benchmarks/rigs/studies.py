@@ -26,6 +26,7 @@ def careful_settings(rig: SimulatedRig) -> dict[str, Any]:
         "subject_to": [f"Overshoot < {rig.overshoot}"],
         "abort": [f"Overshoot < {rig.abort}"],
         "budget": BUDGET,
+        "method": "careful",
     }
 
 
@@ -33,6 +34,7 @@ def model_settings(rig: SimulatedRig) -> dict[str, Any]:
     """The whole job, for a method that is told the controller's law and models the plant."""
     law = {"type": "PID", "c": 0, "n": FILTER_N} if "td" in rig.present else {"type": "PI"}
     settings = careful_settings(rig)
+    del settings["method"]
     settings["controller"] = {**law, "limits": list(OUTPUT_LIMITS), "dt": rig.dt}
     settings["subject_to"].append(f"Ms <= {MS}")
     return settings

@@ -55,12 +55,13 @@ def create(
     verb = "Kept" if study.exists() else "Created"
     rig = Rig.create(file, study)
     budget = rig.study.budget
-    specs = [limit_label(limit) for limit in rig.limits.specs]
-    aborts = [limit_label(limit) for limit in rig.limits.aborts]
+    specs = [limit_label(limit) for limit in [*rig.limits.specs, *rig.unlogged.specs]]
+    aborts = [limit_label(limit) for limit in [*rig.limits.aborts, *rig.unlogged.aborts]]
     if as_json:
         print_json({"study": str(study), "budget": budget, "specs": specs, "abort": aborts})
         return
-    print(f"{verb} {study}: least {rig.judge.cost_name} in {budget} runs.")
+    at_most = "at most " if rig.settings.uses_model else ""
+    print(f"{verb} {study}: least {rig.judge.cost_name} in {at_most}{budget} runs.")
     print(f"Specs: {', '.join(specs) or 'none'}")
     print(f"Abort limits: {', '.join(aborts) or 'none'}")
     print(f"Next: {_command_line('ask', study)}")
@@ -94,6 +95,8 @@ def ask(
         return
     why = {Purpose.BASELINE: " (the present settings)", Purpose.CONFIRM: " (the best, repeated)"}
     print(f"Run {run.number}: {settings_text(run.params)}{why.get(run.purpose, '')}")
+    if run.expected is not None:
+        print(run.expected)
     result = "LOG.csv" if rig.settings.scores_logs else "COST"
     print(f"Then: {_command_line('tell', study)} {result}")
 
@@ -142,6 +145,8 @@ def tell(
         print_json(_as_data(run))
         return
     print(run)
+    if run.closes and (standing := rig.status()).finished:
+        print(standing)
     if run.state is RunState.FAILED and not run.broken:
         print("It counts as bad. If the settings were not the cause: undo, then tell --skip.")
 
@@ -202,8 +207,17 @@ def export(
     output: Annotated[
         Path | None, typer.Argument(help="The table. By default, STUDY with .csv.")
     ] = None,
+    model: Annotated[
+        Path | None, typer.Option(help="Write the model instead, as a file for `ctrlopt tune`.")
+    ] = None,
 ) -> None:
     """Write the runs as a CSV table, and their raw signals into a folder beside it."""
+    if model is not None:
+        if output is not None:
+            raise ValueError("Export the runs and the model one at a time.")
+        _open(study, readonly=True).save_model(model)
+        print(f"Wrote {model}. Next: {_command_line('tune', model)}")
+        return
     output = output or study.with_suffix(".csv")
     _open(study, readonly=True).export(output)
     print(f"Wrote {output}")

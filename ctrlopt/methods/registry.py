@@ -16,6 +16,7 @@ _METHODS = {
     "SPO": "ctrlopt.methods.spo.SPO",
     "Random": "ctrlopt.methods.random.Random",
     "Careful": "ctrlopt.methods.careful.method.Careful",
+    "ModelBased": "ctrlopt.methods.model_based.method.ModelBased",
 }
 _PARTS = {
     "ConfidenceBound": "ctrlopt.methods.acquisitions.ConfidenceBound",

@@ -1,13 +1,13 @@
-"""What repeated runs prove about the best settings, without any model."""
+"""What the runs prove about the best settings."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from ctrlopt.core.formatting import format_number, format_with_error
 
@@ -19,11 +19,12 @@ _DIGITS = 3
 
 @dataclass(frozen=True)
 class Improvement:
-    """By how much the best settings lower the cost, from measurements alone.
+    """By how much the best settings lower the cost, as measured.
 
     Attributes:
         baseline, best: The mean costs, of `baseline_runs` and `best_runs` runs.
-        stderr: The standard error of their difference. NaN until both have been repeated.
+        stderr: The standard error of their difference. NaN until both have been repeated,
+            unless a model gives their scatter.
         low, high: The 95 % interval of the difference, by Welch's method.
         confirmed: Whether fresh repeats of the best put that interval above 0.
     """
@@ -62,6 +63,22 @@ class Improvement:
             low=difference - half_width,
             high=difference + half_width,
             confirmed=bool(fresh) and difference > half_width,
+        )
+
+    def with_scatter(self, baseline: float, best: float, *, is_fresh: bool) -> Improvement:
+        """With the interval that follows from known standard deviations of the runs' costs.
+
+        Args:
+            is_fresh: Whether the best has been repeated since it was chosen.
+        """
+        stderr = math.sqrt(baseline**2 / self.baseline_runs + best**2 / self.best_runs)
+        half_width = float(ndtri(_UPPER_QUANTILE)) * stderr
+        return replace(
+            self,
+            stderr=stderr,
+            low=self.difference - half_width,
+            high=self.difference + half_width,
+            confirmed=is_fresh and self.difference > half_width,
         )
 
     @property

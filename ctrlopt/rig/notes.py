@@ -13,10 +13,12 @@ import numpy as np
 from ctrlopt.tuning.response import Response
 from ctrlopt.tuning.scenario import Scenario
 
+from .expectation import Expectation
+
 # Enough for a smooth line across a page.
 PLOTTED_SAMPLES = 600
 # The fields of a note that are plain data already.
-_PLAIN_FIELDS = ("measured", "broken", "remarks", "comment", "log", "checksum")
+_PLAIN_FIELDS = ("measured", "broken", "remarks", "comment", "log", "checksum", "closes")
 
 
 class Purpose(StrEnum):
@@ -69,6 +71,8 @@ class RunNote:
         comment: The engineer's own words.
         log, checksum: The file that the run was scored from, and a fingerprint of its samples.
         steps: The size of each scenario's step, if the log was complete.
+        expected: What the model expected when the run was asked for.
+        closes: Whether it was asked for to confirm the advice and so to end the study.
     """
 
     purpose: Purpose = Purpose.SEARCH
@@ -80,6 +84,8 @@ class RunNote:
     checksum: int | None = None
     steps: dict[Scenario, float] = field(default_factory=dict)
     curves: dict[Scenario, Curves] = field(default_factory=dict)
+    expected: Expectation | None = None
+    closes: bool | None = None
 
     def to_stored(self) -> dict[str, Any]:
         """The note as plain data, without the fields that are empty."""
@@ -87,6 +93,7 @@ class RunNote:
         stored["purpose"] = self.purpose.value
         stored["steps"] = {scenario.name: size for scenario, size in self.steps.items()}
         stored["curves"] = {scenario.name: each.stacked() for scenario, each in self.curves.items()}
+        stored["expected"] = self.expected and self.expected.to_stored()
         return {name: value for name, value in stored.items() if value not in (None, "", [], {})}
 
     @classmethod
@@ -95,6 +102,8 @@ class RunNote:
         fields = {name: stored[name] for name in _PLAIN_FIELDS if name in stored}
         if stored.get("purpose") in list(Purpose):
             fields["purpose"] = Purpose(stored["purpose"])
+        if "closes" in stored and "expected" in stored:
+            fields["expected"] = Expectation.from_stored(stored["expected"])
         scored_from_a_log = "checksum" in stored and "curves" in stored
         if scored_from_a_log:
             steps = stored.get("steps", {}).items()

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from ctrlopt.engine.status import RunStopped, Status, Stop
 from ctrlopt.engine.study import Study
 
 from .notes import Purpose
-from .runs import RigRun
+from .runs import RigRun, RunState
 from .settings import RigSettings
 
 # There is at most one closing repeat of the best for this many runs of the budget, so that with
@@ -24,6 +24,14 @@ class NextRun(NamedTuple):
 
     purpose: Purpose
     params: dict[str, Any] | None = None
+    closes: bool = False
+
+
+class Advising(Protocol):
+    """What a model tells the planner."""
+
+    @property
+    def has_converged(self) -> bool: ...
 
 
 class Planner:
@@ -31,22 +39,44 @@ class Planner:
 
     Args:
         present: The present settings; empty if the study has none.
+        model: The search on a model, while one explains the runs.
     """
 
     def __init__(
-        self, study: Study, settings: RigSettings, present: dict[str, Any], runs: list[RigRun]
+        self,
+        study: Study,
+        settings: RigSettings,
+        present: dict[str, Any],
+        runs: list[RigRun],
+        model: Advising | None = None,
     ) -> None:
+        self._model = model
         self._study = study
         self._settings = settings
         self._present = present
         self._runs = runs
         self._own_runs = [run for run in runs if run.in_budget]
 
-    def next_run(self, *, confirm: bool) -> NextRun:
-        """With `confirm`, a repeat is wanted now, whatever is left of the budget.
+    def has_finished(self) -> bool:
+        """Whether the latest run was to confirm the advice, and has done so."""
+        made = [run for run in self._own_runs if run.state is not RunState.PENDING]
+        if not made or not (made[-1].closes and made[-1].done) or self._model is None:
+            return False
+        return made[-1].params in (self._study.result().params, self._repeated_present(made))
+
+    def _repeated_present(self, made: list[RigRun]) -> dict[str, Any] | None:
+        """The present settings, if the latest run has repeated them after the study's end."""
+        return self._present if made[-1].purpose is Purpose.BASELINE else None
+
+    def next_run(self, *, confirm: bool, go_on: bool = False) -> NextRun:
+        """The run to ask for.
+
+        Args:
+            confirm: A repeat is wanted now, whatever is left of the budget.
+            go_on: A run is wanted even if the study has finished early.
 
         Raises:
-            StudyFinished: If the budget is spent.
+            StudyFinished: If the budget is spent, or the advice is confirmed.
             ValueError: If the present settings are no safe start.
         """
         budget = self._study.budget
@@ -54,14 +84,22 @@ class Planner:
         if left <= 0 and not confirm:
             message = f"All {budget} runs are done. A larger budget continues the study."
             raise RunStopped(Stop(Status.BUDGET_SPENT, message))
+        has_finished = self.has_finished()
+        if has_finished and not (confirm or go_on):
+            message = "The advice is confirmed, and more runs would gain little."
+            raise RunStopped(Stop(Status.CONVERGED, message))
         if self._needs_baseline():
             self._check_present_settings()
             return NextRun(Purpose.BASELINE, self._present)
+        if self._model is not None and not confirm:
+            if left <= 1 or self._model.has_converged:
+                return NextRun(Purpose.CONFIRM, self._study.result().params, closes=True)
+            return NextRun(Purpose.SEARCH)
         if confirm or left <= self._closing_runs():
             result = self._study.result()
             has_improved = result.success and result.params != self._present
             if result.params and (confirm or has_improved):
-                return self._repeat(result.params)
+                return self._repeat(result.params)._replace(closes=has_finished)
         return NextRun(Purpose.SEARCH)
 
     def _needs_baseline(self) -> bool:

@@ -60,7 +60,7 @@ def draw_responses(
         len(heights), len(scenarios), sharex="col", squeeze=False, height_ratios=heights
     )
     runs = [run for run in status.runs if run.number in curves]
-    legend = {}
+    legend: dict[str, Any] = {}
     for column, scenario in zip(grid.T, scenarios, strict=True):
         responses = [curves[run.number][scenario] for run in runs]
         for run, response in zip(runs, responses, strict=True):
@@ -68,6 +68,12 @@ def draw_responses(
             legend[style.label] = style.plot(column[0], response.t, response.measurement)
             if style.in_front and response.control is not None:
                 style.plot(column[1], response.t, response.control)
+        for run in runs:
+            if run.expected and run.params == status.best and scenario is scenarios[0]:
+                expected = run.expected
+                legend["expected of the best, 95 %"] = column[0].fill_between(
+                    expected.t, expected.low, expected.high, color=BLUE, alpha=0.15, linewidth=0
+                )
         target = np.median([response.setpoint[0] for response in responses])
         column[0].axhline(target, color="black", linestyle=":", linewidth=1)
         column[-1].set_xlabel(f"time after the {scenario.title} step, s")

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -29,12 +29,17 @@ from .notes import Purpose, RunNote
 from .plan import Planner
 from .recording import Recording
 from .runs import RigRun, RunState, read_notes, read_recordings, read_run, read_runs
-from .scoring.goal import goal_of
+from .scoring.goal import goal_of, unlogged_limits
 from .scoring.judge import Judge, ScoredRun
 from .scoring.told import score_failure, score_new_log
 from .settings import RigSettings
 from .status import RigStatus, improvement_of
 from .stored import PathLike, holds_rig, new_study, refuse_other_settings, settings_of
+
+if TYPE_CHECKING:
+    from ctrlopt.tuning.plants.linear import Plant
+
+    from .model.guide import Guide
 
 
 def is_rig(path: PathLike) -> bool:
@@ -60,7 +65,9 @@ class Rig:
             self.limits = format_1.adopt(study, self.settings, goal.limits)
         else:
             self.limits = RigLimits(goal.limits)
+        self.unlogged = RigLimits(unlogged_limits(self.settings))
         self.judge = Judge(self.settings, goal, self.limits)
+        self._last_guide: tuple[list[Any], Guide] | None = None
         start = self.settings.start
         self.present = study.space.params(study.space.codes(start)) if start else {}
 
@@ -84,8 +91,8 @@ class Rig:
             return cls(new_study(checked, store))
 
         rig = cls.open(store)
-        if rig._from_format_1:
-            checked = validated(RigSettings, format_1.as_stored(given))
+        given = {"method": rig.settings.method} | given  # An earlier release had another default.
+        checked = validated(RigSettings, format_1.as_stored(given) if rig._from_format_1 else given)
         refuse_other_settings(rig.settings, checked, store)
         if rig.study.budget is not None and checked.budget > rig.study.budget:
             rig._set_budget(checked.budget)
@@ -118,7 +125,7 @@ class Rig:
             budget: Change the number of runs in all, for good.
 
         Raises:
-            StudyFinished: If the budget is spent.
+            StudyFinished: If the budget is spent, or the study has stopped by itself.
         """
         if budget is not None:
             self._set_budget(budget)
@@ -127,14 +134,18 @@ class Rig:
             if not self._was_asked_in_error(pending):
                 return pending
             self.study.abandon(pending.number)
-        planner = Planner(self.study, self.settings, self.present, self.runs())
-        planned = planner.next_run(confirm=confirm)
-        note = RunNote(planned.purpose).to_stored()
+        runs = self.runs()
+        guide = self._guide(runs)
+        planned = self._planner(runs, guide).next_run(confirm=confirm, go_on=budget is not None)
+        note = RunNote(planned.purpose)
         method = self.study.method
-        if self.settings.scores_logs and isinstance(method, Careful):
+        if guide is not None and guide.adviser is not None:
+            expected = guide.adviser.expectation(planned.params)
+            note = replace(note, expected=expected, closes=planned.closes)
+        elif guide is None and self.settings.scores_logs and isinstance(method, Careful):
             self.study.method = ForecastingCareful.of(method, self.limits, read_notes(self.study))
         # The planner enforces the budget. The method sees none, since repeats take a part of it.
-        trial = self.study.ask(planned.params, note=note, beyond_budget=True)
+        trial = self.study.ask(planned.params, note=note.to_stored(), beyond_budget=True)
         return self._run(trial.number)
 
     def tell(
@@ -162,11 +173,17 @@ class Rig:
         else:
             scored = score_failure(self.judge, self.study, failed, result, measured or {})
 
+        attachment = scored.attachment
+        if self.settings.uses_model and scored.recording is not None:
+            from .model.knowledge import with_knowledge
+
+            scored, attachment = with_knowledge(self.study, self.settings, params, scored)
+
         purpose = Purpose.MANUAL
         if pending is not None and params == pending.params:
             purpose = pending.purpose
         note = replace(scored.note, purpose=purpose, comment=comment).to_stored()
-        kept: dict[str, Any] = {"note": note, "attachment": scored.attachment}
+        kept: dict[str, Any] = {"note": note, "attachment": attachment}
         if pending is None:
             return self._run(self.study.add(params, scored.answer, **kept).number)
         self.study.tell(pending.number, scored.answer, params=params, **kept)
@@ -215,6 +232,18 @@ class Rig:
             Path(path), self.runs(), self.recordings(), space, self.judge, overwrite=overwrite
         )
 
+    def plant(self) -> Plant:
+        """The model of all logs so far, with its uncertainty, as `tune` takes it."""
+        from .model.saving import plant_of
+
+        return plant_of(self.study, self.settings)
+
+    def save_model(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write that model, with the controller and the goal, as a file for `ctrlopt tune`."""
+        from .model.saving import save_spec
+
+        save_spec(Path(path), self.study, self.settings, self.status().best, overwrite=overwrite)
+
     def recordings(self) -> dict[int, Recording]:
         """The raw signals of each run that was scored from a log, by the run's number."""
         return read_recordings(self.study)
@@ -225,16 +254,22 @@ class Rig:
 
     def status(self) -> RigStatus:
         """The best settings, the gain over the present ones, and the count of violations."""
-        return self._status(self.study.result())
+        runs = self.runs()
+        guide = self._guide(runs)
+        return self._status(self.study.result(), runs, guide)
 
     def result(self) -> Result:
         """The study's result. Its summary and report include the rig's responses and gain."""
         from .report import sections
 
+        runs = self.runs()
+        guide = self._guide(runs)
         result = self.study.result()
         if not holds_rig(self.study):
             return result
-        status = self._status(result)
+        status = self._status(result, runs, guide)
+        if guide is not None:
+            result = guide.completed(result, status)
         notes = read_notes(self.study)
         problem = Problem(
             self.study.space,
@@ -244,8 +279,24 @@ class Rig:
         )
         return replace(result, problem=problem, cautious=True)
 
-    def _status(self, result: Result) -> RigStatus:
-        runs = self.runs()
+    def _guide(self, runs: list[RigRun]) -> Guide | None:
+        """That of the study as it stands, if it looks for a model. The method then follows it."""
+        if not self.settings.uses_model:
+            return None
+        from .model.guide import Guide
+
+        state = [(run.params, run.state, run.checksum, str(run.cost)) for run in runs]
+        if self._last_guide is None or self._last_guide[0] != state:
+            self._last_guide = state, Guide(self.study, self.judge)
+        guide = self._last_guide[1]
+        self.study.method = guide.method
+        return guide
+
+    def _planner(self, runs: list[RigRun], guide: Guide | None) -> Planner:
+        model = guide.adviser.guidance if guide and guide.adviser else None
+        return Planner(self.study, self.settings, self.present, runs, model)
+
+    def _status(self, result: Result, runs: list[RigRun], guide: Guide | None) -> RigStatus:
         own_runs = [run for run in runs if run.in_budget]
         budget = max(self.study.budget or 0, len(own_runs))
         best = result.params
@@ -253,10 +304,11 @@ class Rig:
         checked = {name for run in at_best for name in run.constraints}
         # NaN, for a constraint that was not reported, is not met either.
         unmet = [name for name, value in result.constraints.items() if not value <= 0]
-        return RigStatus(
+        finished = self._planner(runs, guide).has_finished()
+        status = RigStatus(
             name=self.settings.name,
             budget=budget,
-            left=budget - len(own_runs),
+            left=0 if finished else budget - len(own_runs),
             present=self.present,
             best=best,
             success=result.success,
@@ -266,7 +318,9 @@ class Rig:
             violations=sum(1 for run in own_runs if run.broken),
             failures=sum(1 for run in own_runs if run.state is RunState.FAILED),
             runs=runs,
+            finished=finished,
         )
+        return status if guide is None else guide.described(status)
 
     def _run(self, number: int) -> RigRun:
         return read_run(self.study, self.limits, number)

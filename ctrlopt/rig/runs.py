@@ -13,6 +13,7 @@ from ctrlopt.core.formatting import format_number, format_values
 from ctrlopt.engine.study import Study
 from ctrlopt.engine.trials import State, Trials
 
+from .expectation import Expectation
 from .limits import RigLimits
 from .notes import Purpose, RunNote
 from .recording import Recording
@@ -72,6 +73,8 @@ class RigRun:
         missed, broken: The specs that it missed, and the abort limits that it broke.
         reason: Why it failed.
         log, checksum: The file that it was scored from, and a fingerprint of its samples.
+        expected: What the model expected of it, if there was one.
+        closes: Whether it was asked for to confirm the advice and so to end the study.
     """
 
     number: int
@@ -89,6 +92,8 @@ class RigRun:
     log: str = ""
     checksum: int | None = None
     time: datetime | None = None
+    expected: Expectation | None = None
+    closes: bool = False
 
     @property
     def done(self) -> bool:
@@ -117,7 +122,12 @@ class RigRun:
         results = [f"{name} {measured_text(value)}" for name, value in values.items()]
         outcome = ", ".join([*results, self.verdict])
         headline = f"Run {self.number} ({settings_text(self.params)}): {outcome}"
-        return "\n".join([headline, *self.remarks])
+        lines = [headline, *self.remarks]
+        if self.expected is not None and self.done:
+            lines.append(self.expected.compared_with(values))
+        elif self.expected is not None and self.state is RunState.PENDING:
+            lines.append(str(self.expected))
+        return "\n".join(lines)
 
 
 def read_notes(study: Study) -> dict[int, RunNote]:
@@ -165,6 +175,7 @@ def _run(
     unmet = [name for name, value in constraints.items() if value > 0]
     broken = [name for name in unmet if limits.is_abort(name)]
     missed = [name for name in unmet if name not in broken]
+    is_as_asked = note.purpose is not Purpose.MANUAL
     return RigRun(
         number=number,
         params=study.space.params(trials.codes[number]),
@@ -181,4 +192,6 @@ def _run(
         log=note.log,
         checksum=note.checksum,
         time=time,
+        expected=note.expected if is_as_asked else None,
+        closes=bool(note.closes) and is_as_asked,
     )

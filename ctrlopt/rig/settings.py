@@ -19,6 +19,8 @@ _DEFAULT_SPAN = 10.0
 _TYPED_DIGITS = 3
 # A range that includes 0 has no least value. This share of its width stands in for one.
 _LEAST_SHARE_AROUND_ZERO = 0.1
+# The usual names for each term of a PID, the proportional one first.
+_PID_TERMS = (("kc", "kp", "pb"), ("ti", "ki"), ("td", "kd"), ("tf", "n"), ("b",), ("c",))
 
 
 def _cost_text(given: Any) -> str | None:
@@ -127,11 +129,13 @@ class RigSettings(Settings):
     step_time: float | None = Field(None, ge=0)
     any_step: bool = False
     log: LogTable = LogTable()
+    controller: dict[str, Any] | None = None
     budget: int = Field(24, ge=1)
     repeats: int = Field(2, ge=0)
     method: str = "careful"
     max_change: float = Field(0.5, ge=0.001)
     max_ringing: float = Field(0.6, gt=0, le=1)
+    model_change: float = Field(2.0, ge=0.001)
     margin: float = Field(2.0, ge=0)
     noisy: bool = True
     seed: int = Field(0, ge=0)
@@ -139,7 +143,12 @@ class RigSettings(Settings):
     @property
     def careful(self) -> bool:
         """Whether the search steps from the present settings, and not over the whole box."""
-        return self.method.lower() == "careful"
+        return self.method.lower() == "careful" or self.uses_model
+
+    @property
+    def uses_model(self) -> bool:
+        """Whether a model of the plant guides the search, as long as one explains the logs."""
+        return self.method.lower() == "model"
 
     @property
     def scores_logs(self) -> bool:
@@ -162,6 +171,9 @@ class RigSettings(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if "method" not in self.model_fields_set and self._may_be_modelled():
+            self.method = "model"
+        self._check_model()
         self._check_present_values()
         self._check_abort_limits()
         if self.parameters:
@@ -170,6 +182,28 @@ class RigSettings(Settings):
         if self.step == 0:
             raise ValueError("step is the size of the set-point's change, so it cannot be 0.")
         return self
+
+    def _may_be_modelled(self) -> bool:
+        """Whether a table says what the parameters mean, or their names are those of a PID."""
+        if self.controller is not None:
+            return True
+        names = [name.lower() for name in self.parameters]
+        uses = [sum(name in term for name in names) for term in _PID_TERMS]
+        is_pid = uses[0] == max(uses) == 1 and sum(uses) == len(names)
+        are_numbers = all(table.options is None for table in self.parameters.values())
+        return self.scores_logs and is_pid and are_numbers
+
+    def _check_model(self) -> None:
+        if not self.uses_model:
+            return
+        if not self.scores_logs:
+            raise ValueError(
+                "A model of the plant is fitted to logs, so give horizon: how many seconds after "
+                "the step count. For typed costs, leave out [controller] and method."
+            )
+        for name, table in self.parameters.items():
+            if table.options is not None:
+                raise ValueError(f'{name!r} has options, so the study needs method = "careful".')
 
     def _check_present_values(self) -> None:
         """Each parameter has one. A search of the whole box may also have none at all."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ctrlopt.core.formatting import format_number
 
+from .expectation import ModelStatus
 from .improvement import Improvement
 from .notes import Purpose
 from .runs import SETTING_DIGITS, RigRun, RunState, measured_text, settings_text
@@ -25,13 +26,17 @@ class RigStatus:
     """Where a study stands.
 
     Attributes:
-        left: Runs of the budget that have not been asked for.
+        left: Runs of the budget that have not been asked for; 0 once the study has finished.
         best: The recommended settings; empty if no run has succeeded.
         success: Whether they meet every limit.
         missed: The limits that they do not meet.
         unchecked: What has a limit, but was never measured at them.
         gain: Their improvement on the present settings; None unless both were run, and differ.
         violations, failures: How many of the study's own runs broke an abort limit, and failed.
+        finished: Whether the study has confirmed its advice and stopped by itself.
+        model: The plant's model, with the margins of the best settings; None if there is none.
+        why_no_model: Why a study that looks for a model takes careful steps instead.
+        controller: How the logs show the controller to differ from its table, if they do.
     """
 
     name: str
@@ -46,6 +51,10 @@ class RigStatus:
     violations: int
     failures: int
     runs: list[RigRun]
+    finished: bool = False
+    model: ModelStatus | None = None
+    why_no_model: str = ""
+    controller: str = ""
 
     def table(self, cost_name: str, measures: list[str]) -> RunTable:
         """The runs that are not abandoned, with a column for the cost and for each measure."""
@@ -76,30 +85,48 @@ class RigStatus:
 
     def __repr__(self) -> str:
         pending = [run for run in self.runs if run.state is RunState.PENDING]
-        finished = self.budget - self.left - len(pending)
+        done = sum(run.in_budget for run in self.runs) - len(pending)
+        progress = f"{done} of {self.budget} runs are done"
+        if self.finished:
+            progress = f"Finished after {done} runs, since more would gain little"
         lines = [
-            f"{finished} of {self.budget} runs are done; "
-            f"{self.violations} broke an abort limit and {self.failures} failed.",
-            self._recommendation(),
+            f"{progress}; {self.violations} broke an abort limit and {self.failures} failed.",
+            self.verdict,
         ]
-        if self.best and self.unchecked:
-            lines.append(f"Not checked there, for lack of a value: {', '.join(self.unchecked)}.")
         if self.gain is not None:
             lines.append(f"Cost, best against present: {self.gain}")
+        if self.model is not None:
+            lines.append(str(self.model))
+        if self.why_no_model and self.best:
+            lines.append(without_a_model(self.why_no_model))
+        if self.controller:
+            lines.append(self.controller)
         for run in pending:
             lines.append(f"Run {run.number} is pending: {settings_text(run.params)}")
+        return "\n".join(lines)
+
+    @property
+    def verdict(self) -> str:
+        """The best settings, and the limits that they miss or that were not checked."""
+        lines = [self._recommendation()]
+        if self.best and self.unchecked:
+            lines.append(f"Not checked there, for lack of a value: {', '.join(self.unchecked)}.")
         return "\n".join(lines)
 
     def _recommendation(self) -> str:
         if not self.best:
             return "No run has a result yet."
         best = settings_text(self.best)
-        if not self.success:
+        if self.missed:
             missed = ", ".join(self.missed)
             return f"No settings meet every limit yet. The closest, {best}, miss {missed}."
         if self.best == self.present:
             return f"Nothing has beaten the present settings, {best}."
         return f"Best: {best}"
+
+
+def without_a_model(reason: str) -> str:
+    return f"The study takes careful steps, without a model, since {reason}."
 
 
 def improvement_of(

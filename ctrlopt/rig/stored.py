@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+from typing import Any
 
 from ctrlopt.engine.study import Study
 from ctrlopt.files.settings import validated
 from ctrlopt.methods.base import Method
 from ctrlopt.methods.careful import Careful
+from ctrlopt.methods.model_based import ModelBased
 
 from .limits import RigLimits
 from .scoring.goal import check_horizon, goal_of
@@ -39,9 +41,15 @@ def new_study(settings: RigSettings, store: PathLike) -> Study:
     goal = goal_of(settings)
     check_horizon(goal, settings.horizon)
     method: Method | str = settings.method
-    if settings.careful:
-        specs = RigLimits(goal.limits).spec_constraints
-        method = Careful(max_change=settings.max_change, margin=settings.margin, specs=specs)
+    steps: dict[str, Any] = settings.model_dump(include={"max_change", "margin"})
+    specs = RigLimits(goal.limits).spec_constraints
+    if settings.uses_model:
+        from .model.law import check_table
+
+        check_table(settings)
+        method = ModelBased(**steps, specs=specs, model_change=settings.model_change)
+    elif settings.careful:
+        method = Careful(**steps, specs=specs)
     # The budget may change, so the study alone keeps it.
     stored = settings.model_dump(exclude_none=True, exclude={"budget"})
     return Study(
@@ -49,7 +57,7 @@ def new_study(settings: RigSettings, store: PathLike) -> Study:
         x0=settings.start or None,
         budget=settings.budget,
         method=method,
-        noisy=settings.noisy,
+        noisy=settings.noisy or settings.uses_model,  # Its last run is a repeat.
         seed=settings.seed,
         store=store,
         document={_SETTINGS: stored},

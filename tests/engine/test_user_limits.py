@@ -38,7 +38,7 @@ def run(budget, f=bowl, space=SQUARE, subject_to=(disc,), **options):
 )
 def test_no_method_breaks_a_limit(options):
     result = run(10, **options)
-    assert result.nfev == 10 or result.cautious
+    assert result.nfev == 10
     assert max(map(disc, [*result.trials.codes, result.x])) <= 0
 
 

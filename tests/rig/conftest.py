@@ -4,15 +4,14 @@ import pytest
 from typer.testing import CliRunner
 
 import ctrlopt as co
-from benchmarks.rigs.oven import write_log
+from benchmarks.rigs.oven import careful_example, write_log
 from ctrlopt.cli.app import app
-from ctrlopt.rig import example
 
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "oven.toml").write_text(example())
+    (tmp_path / "oven.toml").write_text(careful_example())
     return tmp_path
 
 

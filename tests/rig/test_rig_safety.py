@@ -24,6 +24,7 @@ def test_a_peak_of_the_control_is_foreseen_too(step_log):
         return log.assign(op=20 * kc * (log.sp - log.pv))
 
     settings = {"parameters": {"kc": 1.0}, "horizon": 30, "abort": ["PeakControl < 50"]}
+    settings["method"] = "careful"
     status = co.Rig.create(store="rig.db", budget=8, repeats=0, **settings).run(experiment)
     assert status.violations == 0 and 2 < status.best["kc"] < 2.5
 

@@ -29,7 +29,7 @@ def near_start(history: History, rng: np.random.Generator, *, max_change: float)
     from_pending = clearance(candidates / lengths, history.pending / lengths)
     candidates = candidates[np.argsort(-np.minimum(from_pending, constants.SPACING), kind="stable")]
     for candidate in candidates:
-        if history.is_new(candidate):
+        if history.is_open(candidate):
             return candidate
     if history.noisy:
         return candidates[0]
@@ -60,6 +60,7 @@ def next_run(
     acquisition[near_pending] -= constants.PENDING_PENALTY
 
     risk = safety.risk(candidates)
+    risk[[not history.allows(point) for point in candidates]] = np.inf
     if not history.noisy:
         risk[from_tried < constants.SAME_RUN] = np.inf
     chosen = np.lexsort([-acquisition, risk])[0]  # By risk first.

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from ctrlopt.rig.settings import RigSettings
-from ctrlopt.tuning.metrics.base import Spec
+from ctrlopt.tuning.metrics.base import Metric, Spec
 from ctrlopt.tuning.metrics.goal import Goal
+from ctrlopt.tuning.metrics.limit import Limit
 from ctrlopt.tuning.metrics.parse import metric_named, parse_spec
 from ctrlopt.tuning.metrics.time import Custom
 from ctrlopt.tuning.metrics.transient import SETTLED_BY
@@ -24,11 +25,29 @@ def goal_of(settings: RigSettings) -> Goal:
         return Goal(None, specs, abort=aborts)
 
     goal = Goal(settings.minimize or _DEFAULT_COST, specs, abort=aborts)
+    if settings.uses_model:  # What no log shows is left to the model.
+        assert goal.cost is not None
+        cost = _DEFAULT_COST if _needs_model(goal.cost) else goal.cost
+        specs = [spec for spec in specs if not _needs_model(spec.metric)]
+        aborts = [spec for spec in aborts if not _needs_model(spec.metric)]
+        goal = Goal(cost, specs, abort=aborts)
     goal.refuse_model_metrics()
     if settings.max_ringing == 1:  # That switches the limit off.
         return goal
     ringing_limit = Custom(ringing, goal.scenarios[0], name=RINGING) <= settings.max_ringing
     return Goal(goal.cost, specs, abort=[*aborts, ringing_limit])
+
+
+def unlogged_limits(settings: RigSettings) -> list[Limit]:
+    """The limits that `goal_of` leaves out, since only a model can check them."""
+    if not settings.uses_model:
+        return []
+    limits = Goal(None, settings.subject_to, abort=settings.abort).limits
+    return [limit for limit in limits if _needs_model(limit.spec.metric)]
+
+
+def _needs_model(metric: Metric) -> bool:
+    return any(leaf.needs_model for leaf in metric.leaves())
 
 
 def check_horizon(goal: Goal, horizon: float | None) -> None:

@@ -1,7 +1,5 @@
 """How close a logged loop is to instability, without a model."""
 
-from itertools import accumulate
-
 import numpy as np
 
 from ctrlopt.tuning.response import Response
@@ -67,11 +65,15 @@ def _swing_ratio(signal: np.ndarray, size: float, harmless_share: float) -> floa
 
 def _through_backlash(signal: np.ndarray, play: float) -> np.ndarray:
     """The signal as a part follows it that is this loose either way: without its smaller swings."""
-
-    def follow(position: float, value: float) -> float:
-        return min(max(position, value - play), value + play)
-
-    return np.array(list(accumulate(signal.tolist(), follow)))
+    position = float(signal[0])
+    positions = []
+    for lowest, highest in zip((signal - play).tolist(), (signal + play).tolist(), strict=True):
+        if position < lowest:
+            position = lowest
+        elif position > highest:
+            position = highest
+        positions.append(position)
+    return np.array(positions)
 
 
 def _is_switched(control: np.ndarray) -> bool:

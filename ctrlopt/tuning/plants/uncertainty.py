@@ -70,15 +70,15 @@ class Uncertainty:
         data = self.to_data()
         rows = data.pop("plausible")
         lines = ["[plant.uncertainty]"]
-        lines += [f"{key} = {_toml(value)}" for key, value in data.items() if value is not None]
+        lines += [f"{key} = {toml_value(each)}" for key, each in data.items() if each is not None]
         lines.append("# Each plausible plant: its delay, 2 coefficients of num and 4 of den.")
-        lines += ["plausible = [", *(f"  {_toml(row)}," for row in rows), "]"]
+        lines += ["plausible = [", *(f"  {toml_value(row)}," for row in rows), "]"]
         return "\n".join(lines) + "\n"
 
 
-def _toml(value: Any) -> str:
+def toml_value(value: Any) -> str:
     if isinstance(value, Mapping):
-        return "{ " + ", ".join(f"{key} = {_toml(each)}" for key, each in value.items()) + " }"
+        return "{ " + ", ".join(f"{key} = {toml_value(each)}" for key, each in value.items()) + " }"
     if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_toml, value))}]"
+        return f"[{', '.join(map(toml_value, value))}]"
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(float(value))

@@ -1,0 +1,46 @@
+"""The constants of the model-based method. Distances are in steps of the longest length."""
+
+# Back-offs, in standard deviations. Settings are designed with more than they are later accepted
+# with, so that the next fit does not reject them by a hair. A run checks what it shows, but only
+# the model vouches for the rest.
+DESIGN_BACK_OFF = {"shown": 1.1, "unseen": 1.6}
+ACCEPTED_BACK_OFF = {"shown": 0.25, "unseen": 0.9}
+
+# The discrepancy changes over this distance, and its size is known to this many e-folds.
+DISCREPANCY_LENGTH = 0.8
+DISCREPANCY_SPREAD = 0.7
+# Only this many settings are compared with all plausible plants, so that an ask's time levels off.
+COMPARED_SETTINGS = 6
+# A model whose error in the logarithm of the cost exceeds this does not explain the runs.
+LARGEST_COST_ERROR = 0.25
+# Steps shrink in proportion once that error exceeds this.
+TOLERATED_COST_ERROR = 0.08
+
+# A violation of one unit weighs as much as this many e-folds of the cost.
+PENALTY = 10.0
+# What the local search sees of a quantity that is infinite.
+UNSTABLE = 10.0
+# Points that screen the trust region for each parameter, before the local search.
+SCREENED_PER_PARAMETER = 8
+# The back-offs depend on the settings, so the local search is repeated with those at its result.
+ROUNDS = 2
+ITERATIONS = 10
+# The local search ends at this change of the cost's logarithm.
+TOLERANCE = 1e-3
+# Its differences are long enough to be clear of a simulation's own error.
+DIFFERENCE = 0.01
+
+# A step that is not safe is cut to each of these shares in turn.
+STEP_SHARES = (1.0, 0.8, 0.6, 0.4, 0.2)
+# The abort limits must also hold if the gain is higher by this share for each step from the
+# nearest run. A gentler run does not show what a nonlinear plant does when it is driven harder.
+STRESS = 0.25
+# Settings must be this many times as far from a run that went wrong as from the best.
+FROM_BAD_RUNS = 2.0
+
+# A run is worth making if it is expected to lower the cost by this share. After the first few runs
+# the share grows with each, so that noise cannot keep a study going.
+WORTHWHILE_GAIN = 0.02
+PATIENT_RUNS = 3
+# Settings that a repeat has confirmed stay the best unless others are cheaper by this share.
+CONFIRMED_BONUS = 0.03

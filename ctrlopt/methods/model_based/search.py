@@ -1,0 +1,155 @@
+"""The next settings: the corrected model's optimum within a step, as far as that is safe.
+
+The typical plant is optimised, with its values shifted to those of the whole belief at the last
+result. This is modifier adaptation, with the slopes of the modifiers from the discrepancy.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+from scipy.optimize import minimize
+
+from . import constants
+from .belief import Belief
+
+# The screening points are the same in every search, so that a proposal needs no generator.
+_SCREENING_SEED = 0
+
+
+@dataclass(frozen=True)
+class Guidance:
+    """A belief that explains the runs, and the step that follows from it.
+
+    Attributes:
+        margin: The back-off from the abort limits, in standard deviations.
+    """
+
+    belief: Belief
+    margin: float
+
+    @cached_property
+    def next_point(self) -> np.ndarray | None:
+        """The best run's own point if no other is worth a run, and None if no step is safe."""
+        return _next_point(self.belief, self.margin)
+
+    @property
+    def has_converged(self) -> bool:
+        return self.next_point is not None and np.array_equal(self.next_point, self.belief.best)
+
+
+def _next_point(belief: Belief, margin: float) -> np.ndarray | None:
+    best = belief.best
+    anchor = belief.anchor
+    target = _optimum(belief)
+    if not _is_worthwhile(belief, target):
+        return best
+    space = belief.history.space
+    for share in constants.STEP_SHARES:
+        point = space.snap((anchor + share * (target - anchor))[None])[0]
+        if belief.history.is_new(point) and _is_safe(belief, point, margin):
+            return point
+    # Careful steps are shorter than any of these, so they need far more to gain.
+    return None if _is_worthwhile(belief, target, constants.STEP_SHARES[-1]) else best
+
+
+def _is_worthwhile(belief: Belief, target: np.ndarray, share: float = 1.0) -> bool:
+    """Whether to make a run that goes this share of the way to the target."""
+    if not belief.history.is_new(target):
+        return False
+    now = belief.accepted(belief.best)
+    then = belief.accepted(target)
+    if (now > belief.limits).any() and not (then > belief.limits).any():
+        return True
+    impatience = max(belief.history.spent - constants.PATIENT_RUNS, 1)
+    return share * (belief.merit(now) - belief.merit(then)) > impatience * constants.WORTHWHILE_GAIN
+
+
+def _is_safe(belief: Belief, point: np.ndarray, margin: float) -> bool:
+    """Whether no abort limit is at more risk than it is at the anchor, which kept them all."""
+    from_anchor = belief.distance(point, belief.anchor[None])
+    if belief.distance(point, belief.bad_points) < constants.FROM_BAD_RUNS * from_anchor:
+        return False
+    outlook = belief.outlook(point)
+    at_anchor = belief.outlook(belief.anchor)
+    if at_anchor.is_stable and not outlook.is_stable:
+        return False
+    twin = belief.twin
+    stress = 1 + constants.STRESS * belief.distance(point, belief.good_points)
+    correction = belief.central(point) - twin.central(point)
+    highest = np.maximum(outlook.bound(margin), twin.stressed(point, stress) + correction)
+    allowed = np.maximum(belief.limits, at_anchor.bound(margin))
+    is_abort = [quantity.is_abort for quantity in twin.quantities]
+    return bool(np.isfinite(highest[0]) and (highest <= allowed)[is_abort].all())
+
+
+def _optimum(belief: Belief) -> np.ndarray:
+    """The valid point of least merit within the trust region around the anchor."""
+    anchor = belief.anchor
+    tolerated = constants.TOLERATED_COST_ERROR
+    radius = belief.step * tolerated / max(belief.cost_error, tolerated)
+    low = np.maximum(anchor - radius, 0)
+    high = np.minimum(anchor + radius, 1)
+    count = constants.SCREENED_PER_PARAMETER * len(anchor)
+    rng = np.random.default_rng(_SCREENING_SEED)
+    starts = [anchor, *rng.uniform(low, high, (count, len(anchor)))]
+    found = [anchor]
+    for _ in range(constants.ROUNDS):
+        model = _ShiftedModel(belief, found[-1])
+        point = model.local_optimum(min(starts, key=model.merit), low, high)
+        found.append(model.rounded(point))
+        starts = [found[-1]]
+    return min(found[1:], key=lambda point: belief.merit(belief.accepted(point)))
+
+
+class _ShiftedModel:
+    """The typical plant's values, shifted to equal the design values at one point."""
+
+    def __init__(self, belief: Belief, point: np.ndarray) -> None:
+        self._belief = belief
+        with np.errstate(invalid="ignore"):
+            shift = belief.designed(point) - belief.central(point)
+        # Where many plants are unstable, each limit is backed off by half.
+        self._shift = np.where(np.isfinite(shift), shift, belief.scales / 2)
+
+    def values(self, point: np.ndarray) -> np.ndarray:
+        return self._belief.central(point) + self._shift
+
+    def merit(self, point: np.ndarray) -> float:
+        return self._belief.merit(self.values(point))
+
+    def rounded(self, point: np.ndarray) -> np.ndarray:
+        """The nearest valid point, or a better neighbour of it."""
+        space = self._belief.history.space
+        nearest = space.snap(point[None])[0]
+        return min([nearest, *space.neighbours(nearest)], key=self.merit)
+
+    def local_optimum(self, start: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """The best point that SLSQP visits, in steps from the start and between the bounds."""
+        belief = self._belief
+        visited = [start]
+
+        @cache
+        def cost_and_slacks(*move: float) -> np.ndarray:
+            visited.append(np.clip(start + belief.step * move, low, high))
+            values = self.values(visited[-1])
+            if not np.isfinite(values).all():
+                slacks = np.full(len(belief.excesses(values)), -constants.UNSTABLE)
+                return np.append(self.values(start)[0] + constants.UNSTABLE, slacks)
+            return np.append(values[0], -np.arcsinh(belief.excesses(values)))
+
+        minimize(
+            lambda move: cost_and_slacks(*move)[0],
+            np.zeros(len(start)),
+            method="SLSQP",
+            bounds=np.column_stack([low - start, high - start]) / belief.step[:, None],
+            constraints={"type": "ineq", "fun": lambda move: cost_and_slacks(*move)[1:]},
+            options={
+                "maxiter": constants.ITERATIONS,
+                "ftol": constants.TOLERANCE,
+                "eps": constants.DIFFERENCE,
+            },
+        )
+        return min(visited, key=self.merit)

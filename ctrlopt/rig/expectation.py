@@ -1,0 +1,131 @@
+"""What a model expects of a run and says of the best settings, as figures and in words."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ctrlopt.core.formatting import format_number, significant
+
+# No prediction is good to more digits.
+_DIGITS = 3
+# An expected response is printed at these shares of the time in which it settles,
+_SHOWN_SHARES = np.linspace(0.125, 1, 8)
+# that is, comes to stay within this share of its range of its last value.
+_SETTLED = 0.02
+_EXTRAS = {
+    "backlash": "backlash {}",
+    "rate_limit": "rate limit {} per second",
+    "curvature": "gain that changes by {} of its mean towards each end of the output's range",
+    "gain_spread": "gain that scatters by {} from run to run",
+}
+_SHARES = ("curvature", "gain_spread")
+
+
+class Interval(NamedTuple):
+    """A value with its 95 % interval."""
+
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        value, low, high = (format_number(each, _DIGITS) for each in self)
+        return f"{value} ({low} to {high})"
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """What the log of a run should show. The fields' names are part of the file format.
+
+    Attributes:
+        values: "cost", and the values that have a limit.
+        t, response: Seconds from the step, and the change of the measurement.
+        low, high: The 95 % interval of that change, without the sensor's noise.
+    """
+
+    values: dict[str, Interval]
+    t: list[float]
+    response: list[float]
+    low: list[float]
+    high: list[float]
+
+    def to_stored(self) -> dict[str, Any]:
+        values = {name: list(interval) for name, interval in self.values.items()}
+        return {"values": values, "curves": np.array([self.t, self.response, self.low, self.high])}
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Expectation:
+        values = {name: Interval(*numbers) for name, numbers in stored["values"].items()}
+        return cls(values, *stored["curves"].tolist())
+
+    def __str__(self) -> str:
+        values = ", ".join(f"{name} {interval}" for name, interval in self.values.items())
+        response = np.array(self.response)
+        is_moving = np.abs(response - response[-1]) > _SETTLED * np.ptp(response)
+        end = self.t[min(len(self.t) - int(is_moving[::-1].argmax()), len(self.t) - 1)]
+        times = [significant(share * end, 2) for share in _SHOWN_SHARES]
+        rows = {
+            "seconds after the step": times,
+            "measurement's change": np.interp(times, self.t, response),
+        }
+        lines = [f"Expect {values}."]
+        for label, numbers in rows.items():
+            cells = "".join(f" {format_number(each, _DIGITS):>6}" for each in numbers)
+            lines.append(f"  {label:22}{cells}")
+        return "\n".join(lines)
+
+    def compared_with(self, measured: Mapping[str, float]) -> str:
+        """How a run with these values, among them its "cost", went."""
+        verdicts = {}
+        for name, interval in self.values.items():
+            if measured.get(name, interval.value) > interval.high:
+                verdicts[name] = f"{name} was above the expected {interval}"
+            elif measured.get(name, interval.value) < interval.low:
+                verdicts[name] = f"{name} was below the expected {interval}"
+        if verdicts:
+            return f"Not as the model expected: {'; '.join(verdicts.values())}."
+        values = ", ".join(f"{name} {interval}" for name, interval in self.values.items())
+        return f"As the model expected: {values}."
+
+
+@dataclass(frozen=True)
+class ModelStatus:
+    """The model of the plant, and what it says of the best settings.
+
+    Attributes:
+        formula, extras: The transfer function in seconds, and what the plant has beyond it.
+        margins: Ms, GainMargin and PhaseMargin, at the highest gain that the step passes through.
+        defaults: The limits that were added to the study's own.
+        excused: Specs that each log of these settings missed, by no more than its noise explains.
+        unstable: The share of the plausible plants with which the loop is unstable.
+    """
+
+    formula: str
+    extras: dict[str, float]
+    margins: dict[str, Interval]
+    defaults: list[str]
+    excused: list[str]
+    unstable: float
+
+    def __str__(self) -> str:
+        margins = ", ".join(f"{name} {interval}" for name, interval in self.margins.items())
+        lines = [f"Margins, with 95 % intervals: {margins}."]
+        if self.unstable:
+            lines.append(f"The loop is unstable with {self.unstable:.0%} of the plausible plants.")
+        if self.excused:
+            lines.append(
+                f"The logs there miss {', '.join(self.excused)}, which the model puts down to "
+                "noise and drift."
+            )
+        if self.defaults:
+            lines.append(f"Limits by default: {', '.join(self.defaults)}.")
+        extras = [
+            _EXTRAS[name].format(f"{abs(size):.0%}" if name in _SHARES else format_number(size, 2))
+            for name, size in self.extras.items()
+        ]
+        lines.append(f"Model: {', with '.join([self.formula, *extras])}.")
+        return "\n".join(lines)

@@ -1,0 +1,153 @@
+"""The belief of the model-based method, in the engineer's terms."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ctrlopt.identify.ensemble import interval
+from ctrlopt.methods.estimate import Estimate
+from ctrlopt.methods.model_based.search import Guidance
+from ctrlopt.rig.expectation import Expectation, Interval, ModelStatus
+from ctrlopt.rig.improvement import Improvement
+from ctrlopt.rig.limits import limit_label, measure_name
+from ctrlopt.rig.runs import RigRun
+from ctrlopt.rig.scoring.judge import Judge
+from ctrlopt.rig.scoring.ringing import RINGING
+from ctrlopt.tuning.metrics.frequency import GainMargin, Ms, PhaseMargin
+
+from .twin import LOGGED_COST, RigTwin
+
+# A two-sided 95 % interval reaches this many standard deviations.
+_REACH = 1.96
+_MARGINS = (Ms(), GainMargin(), PhaseMargin())
+# Enough for a smooth line, since an expected response has no noise.
+_EXPECTED_SAMPLES = 200
+
+
+class Adviser:
+    """Reads a `Guidance` that rests on a rig's twin."""
+
+    def __init__(self, guidance: Guidance, twin: RigTwin, judge: Judge) -> None:
+        self.guidance = guidance
+        self._belief = guidance.belief
+        self._history = guidance.belief.history
+        self._twin = twin
+        self._judge = judge
+
+    @cached_property
+    def constraints(self) -> dict[str, float]:
+        """Each limit on the model at the best settings, by its name, and met at <= 0."""
+        values = self._twin.signs * self._belief.accepted(self._belief.best)
+        pairs = zip(self._twin.goal.limits, values[1:LOGGED_COST], strict=True)
+        return {limit.name: limit.spec.excess_of(value) for limit, value in pairs}
+
+    @property
+    def missed(self) -> list[str]:
+        """The limits that the best settings are not sure to meet."""
+        limits = self._twin.goal.limits
+        return [limit_label(limit) for limit in limits if not self.constraints[limit.name] <= 0]
+
+    def estimate(self) -> Estimate:
+        """The best settings, with the mean of their logged costs."""
+        best = self._belief.best
+        costs = self._history.costs[self._rows_at(best)]
+        owners = map(self._judge.limits.owner, self._history.constraint_names)
+        constraints = [self.constraints[limit.name] if limit else 0.0 for limit in owners]
+        stderr = self._scatter(best)[LOGGED_COST] / math.sqrt(len(costs))
+        return Estimate(best, float(costs.mean()), float(stderr), np.array(constraints))
+
+    def improvement(
+        self, measured: Improvement, present: dict[str, Any], *, is_fresh: bool
+    ) -> Improvement:
+        """The measured one, with an interval from the model unless repeats have given one."""
+        point = self._point_of(present)
+        if math.isfinite(measured.stderr) or not self._belief.outlook(point).is_stable:
+            return measured
+        scatters = [self._scatter(each)[LOGGED_COST] for each in (point, self._belief.best)]
+        return measured.with_scatter(*scatters, is_fresh=is_fresh)
+
+    def status(self, runs: list[RigRun]) -> ModelStatus:
+        """The model, and what it says of the best settings. `runs` are those made with them."""
+        best = self._belief.best
+        loops = self._twin.loops(best)
+        margins = {}
+        for metric in _MARGINS:
+            values = np.array([metric.value(loop) for loop in loops if loop.frequency.stable])
+            if len(values):
+                low, high = interval(values).tolist()
+                middle = float(np.quantile(values, 0.5, method="nearest"))
+                margins[measure_name(metric)] = Interval(middle, low, high)
+        always_missed = [set(run.missed) for run in runs]
+        fit = self._twin.typical.test.fit
+        return ModelStatus(
+            formula=fit.formula,
+            extras=fit.extras,
+            margins=margins,
+            defaults=[limit_label(each) for each in self._twin.goal.limits if each.spec.origin],
+            excused=sorted(set.intersection(*always_missed) - set(self.missed)) if runs else [],
+            unstable=sum(not loop.frequency.stable for loop in loops) / len(loops),
+        )
+
+    def expectation(self, params: dict[str, Any] | None) -> Expectation | None:
+        """What a log of these settings, by default the next ones, should show."""
+        point = self.guidance.next_point if params is None else self._point_of(params)
+        if point is None or not self._belief.outlook(point).is_stable:
+            return None
+        outlook = self._belief.outlook(point)
+        bias, noise = self._disturbance(self._belief.best)
+        middle = outlook.expected
+        ends = [
+            middle + bias + side * np.hypot(outlook.bound(side * _REACH) - middle, _REACH * noise)
+            for side in (-1, 1)
+        ]
+        rows = (self._twin.signs * np.array([middle + bias, *ends])).T
+        logged = self._judge.limits.measures
+        values = {"cost": _as_interval(rows[LOGGED_COST])}
+        for limit, row in zip(self._twin.goal.limits, rows[1:LOGGED_COST], strict=True):
+            name = measure_name(limit.spec.metric)
+            if name in logged and name != RINGING:
+                values[name] = _as_interval(row)
+        return Expectation(values, *self._expected_response(point))
+
+    def _expected_response(self, point: np.ndarray) -> tuple[list[float], ...]:
+        """The times, and the median and the extremes of the plausible measurements."""
+        responses = [
+            loop.responses(self._judge.goal.scenarios[0])[0] for loop in self._twin.loops(point)
+        ]
+        t = np.linspace(0, responses[0].t[-1], _EXPECTED_SAMPLES + 1)
+        curves = np.array([np.interp(t, response.t, response.y) for response in responses])
+        return t.tolist(), np.median(curves, axis=0).tolist(), *interval(curves).tolist()
+
+    def _scatter(self, point: np.ndarray) -> np.ndarray:
+        """Each quantity's standard deviation from run to run, at settings that were run."""
+        plausible = self._twin.plausible(point)
+        stable = plausible[np.isfinite(plausible).all(axis=1)]
+        spread = stable.std(axis=0) if len(stable) else np.full(plausible.shape[1], np.nan)
+        return np.hypot(spread, self._disturbance(point)[1])
+
+    def _disturbance(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What noise and drift added to each quantity in the runs there, and their scatter."""
+        numbers = self._history.numbers[self._rows_at(point)].tolist()
+        seen = [each for number in numbers if (each := self._twin.observed(number, point))]
+        if not seen:
+            nothing = np.zeros(len(self._twin.quantities))
+            return nothing, nothing
+        return np.mean([each.bias for each in seen], 0), np.mean([each.noise for each in seen], 0)
+
+    def _rows_at(self, point: np.ndarray) -> np.ndarray:
+        return (self._history.points == point).all(axis=1)
+
+    def _point_of(self, params: dict[str, Any]) -> np.ndarray:
+        space = self._history.space
+        return space.to_unit(space.codes(params)[None])[0]
+
+
+def _as_interval(row: np.ndarray) -> Interval:
+    """From the middle and the two ends. A value that is not negative has no negative end."""
+    middle, *ends = row.tolist()
+    least = 0.0 if middle >= 0 else -math.inf
+    return Interval(middle, max(min(ends), least), max(ends))

@@ -1,0 +1,108 @@
+"""Whole studies on a model, judged by a simulated rig that shares no code with it."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+import ctrlopt as co
+from benchmarks.rigs.optima import recorded_optima
+from benchmarks.rigs.scoring import is_good
+from benchmarks.rigs.sets import RIGS
+from benchmarks.rigs.studies import model_settings
+from ctrlopt.tuning.specfile import read_spec
+
+RIG = RIGS["oven"]
+
+
+def experiment(rng):
+    return lambda **gains: RIG.log(gains, rng)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "oven.db"
+    rig = co.Rig.create(store=path, **model_settings(RIG))
+    return path, rig.run(experiment(np.random.default_rng(0)))
+
+
+@pytest.fixture
+def copy(finished):
+    return co.Rig.open(shutil.copy(finished[0], "copy.db"))
+
+
+def test_it_stops_by_itself_on_a_run_that_confirms_good_advice(finished):
+    _, status = finished
+    assert status.finished and status.success and status.left == 0
+    assert len(status.runs) <= 5
+    assert (status.runs[-1].purpose, status.runs[-1].params) == ("confirm", status.best)
+    assert is_good(RIG, status.best, recorded_optima()["oven"])
+
+
+def test_its_intervals_hold_the_truth(finished):
+    _, status = finished
+    truth = RIG.truth(status.best)
+    ms = status.model.margins["Ms"]
+    assert ms.low < truth.ms < ms.high < 1.15 * ms.low
+    gain = status.gain
+    assert gain.confirmed
+    assert gain.low < RIG.truth(RIG.present).iae - truth.iae < gain.high < 1.5 * gain.low
+    last = status.runs[-1]
+    assert last.expected.values["cost"].low < truth.iae < last.expected.values["cost"].high
+    assert last.expected.response[-1] == pytest.approx(RIG.step, rel=0.02)
+
+
+def test_a_finished_study_shows_and_hands_on_its_model(copy, cli, finished):
+    with pytest.raises(co.StudyFinished, match="confirmed"):
+        copy.ask()
+    result = copy.result()
+    assert (result.status, result.params) == ("converged", finished[1].best)
+    assert result.constraints["Ms() <= 1.8"] < 0
+    assert copy.plant().static_gain.item() == pytest.approx(0.6, rel=0.05)
+    assert cli("export", "copy.db", "--model", "model.toml").exit_code == 0
+    spec = read_spec("model.toml")
+    assert spec.current_gains() == finished[1].best
+    assert spec.arguments()["plant"][0].uncertainty is not None
+
+
+def test_after_undo_it_asks_and_expects_as_it_did_unbroken(copy, cli, finished):
+    *_, last = finished[1].runs
+    copy.undo()
+    assert copy.status().left > 0
+    copy.skip()
+    assert "Expect cost" in cli("ask", "copy.db").output
+    again = copy.ask()
+    assert (again.params, again.expected) == (last.params, last.expected)
+
+
+def test_gains_that_were_never_applied_are_refused_and_a_surprise_is_named(copy):
+    rng = np.random.default_rng(1)
+    asked = copy.ask(confirm=True)
+    other = next(run.params for run in copy.runs() if run.params != asked.params)
+    with pytest.raises(ValueError, match="were never applied"):
+        copy.tell(RIG.log(other, rng))
+    assert copy.ask().number == asked.number
+    assert "cost was above" in asked.expected.compared_with(
+        {"cost": 2 * RIG.truth(RIG.present).iae}
+    )
+
+
+def test_without_the_controllers_output_it_steps_carefully_and_vouches_for_no_margin():
+    rig = co.Rig.create(store="blind.db", **model_settings(RIG))
+    log = RIG.log(rig.ask().params, np.random.default_rng(0))
+    assert "careful steps" in repr(rig.tell(log.drop(columns="control")))
+    status = rig.status()
+    assert (status.success, status.unchecked, status.model) == (False, ["Ms"], None)
+    assert not rig.result().success
+    ratios = [value / RIG.present[name] for name, value in rig.ask().params.items()]
+    assert 1 / 1.5 <= min(ratios) <= max(ratios) <= 1.5
+
+
+def test_without_a_table_it_has_the_defaults_of_tune():
+    rig = co.Rig.create(
+        store="plain.db", parameters=RIG.present, horizon=RIG.horizon, abort=["Overshoot < 25"]
+    )
+    rig.tell(RIG.log(rig.ask().params, np.random.default_rng(0)))
+    assert "Ms <= 1.6" in rig.status().model.defaults
+    truth = RIG.truth(rig.ask().params)
+    assert truth.ms < 1.6 and truth.iae < 0.5 * RIG.truth(RIG.present).iae
