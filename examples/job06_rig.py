@@ -1,4 +1,4 @@
-"""Tune an oven with no model, in 24 runs, from the logs of its controller.
+"""Tune an oven in a few runs, from the logs of its controller.
 
 `run_the_oven` stands for the real thing: type in the gains, step the set-point, export the log.
 """
@@ -40,9 +40,9 @@ rig = co.Rig.create(
         "kc": {"present": 3, "resolution": 0.1},
         "ti": {"present": 200, "resolution": 1},
     },
+    controller={"type": "PI", "limits": [0, 100]},
     horizon=600,
-    minimize="IAE",
-    subject_to=["Overshoot < 2", "SettlingTime < 250"],
+    subject_to=["Overshoot < 2", "SettlingTime < 250", "Ms <= 1.8"],
     abort=["Overshoot < 15"],
     budget=24,
 )

@@ -7,7 +7,7 @@ from .table import print_race
 
 def main() -> None:
     parser = rig_parser(__doc__)
-    parser.add_argument("--method", choices=SETTINGS, default="careful")
+    parser.add_argument("--method", choices=SETTINGS, default="model")
     options = parser.parse_args()
     print_race(chosen_rigs(options.rigs), options.method, range(options.seeds))
 

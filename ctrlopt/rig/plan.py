@@ -10,6 +10,7 @@ from ctrlopt.engine.study import Study
 
 from .notes import Purpose
 from .runs import RigRun, RunState
+from .scoring.ringing import RINGING
 from .settings import RigSettings
 
 # There is at most one closing repeat of the best for this many runs of the budget, so that with
@@ -93,7 +94,7 @@ class Planner:
             return NextRun(Purpose.BASELINE, self._present)
         if self._model is not None and not confirm:
             if left <= 1 or self._model.has_converged:
-                return NextRun(Purpose.CONFIRM, self._study.result().params, closes=True)
+                return self._closing_run()
             return NextRun(Purpose.SEARCH)
         if confirm or left <= self._closing_runs():
             result = self._study.result()
@@ -102,13 +103,29 @@ class Planner:
                 return self._repeat(result.params)._replace(closes=has_finished)
         return NextRun(Purpose.SEARCH)
 
+    def _closing_run(self) -> NextRun:
+        """A repeat of the best settings, unless even those have broken an abort limit."""
+        best = self._study.result().params
+        if any(run.broken for run in self._runs if run.params == best):
+            raise ValueError(
+                "Every run has broken an abort limit, and the model knows no better settings. "
+                "Tell a run of gentler settings of your own as applied, or create a study with "
+                "wider abort limits."
+            )
+        return NextRun(Purpose.CONFIRM, best, closes=True)
+
     def _needs_baseline(self) -> bool:
         """A study starts with the present settings. A careful one needs a run that went well."""
         if not self._present:
             return False
         if self._settings.careful:
-            return not any(run.done and not run.broken for run in self._own_runs)
+            return not any(map(self._gives_footing, self._own_runs))
         return not self._own_runs
+
+    def _gives_footing(self, run: RigRun) -> bool:
+        """A model shows the way out of ringing. A broken limit of the user's own needs a look."""
+        only_rings = all(label.startswith(f"{RINGING} ") for label in run.broken)
+        return run.done and (not run.broken or (only_rings and self._model is not None))
 
     def _check_present_settings(self) -> None:
         attempts = [run for run in self._own_runs if run.params == self._present]

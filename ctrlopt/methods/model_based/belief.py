@@ -74,6 +74,8 @@ class Belief:
         self._centrals: dict[bytes, np.ndarray] = {}
 
         broke = (history.constraints[:, is_abort] > 0).any(axis=1)
+        if broke.all():  # Then the way out starts from one of them.
+            broke[:] = False
         self.bad_points = np.vstack([history.failed, history.points[broke]])
         compared = self._compared_points()
         is_good = ~_is_among(compared, history.points[broke])

@@ -87,10 +87,12 @@ class Guide:
         if gain is not None:
             is_fresh = any(run.purpose is Purpose.CONFIRM for run in at_best)
             gain = self.adviser.improvement(gain, status.present, is_fresh=is_fresh)
+        broken = [label for run in at_best for label in run.broken]
+        missed = list(dict.fromkeys([*self.adviser.missed, *broken]))
         return replace(
             status,
-            success=not self.adviser.missed,
-            missed=self.adviser.missed,
+            success=not missed,
+            missed=missed,
             gain=gain,
             model=self.adviser.status(at_best),
         )
