@@ -89,8 +89,8 @@ def importances(problem, runs, count):
     """Table 3, from the best Kriging run at the largest budget."""
     kriging = runs[runs.method == "kriging"]
     best = kriging.sort_values(["budget", "cost"], ascending=[False, True]).iloc[0]
-    found = best["result"].importance(transform="none")
-    table = found.table[["forest", "theta", "sobol"]]
+    found = best["result"].importance(transform="none", evaluations=0)
+    table = found.paper()[["forest", "theta"]].assign(sobol=found.table["sobol"])
     table = table.assign(truth=true_sobol(problem, count), **TABLE_3)
     print(f"\nImportance from {best.budget:,} evaluations by Kriging. {found.verdict}")
     print(table.round(3).to_string())

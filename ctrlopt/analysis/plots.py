@@ -55,25 +55,31 @@ def convergence(result: Result, ax: Axes | None = None) -> Axes:
 def importance(source: Result | Importance, ax: Axes | None = None, *, top: int = MAX_BARS) -> Axes:
     """The total Sobol index and the permutation importance, with their standard errors."""
     analysis = _analysis_of(source)
-    return draw_bars(analysis.table.loc[analysis.ranking], analysis.reliable, ax, top)
+    return draw_bars(
+        analysis.table.loc[analysis.ranking], analysis.reliable, analysis.scope, ax, top
+    )
 
 
 def slice(source: Result | Importance, name: str | None = None, ax: Axes | None = None) -> Axes:
     """The surrogate along one parameter, by default the first in rank, through the best point.
 
-    The blue band is the standard error. The green one is the acceptable range.
+    The blue band is the standard error. The green one is the acceptable range. Grey ground is
+    unexplored, or fails.
     """
     analysis = _analysis_of(source)
     if analysis.surface is None:
         return draw_placeholder(ax)
     [name] = _names_or_leading(analysis, [name])
-    return draw_profile(analysis.surface, name, analysis.ranges.loc[name], ax)
+    return draw_profile(analysis.surface, name, analysis.ranges.loc[name], ax, titled=True)
 
 
 def contour(
     source: Result | Importance, x: str | None = None, y: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """The surrogate over two parameters, the others at their best, with the trials projected."""
+    """The surrogate over two parameters, the others at their best, with the trials projected.
+
+    No surface is drawn where trials fail, or where none was near.
+    """
     analysis = _analysis_of(source)
     if analysis.surface is None:
         return draw_placeholder(ax)

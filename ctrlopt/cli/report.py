@@ -87,6 +87,7 @@ def _print_as_json(page: Path, result: Result, importance: Importance) -> None:
             "importance": {
                 "verdict": importance.verdict,
                 "reliable": importance.reliable,
+                "scope": importance.scope,
                 "surrogate": importance.surrogate,
                 "r2": importance.r2,
                 "transform": importance.transform.name,

@@ -40,6 +40,8 @@ class Problem:
         stochastic: The objective takes a `numpy.random.Generator` as its second argument. Each
             trial gets its own, from the study's seed, and the study is noisy.
         describe: Takes the best x and returns the domain's sections for summary and report.
+        cheap: An evaluation takes milliseconds and does no harm, so `Result.importance` may make
+            some hundreds unasked.
     """
 
     def __init__(
@@ -52,6 +54,7 @@ class Problem:
         x0: Any = None,
         stochastic: bool = False,
         describe: Callable[[np.ndarray], Sequence[Section]] | None = None,
+        cheap: bool = False,
     ) -> None:
         self.space = Space.of(space)
         arguments = ["x", "rng"] if stochastic else ["x"]
@@ -64,6 +67,7 @@ class Problem:
         self.x0 = x0
         self.stochastic = stochastic
         self.describe = describe
+        self.cheap = cheap
 
     def __call__(self, x: Any, rng: np.random.Generator | None = None) -> float | Outcome:
         """Evaluate one point: of shape (d,), or by name."""

@@ -15,6 +15,7 @@ from ctrlopt.core.space import Space, SpaceLike
 from ctrlopt.parallel import Done, Pool, PoolBroken
 
 from .objective import Errors, Objective
+from .origin import outcome_of
 from .progress import ProgressBar
 from .result import Result
 from .status import RunStopped, Status, Stop
@@ -175,7 +176,7 @@ class Driver:
         self._raise_if_hopeless(last=False)
         if len(started) < len(points) or not finished.keys() >= set(started):
             raise _PlanStopped(stop)
-        return [_outcome(finished[trial]) for trial in started]
+        return [outcome_of(finished[trial]) for trial in started]
 
     def _follow(self, plan: Callable[[Driver], object]) -> None:
         self._in_plan = True
@@ -299,13 +300,13 @@ class Driver:
         pending = [str(trial.number) for trial in self.study.pending]
         if pending:
             message += f" Trials still pending: {', '.join(pending[:_PENDING_LISTED])}."
-        return self.study.result(message, status=self._latest_stop.status)
+        return self.study.result(message, status=self._latest_stop.status).run_in(self._pool)
 
     def _interrupted_result(self) -> Result:
         stop = Stop.of(Status.INTERRUPTED)
         advice = " The same call continues the run." if self.study.is_stored else ""
         logger.warning("Interrupted. All finished evaluations are kept.%s", advice)
-        return self.study.result(stop.message + advice, status=stop.status)
+        return self.study.result(stop.message + advice, status=stop.status).run_in(self._pool)
 
     def _attach_result(self, error: Any) -> None:
         """An error in a callback or on the disk must not take costly results with it."""
@@ -314,8 +315,3 @@ class Driver:
             if self.study.successes and not hasattr(error, "result"):
                 error.result = self.study.result(stop.message, status=stop.status)
                 error.add_note("The trials so far are in this exception's `result` attribute.")
-
-
-def _outcome(done: Done) -> Outcome | None:
-    failed = done.error is not None or done.value.fault
-    return None if failed else done.value

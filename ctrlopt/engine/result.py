@@ -16,9 +16,10 @@ from ctrlopt.core.formatting import format_count, format_number, format_with_err
 from ctrlopt.core.history import History
 from ctrlopt.core.problem import Problem, Section
 from ctrlopt.core.space import Space
-from ctrlopt.methods.base import Method
 from ctrlopt.methods.estimate import Estimate
+from ctrlopt.parallel import Pool
 
+from .origin import Origin, StudyLike
 from .status import Status, Stop
 from .tables import VALUE_DIGITS, constraint_table, history_table, parameter_table
 from .trials import State, Trials
@@ -70,6 +71,7 @@ class Result:
         trial: The number of the best trial; None for an estimate.
         trials: Every trial, as arrays. `history` has the same as a table.
         cautious: Whether an untried point might do harm, so that no analysis may advise one.
+        origin: The way back to the study and its objective. A pickled result has none.
     """
 
     x: np.ndarray
@@ -89,6 +91,7 @@ class Result:
     space: Space = field(repr=False)
     problem: Problem | None = field(repr=False)
     trials: Trials = field(repr=False)
+    origin: Origin | None = field(default=None, repr=False)
 
     @classmethod
     def of(
@@ -97,8 +100,7 @@ class Result:
         history: History,
         estimate: Estimate | None,
         stop: Stop,
-        method: Method,
-        problem: Problem | None,
+        study: StudyLike,
     ) -> Result:
         """The result of a study. `estimate` is the best point of a noisy one."""
         space = history.space
@@ -117,14 +119,25 @@ class Result:
             status=stop.status,
             message=f"{stop.message} {verdict}".strip() or "The best point so far.",
             trial=best.trial,
-            method=method.name,
+            method=study.method.name,
             seed=history.seed,
             noisy=history.noisy,
-            cautious=method.cautious,
+            cautious=study.method.cautious,
             space=space,
-            problem=problem,
+            problem=study.problem,
             trials=trials,
+            origin=Origin(study, history.limits),
         )
+
+    def run_in(self, pool: Pool) -> Result:
+        """This result, able to evaluate as its run did in that pool."""
+        assert self.origin is not None
+        return replace(self, origin=replace(self.origin, open_pool=pool.reopen))
+
+    @property
+    def can_evaluate(self) -> bool:
+        """Whether `importance` can call the objective: it is at hand, and can do no harm."""
+        return self.origin is not None and self.origin.has_objective and not self.cautious
 
     @property
     def interrupted(self) -> bool:
@@ -150,8 +163,12 @@ class Result:
         limit: float | None = None,
         of: str = "cost",
         seed: int = 0,
+        evaluations: int | None = None,
     ) -> Importance:
-        """Which parameters matter, and how far each can move. It evaluates nothing.
+        """Which parameters matter, and how far each can move.
+
+        The ranking is of the whole box if the trials speak for it, or else of a region around the
+        best point.
 
         Args:
             surrogate: "kriging", "forest", "quadratic", "mlp" or a scikit-learn regressor. By
@@ -162,10 +179,19 @@ class Result:
             limit: Or where the cost reaches this.
             of: The name of a constraint, to rank the parameters by their effect on it.
             seed: Of the analysis, not of the study.
+            evaluations: Call the objective up to this many more times, where that settles the
+                answer. They join the study and `history` as data, which neither the budget nor
+                `nfev` counts. By default only a cheap problem is called, and the study is left
+                as it is.
         """
         from ctrlopt.analysis.importance.analyse import analyse
 
-        options = (surrogate, transform, worse, limit, of, seed)
+        options = (surrogate, transform, worse, limit, of, seed, evaluations)
+        if evaluations:
+            try:
+                return analyse(self, *options)
+            finally:  # After Ctrl-C too, the study has kept what was evaluated.
+                self._catch_up()
         # The plots and the report each ask for the analysis, so it is kept. One by an estimator is
         # not, since the caller may change that object.
         if not isinstance(surrogate, str):
@@ -192,6 +218,13 @@ class Result:
         from ctrlopt.analysis.report.page import write_report
 
         return write_report(self, Path(path), title, sections, options)
+
+    def _catch_up(self) -> None:
+        """Take in the trials that an analysis has added to the study."""
+        if self.origin is not None and self.can_evaluate:
+            self.trials = self.origin.study.trials()
+            self._analyses.clear()
+            vars(self).pop("history", None)
 
     @cached_property
     def _analyses(self) -> dict[Any, Importance]:

@@ -446,7 +446,7 @@ class Study:
             spent = self.budget is not None and trials.evaluations >= self.budget
             status = Status.BUDGET_SPENT if spent else Status.RUNNING
         stop = Stop(status, f"{message} {contradiction(trials, history)}".strip())
-        return Result.of(trials, history, estimate, stop, self.method, self.problem)
+        return Result.of(trials, history, estimate, stop, self)
 
     def history(self) -> History:
         """The study as methods see it. Users want `result().history`."""

@@ -14,6 +14,7 @@ from concurrent.futures import (
     wait,
 )
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 from ctrlopt.core.checks import optional_number, whole_number
@@ -35,6 +36,9 @@ class Pool:
     Args:
         workers: Calls in flight; -1 for one a core. By default 1, or the size of `executor`.
         timeout: Seconds after which a call is killed and fails with a `TimeoutError`.
+
+    Attributes:
+        reopen: Makes another pool like this one. Keywords replace its options.
     """
 
     def __init__(
@@ -55,6 +59,7 @@ class Pool:
             timeout = None
         self._backend = choose_backend(Parcel(function), self.size, executor, timeout)
         self._futures: dict[Hashable, Future[Done]] = {}
+        self.reopen = partial(Pool, function, workers=workers, executor=executor, timeout=timeout)
 
     @property
     def is_idle(self) -> bool:

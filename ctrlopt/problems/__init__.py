@@ -61,7 +61,7 @@ def paper_controller(*, log: bool = True) -> Problem:
         "p1": Real(0.1, 15, log=log),
         "p2": Real(0.1, 15, log=log),
     }
-    return Problem(space, objective, name="Paper controller", batch=batch)
+    return Problem(space, objective, name="Paper controller", batch=batch, cheap=True)
 
 
 def rosenbrock(d: int = 2, bounds: tuple[float, float] = (-2.048, 2.048)) -> Problem:
@@ -77,4 +77,5 @@ def rosenbrock(d: int = 2, bounds: tuple[float, float] = (-2.048, 2.048)) -> Pro
         x_next = points[..., 1:]
         return np.sum(100 * (x_next - x**2) ** 2 + (1 - x) ** 2, axis=-1)
 
-    return Problem([bounds] * d, lambda x: float(batch(x)), name=f"Rosenbrock-{d}", batch=batch)
+    name = f"Rosenbrock-{d}"
+    return Problem([bounds] * d, lambda x: float(batch(x)), name=name, batch=batch, cheap=True)

@@ -12,9 +12,14 @@ from .base import Context, Surrogate
 
 @dataclass(frozen=True)
 class ForestModel:
-    """Regression trees, each fitted to a bootstrap sample."""
+    """Regression trees, each fitted to a bootstrap sample.
+
+    Attributes:
+        draws: Shape (trees, n): how often each tree's sample holds each row.
+    """
 
     trees: list[Any]
+    draws: np.ndarray
 
     def each(self, points: np.ndarray) -> np.ndarray:
         """Shape (trees, q): every tree's prediction."""
@@ -52,7 +57,6 @@ class Forest(Surrogate):
 
         count = len(points)
         points = np.ascontiguousarray(points, dtype=np.float32)
-        # Shape (trees, n): how often each tree's bootstrap sample holds each row.
         draws = context.rng.multinomial(count, np.full(count, 1 / count), size=self.trees)
         state = np.random.RandomState(context.rng.integers(2**32))
         trees = []
@@ -64,4 +68,4 @@ class Forest(Surrogate):
                     random_state=state,
                 )
                 trees.append(tree.fit(points, values, sample_weight=weights, check_input=False))
-        return ForestModel(trees)
+        return ForestModel(trees, draws)

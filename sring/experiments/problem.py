@@ -69,6 +69,7 @@ class PolicyProblem(Problem):
             x0=None if start is None else self.point_of(start),
             stochastic=fresh,
             describe=self._sections,
+            cheap=days is None,  # Hundreds of tuning days take up to 50 ms.
         )
 
     def weights(self, x: Any) -> np.ndarray:

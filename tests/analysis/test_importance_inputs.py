@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ctrlopt as co
+from ctrlopt.analysis.importance.region import Region
 from ctrlopt.analysis.importance.sample import even_sample
 from ctrlopt.analysis.importance.table import result_of_table
 from ctrlopt.analysis.importance.transform import transform_for
@@ -154,7 +155,8 @@ def test_a_cluster_weighs_as_one_trial_and_stays_in_one_fold(seed, size, spread,
     rng = np.random.default_rng(seed)
     points = np.vstack([rng.random((spread, size)), 0.5 + 1e-9 * rng.random((crowd, size))])
     inside = np.ones(len(points), dtype=bool)
-    sample = even_sample(Space.of([(0, 1)] * size), points, inside, False, rng)
+    whole = Region.around(Space.of([(0, 1)] * size), points[0], 1.0, [])
+    sample = even_sample(whole, points, inside, False, rng)
     crowded = sample.rows >= spread
     assert sample.weights.sum() == pytest.approx(1)
     assert sample.weights[crowded].sum() <= 1 / sample.cluster_count + 1e-12
@@ -164,6 +166,6 @@ def test_a_cluster_weighs_as_one_trial_and_stays_in_one_fold(seed, size, spread,
 @given(st.sampled_from(["none", "log", "rank"]), st.sets(st.integers(-99, 10**6), min_size=2))
 def test_transforms_keep_the_order_and_can_be_undone(name, distinct):
     costs, rng = np.array(sorted(distinct), dtype=float), np.random.default_rng(0)
-    scale = transform_for(name, Space.of([(0, 1)]), rng.random((len(costs), 1)), costs, rng)
+    scale = transform_for(name, costs, rng.choice(costs, 50))
     assert (np.diff(scale.forward(costs)) > 0).all()
     np.testing.assert_allclose(scale.inverse(scale.forward(costs)), costs, atol=1e-6)

@@ -11,12 +11,11 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import ctrlopt as co
 import sring
-from ctrlopt.analysis.importance.kriging import theta
+from ctrlopt.analysis.importance.kriging import RegionKriging
+from ctrlopt.analysis.importance.region import Region
 from ctrlopt.analysis.importance.second_order import SecondOrder
 from ctrlopt.core.space import Space
 from ctrlopt.surrogates.base import Context
-from ctrlopt.surrogates.gp import GP
-from ctrlopt.surrogates.kernels import RBF
 from ctrlopt.surrogates.kriging import Kriging
 
 ISHIGAMI = [0.5576, 0.4424, 0.2437, 0]
@@ -83,7 +82,10 @@ def test_a_ranking_after_a_search_of_ishigami_is_right_or_refused(seed):
     """The search keeps to the valleys of sin² y, where y seems to matter little."""
     found = co.minimize(ishigami, [(-np.pi, np.pi)] * 4, budget=60, seed=seed).importance()
     assert found.reliable == ("too little information" not in found.verdict)
-    assert not found.reliable or abs(found.table["sobol"] - ISHIGAMI).max() < 0.15
+    a, b = np.random.default_rng(0).uniform(found.region.lower, found.region.upper, (2, 9_999, 4))
+    changes = [ishigami(np.where(axis, b, a)) - ishigami(a) for axis in np.eye(4)]
+    truth = np.mean(np.square(changes), axis=1) / (2 * ishigami(a).var())
+    assert not found.reliable or abs(found.table["sobol"] - truth).max() < 0.15
 
 
 def test_a_quadratic_is_known_from_a_few_more_trials_than_it_has_terms():
@@ -113,7 +115,7 @@ def test_a_bowl_is_not_taken_for_a_heavy_tail_when_the_search_stays_near_its_ans
 
 def test_the_controllers_interchangeable_poles_matter_equally():
     result = co.minimize(co.problems.paper_controller(), budget=120, method="random", seed=0)
-    table = result.importance().table
+    table = result.importance(evaluations=0).table
     assert table.at["p1", "sobol"] == pytest.approx(table.at["p2", "sobol"], abs=0.03)
     assert table.at["p1", "sobol"] > 0.2
 
@@ -139,7 +141,7 @@ def test_a_penalty_does_not_hide_the_other_parameters():
     points = uniform(120, 3)
     costs = np.where(points[:, 0] > 0.8, 1e10, points[:, 1])
     found = co.importance((points, costs))
-    assert found.transform.name == "rank"
+    assert found.ranking[0] == "x0" and "taken for penalties" in str(found)
     assert found.table.at["x1", "sobol"] > 0.2 > 10 * found.table.at["x2", "sobol"]
 
 
@@ -163,8 +165,9 @@ def test_the_seed_also_fixes_a_regressor_that_has_none_of_its_own():
 
 def test_theta_is_that_of_the_kriging_kernel():
     points = uniform(5, 2)
-    gp = GP(RBF(), np.array([-1.0, 0.5]), points, points[:, 0], 0.0)
-    activity = theta(Space.of([(0, 1)] * 2), gp)
+    region = Region.around(Space.of([(0, 1)] * 2), points[0], 1.0, [])
+    model = RegionKriging.of(region, points, points[:, 0], np.random.default_rng(0))
+    gp, activity = model.gp, model.theta()
     expected = Kriging(power=2).cross(np.log(activity), points, points)
     np.testing.assert_allclose(gp.kernel.cross(gp.params, points, points), expected)
 

@@ -27,7 +27,7 @@ class CrossValidation:
         points, values: Shapes (n, d) and (n,): the sample's trials and their transformed costs.
         model: Fitted to all of them.
         fold_models: The k-th was fitted without fold k.
-        held_out: Shape (n,): each prediction by the model that did not see it. NaN outside the box.
+        held_out: Shape (n,): each prediction by the model that did not see it. NaN if outside.
         r2, r2_std: R² = 1 - Σ w (y - held_out)² / Σ w (y - ȳ)², with the sample's weights w, and
             its standard error.
     """

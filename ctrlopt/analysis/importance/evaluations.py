@@ -2,14 +2,37 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from ctrlopt.analysis.axes import thinned
 from ctrlopt.core.history import violation
+from ctrlopt.core.outcome import Outcome
 from ctrlopt.core.space import Space
+from ctrlopt.engine.origin import Origin
 from ctrlopt.engine.result import Result
 from ctrlopt.engine.trials import State
+from ctrlopt.methods.models.failures import FailureBoundary
+
+from .kriging import impurity_importance
+
+# Among more trials than this, evenly spaced ones stand in for a point's nearest.
+_MAX_NEAREST_ROWS = 2_000
+# Axes that do not seem to decide failure keep this share of the squared distance between them.
+_IDLE_AXIS_SHARE = 0.05
+# Costs are penalties if they lie this many times farther above the best than all the others do.
+_PENALTY_GAP = 1e6
+# The same for one cost that several trials share exactly.
+_SHARED_PENALTY_GAP = 20
+# Penalties are alike: the highest is at most this many times as far above the best as the lowest.
+_PENALTY_SPREAD = 10
+# The others must not be just a converged cluster, so they span this much of some parameter's range.
+_ORDINARY_SPAN = 0.1
+# A capped penalty tops the ordinary costs by this share of their range, and so drowns none.
+_CAP_ABOVE = 0.25
 
 
 @dataclass(frozen=True)
@@ -20,6 +43,7 @@ class Evaluations:
         points, costs, constraints, inside: A row for each trial, as in `History`.
         failed: Shape (f, d): where evaluations failed.
         best: Shape (d,): the result's best point. None if it has none.
+        origin: Knows the limits of `subject_to`.
     """
 
     space: Space
@@ -31,6 +55,7 @@ class Evaluations:
     failed: np.ndarray
     best: np.ndarray | None
     noisy: bool
+    origin: Origin | None = None
 
     @classmethod
     def of(cls, result: Result) -> Evaluations:
@@ -52,6 +77,7 @@ class Evaluations:
             failed=points[trials.inside & (trials.state == State.FAILED)],
             best=best,
             noisy=result.noisy,
+            origin=result.origin,
         )
 
     @property
@@ -62,20 +88,109 @@ class Evaluations:
         return self.best
 
     @property
+    def count(self) -> int:
+        """How many trials there are, with the failed ones."""
+        return len(self.points) + len(self.failed)
+
+    @property
     def feasible(self) -> np.ndarray:
         """Shape (n,): whether each trial meets all constraints."""
         return violation(self.constraints) == 0
+
+    @cached_property
+    def unexplored(self) -> list[str]:
+        """The parameters that may vary, but have the same value in every trial."""
+        moved = (self.points != self.points[:1]).any(axis=0)
+        axes = self.space.axes
+        kinds = self.space.parameters
+        return [name for name in kinds if kinds[name].width and not moved[axes[name]].any()]
+
+    @cached_property
+    def penalised(self) -> np.ndarray:
+        """Shape (n,): whether each cost is a penalty, far above a gap, and no measurement."""
+        costs, counts = np.unique(self.costs, return_counts=True)
+        excess = costs[1:] / 2 - costs[:1] / 2  # Halves cannot overflow.
+        gaps = np.full(max(len(excess) - 1, 0), _PENALTY_GAP)
+        if len(gaps) and counts[-1] > 1:
+            gaps[-1] = _SHARED_PENALTY_GAP
+        is_below_gap = excess[1:] / gaps > excess[:-1]
+        is_below_plateau = excess[1:] > excess[-1:] / _PENALTY_SPREAD
+        for highest_ordinary in costs[1:-1][is_below_gap & is_below_plateau]:
+            ordinary = self.costs <= highest_ordinary
+            is_typical = np.count_nonzero(ordinary) > self.space.dimension + 1
+            if is_typical and np.ptp(self.points[ordinary], axis=0).max() > _ORDINARY_SPAN:
+                return ~ordinary
+        return np.zeros(len(self.costs), dtype=bool)
+
+    def with_penalties_capped(self) -> Evaluations:
+        """With each penalty a little above the worst ordinary cost."""
+        if not self.penalised.any():
+            return self
+        ordinary = self.costs[~self.penalised]
+        return replace(
+            self, costs=np.minimum(self.costs, ordinary.max() + _CAP_ABOVE * np.ptp(ordinary))
+        )
+
+    def with_penalties_failed(self) -> Evaluations:
+        """Penalised trials as failures, so that a model of the others need not bend to a cliff."""
+        failed = np.vstack([self.failed, self.points[self.penalised & self.inside]])
+        return replace(self._only(~self.penalised), failed=failed)
+
+    def overstep(self, points: np.ndarray, clearance: float = 1.0) -> np.ndarray:
+        """Shape (q,): above 0 where a failure is near. See `FailureBoundary`."""
+        if not len(self.failed):
+            return np.full(len(points), -1.0)
+        boundary, weights = self._failure_boundary
+        return replace(boundary, clearance=clearance).overstep(points * weights)
+
+    @cached_property
+    def _failure_boundary(self) -> tuple[FailureBoundary, np.ndarray]:
+        """In coordinates times weights (d,), which shorten the axes that do not decide failure."""
+        successes = thinned(self.points, _MAX_NEAREST_ROWS)
+        failures = thinned(self.failed, _MAX_NEAREST_ROWS)
+        labels = np.repeat([0.0, 1.0], [len(successes), len(failures)])
+        points = np.vstack([successes, failures])
+        shares = impurity_importance(points, labels, np.random.default_rng(0))
+        weights = np.sqrt(shares + _IDLE_AXIS_SHARE / len(shares))
+        return FailureBoundary(successes * weights, failures * weights, 1.0), weights
+
+    def fails(self, points: np.ndarray) -> np.ndarray:
+        """Shape (q,): whether the trial nearest to each point has failed."""
+        return self.overstep(points) > 0
+
+    def allows(self, points: np.ndarray) -> np.ndarray:
+        """Shape (q,): whether the limits of `subject_to` hold."""
+        if self.origin is None:
+            return np.ones(len(points), dtype=bool)
+        return self.origin.allows(points)
+
+    def extended(self, points: np.ndarray, outcomes: Sequence[Outcome | None]) -> Evaluations:
+        """With further trials at points (n, d) of the space. None stands for a failure."""
+        succeeded = np.array([outcome is not None for outcome in outcomes], dtype=bool)
+        results = [outcome for outcome in outcomes if outcome is not None]
+        names = self.constraint_names
+        constraints = [[new.named_constraints.get(n, np.nan) for n in names] for new in results]
+        return replace(
+            self,
+            points=np.vstack([self.points, points[succeeded]]),
+            costs=np.r_[self.costs, [new.total for new in results]],
+            constraints=np.vstack([self.constraints, *constraints]),
+            inside=np.r_[self.inside, succeeded[succeeded]],
+            failed=np.vstack([self.failed, points[~succeeded]]),
+        )
 
     def of_constraint(self, name: str) -> Evaluations:
         """The same trials, with this constraint's values in place of the costs."""
         if name not in self.constraint_names:
             raise ValueError(f"of must be one of {['cost', *self.constraint_names]}; got {name!r}.")
         values = self.constraints[:, self.constraint_names.index(name)]
-        known = np.isfinite(values)
+        return replace(self, costs=values)._only(np.isfinite(values))
+
+    def _only(self, rows: np.ndarray) -> Evaluations:
         return replace(
             self,
-            points=self.points[known],
-            costs=values[known],
-            constraints=self.constraints[known],
-            inside=self.inside[known],
+            points=self.points[rows],
+            costs=self.costs[rows],
+            constraints=self.constraints[rows],
+            inside=self.inside[rows],
         )

@@ -1,4 +1,4 @@
-"""Kriging for a sensitivity analysis: the shared GP, fitted so that idle inputs get a θ near 0.
+"""Kriging for a sensitivity analysis: the shared GP on warped costs, with a θ near 0 if idle.
 
 The RBF kernel exp(-Σ Δx_i² / (2 ℓ_i²)) is Kriging's exp(-Σ θ_i Δx_i²) with θ_i = 1 / (2 ℓ_i²).
 θ_i is called the *activity* of input i.
@@ -12,15 +12,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctrlopt.core.space import Space
-from ctrlopt.surrogates.base import Context, Model, Surrogate
+from ctrlopt.methods.geometry import typical_size
+from ctrlopt.surrogates.base import Context, Surrogate
+from ctrlopt.surrogates.bowl import Bowl
 from ctrlopt.surrogates.evidence import Evidence, Fit
 from ctrlopt.surrogates.forest import Forest
 from ctrlopt.surrogates.gp import GP
-from ctrlopt.surrogates.kernels import RBF, Prior
+from ctrlopt.surrogates.kernels import RBF, Kernel, Prior
+from ctrlopt.surrogates.warp import Warp
+
+from .region import Region
+from .transform import CostTransform
 
 # --- Constants of the fit ---
 # The prior of the log nugget. Tables come with no word on their noise, so it is wide.
 _NUGGET = Prior.of(1, math.log(1e-3), 4.0, math.log(1e-8), math.log(30))
+# The prior of the log of the warp's knee, relative to the median excess cost. A lower knee would
+# spend the model on the best costs, which hold little of the variance.
+_KNEE = Prior.of(1, 1.0, 2.0, 0.0, 6.0)
+# Costs within this many median excesses are best modelled raw, by a knee far beyond them all.
+_MAX_UNWARPED_EXCESS = 10
+_NO_KNEE = Prior.of(1, 12.0, 1.0, 12.0, 12.0)
 # A factorisation costs n³. The likelihood needs many and the final model only one.
 _LIKELIHOOD_POINTS = 300
 _CONDITIONING_POINTS = 800
@@ -35,25 +47,121 @@ _START_NUGGET = 0.02
 # Evaluations of the likelihood: a few from each start, then the rest from the better one.
 _SCREENING_EVALUATIONS = 8
 _FINAL_EVALUATIONS = 30
-# Uniform points over which the posterior variance is averaged.
-_VARIANCE_POINTS = 512
+# A fit without one fold starts from that of all the trials, and so needs few.
+_REFIT_EVALUATIONS = 6
+# The kernel `Bowl` has a parameter for each pair of axes, which beyond this many is too slow.
+MAX_BOWL_AXES = 30
+
+# The origin and the unit of a GP's coordinates.
+_Frame = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
-class TwoStartKriging(Surrogate):
-    """A GP with an RBF kernel, fitted afresh by `fit_from_two_starts`.
+class RegionKriging:
+    """A GP of the warped costs in a region.
 
-    It models only the first rows, so the most spread out must come first. Close ones on a plateau
-    would distort θ.
+    Attributes:
+        origin, unit: Shape (d,). The GP takes (point - origin) / unit.
+        hyper: As `Evidence` has them.
+        misfit: Minus the log posterior of those, by which two kernels can be compared.
     """
 
-    def fit(self, points: np.ndarray, values: np.ndarray, context: Context) -> GP:
-        activity = _impurity_importance(points, values, context)
-        first = slice(_LIKELIHOOD_POINTS)
-        evidence = Evidence(RBF(), points[first], values[first], nugget=_NUGGET)
-        fit = fit_from_two_starts(evidence, activity)
-        conditioned = slice(_CONDITIONING_POINTS)
-        return GP(RBF(), fit.gp.params, points[conditioned], values[conditioned], fit.nugget)
+    region: Region
+    origin: np.ndarray
+    unit: np.ndarray
+    gp: GP
+    warp: Warp
+    hyper: np.ndarray
+    misfit: float
+
+    @classmethod
+    def of(
+        cls, region: Region, points: np.ndarray, costs: np.ndarray, rng: np.random.Generator
+    ) -> RegionKriging:
+        """With an RBF kernel. Only the first trials count, so the most spread out come first."""
+        frame = (region.corner, region.size)
+        evidence = _evidence(RBF(), frame, points, costs)
+        fit = fit_from_two_starts(evidence, impurity_importance(points, costs, rng))
+        return cls._conditioned(region, frame, points, costs, evidence, fit)
+
+    @classmethod
+    def bowl(
+        cls, region: Region, centre: np.ndarray, points: np.ndarray, costs: np.ndarray
+    ) -> RegionKriging:
+        """With the default method's kernel, which can follow a valley that lies across the axes."""
+        distances = np.linalg.norm((points - centre) / region.size, axis=1)
+        frame = (centre, typical_size(distances) * region.size)
+        evidence = _evidence(Bowl(), frame, points, costs)
+        return cls._conditioned(region, frame, points, costs, evidence, evidence.fit())
+
+    def refitted(self, points: np.ndarray, costs: np.ndarray) -> RegionKriging:
+        """To most of the same trials."""
+        frame = (self.origin, self.unit)
+        evidence = _evidence(self.gp.kernel, frame, points, costs)
+        fit = evidence.fit(self.hyper, evaluations=_REFIT_EVALUATIONS)
+        return self._conditioned(self.region, frame, points, costs, evidence, fit)
+
+    @classmethod
+    def _conditioned(
+        cls,
+        region: Region,
+        frame: _Frame,
+        points: np.ndarray,
+        costs: np.ndarray,
+        evidence: Evidence,
+        fit: Fit,
+    ) -> RegionKriging:
+        """On more trials than the likelihood could take."""
+        assert fit.warp is not None
+        origin, unit = frame
+        local = (points[:_CONDITIONING_POINTS] - origin) / unit
+        values = fit.warp(costs[:_CONDITIONING_POINTS])
+        gp = GP(evidence.kernel, fit.gp.params, local, values, fit.nugget)
+        misfit, _ = evidence(fit.hyper)
+        return cls(region, origin, unit, gp, fit.warp, fit.hyper, misfit)
+
+    def cost(self, points: np.ndarray) -> np.ndarray:
+        """The posterior's median at points (q, d)."""
+        return self.warp.inverse(self.gp.mean((points - self.origin) / self.unit))
+
+    def band(self, points: np.ndarray) -> np.ndarray:
+        """Shape (3, q): that cost, between those one standard deviation below and above it."""
+        mean, std = self.gp.predict((points - self.origin) / self.unit)
+        return self.warp.inverse(np.array([mean - std, mean, mean + std]))
+
+    def theta(self) -> np.ndarray:
+        """Shape (parameters,): θ of an RBF kernel, with the region as the unit cube."""
+        return theta_by_parameter(self.region.box, 0.5 * np.exp(-2 * self.gp.params))
+
+
+@dataclass(frozen=True)
+class TransformedKriging:
+    """Kriging's costs on the scale at which the parameters are ranked."""
+
+    kriging: RegionKriging
+    transform: CostTransform
+
+    def mean(self, points: np.ndarray) -> np.ndarray:
+        return self.transform.forward(self.kriging.cost(points))
+
+
+@dataclass(frozen=True)
+class KrigingRefit(Surrogate):
+    """Fits a region's Kriging again to some of its trials, for cross-validation.
+
+    Attributes:
+        count: The number of all its trials. For those, it is not fitted again.
+    """
+
+    kriging: RegionKriging
+    transform: CostTransform
+    count: int
+
+    def fit(self, points: np.ndarray, values: np.ndarray, context: Context) -> TransformedKriging:
+        kriging = self.kriging
+        if len(points) < self.count:
+            kriging = kriging.refitted(points, self.transform.inverse(values))
+        return TransformedKriging(kriging, self.transform)
 
 
 def fit_from_two_starts(evidence: Evidence, activity: np.ndarray) -> Fit:
@@ -83,13 +191,8 @@ def fit_from_two_starts(evidence: Evidence, activity: np.ndarray) -> Fit:
     return evidence.fit(start, evaluations=_FINAL_EVALUATIONS)
 
 
-def theta(space: Space, model: Model) -> np.ndarray:
-    """Shape (parameters,): the θ of a GP with an RBF kernel, in the unit cube.
-
-    Every exponent is 2, so that the θ can be compared. A choice's θ is that of a change of option.
-    """
-    assert isinstance(model, GP)
-    by_axis = 0.5 * np.exp(-2 * model.params)
+def theta_by_parameter(space: Space, by_axis: np.ndarray) -> np.ndarray:
+    """Shape (parameters,), from θ of shape (d,). A choice's θ is that of a change of option."""
     by_parameter = []
     for axes in space.axes.values():
         own = by_axis[axes]
@@ -100,18 +203,18 @@ def theta(space: Space, model: Model) -> np.ndarray:
     return np.array(by_parameter)
 
 
-def posterior_variance_share(space: Space, model: Model, rng: np.random.Generator) -> float:
-    """Of the variance that a GP expects over the box, the share that is its own uncertainty.
-
-    By the law of total variance that is E σ² / (E σ² + Var μ), for its posterior μ(x) ± σ(x).
-    """
-    assert isinstance(model, GP)
-    mean, std = model.predict(space.snap(rng.random((_VARIANCE_POINTS, space.dimension))))
-    uncertainty = float(np.mean(std**2))
-    return uncertainty / (uncertainty + float(mean.var()))
+def _evidence(kernel: Kernel, frame: _Frame, points: np.ndarray, costs: np.ndarray) -> Evidence:
+    origin, unit = frame
+    first = slice(_LIKELIHOOD_POINTS)
+    local = (points[first] - origin) / unit
+    has_tail = Warp.of(costs).excess(costs).max() > _MAX_UNWARPED_EXCESS
+    knee = _KNEE if has_tail else _NO_KNEE
+    return Evidence(kernel, local, costs[first], nugget=_NUGGET, knee=knee)
 
 
-def _impurity_importance(points: np.ndarray, values: np.ndarray, context: Context) -> np.ndarray:
-    """Shape (d,): each input's share of the variance that a few trees' splits remove."""
-    trees = _SCREENING_FOREST.fit(points, values, context).trees
+def impurity_importance(
+    points: np.ndarray, costs: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Shape (d,): each input's share of the warped costs' variance that a few trees remove."""
+    trees = _SCREENING_FOREST.fit(points, Warp.of(costs)(costs), Context(rng)).trees
     return np.mean([tree.tree_.compute_feature_importances() for tree in trees], axis=0)

@@ -16,7 +16,8 @@ from ctrlopt.core.space import Space
 from ctrlopt.surrogates.base import Model
 
 from .cross_validation import CrossValidation, jackknife_std, ratio_of_means
-from .kriging import theta
+from .kriging import TransformedKriging
+from .region import Region
 from .second_order import SecondOrderModel
 
 MEASURES = ("sobol", "permutation", "forest", "theta", "coefficient")
@@ -49,22 +50,23 @@ def blank_measures(space: Space) -> pd.DataFrame:
 
 
 def measure_all(
-    space: Space, fits: Mapping[str, CrossValidation], chosen: str, rng: np.random.Generator
+    region: Region, fits: Mapping[str, CrossValidation], chosen: str, rng: np.random.Generator
 ) -> pd.DataFrame:
     """The table of `blank_measures`, filled. `chosen` names the fit behind the first two."""
+    space = region.box
     permuted = dict.fromkeys([chosen, "forest"])
-    refit_stds = {name: _refit_std(space, fits[name], rng) for name in permuted}
+    refit_stds = {name: _refit_std(region, fits[name], rng) for name in permuted}
     permutations = {
-        name: permutation_importance(space, fits[name], refit_stds[name], rng) for name in permuted
+        name: permutation_importance(region, fits[name], refit_stds[name], rng) for name in permuted
     }
     second_order = fits["quadratic"].model
     assert isinstance(second_order, SecondOrderModel)
     effects = second_order.effects(space)
     measures = {
-        "sobol": total_sobol_index(space, fits[chosen].model, refit_stds[chosen], rng),
+        "sobol": total_sobol_index(region, fits[chosen].model, refit_stds[chosen], rng),
         "permutation": permutations[chosen],
         "forest": permutations["forest"],
-        "theta": _kriging_activity(space, fits["kriging"]),
+        "theta": _kriging_activity(fits["kriging"]),
         "coefficient": Measure(effects.coefficient, effects.std),
     }
 
@@ -78,9 +80,9 @@ def measure_all(
 
 
 def total_sobol_index(
-    space: Space, model: Model, refit_std: np.ndarray, rng: np.random.Generator
+    region: Region, model: Model, refit_std: np.ndarray, rng: np.random.Generator
 ) -> Measure:
-    """The share of the model's variance over the box in which each parameter takes part.
+    """The share of the model's variance in the region in which each parameter takes part.
 
     This is Jansen's estimator, for independent uniform points a and b:
 
@@ -88,7 +90,8 @@ def total_sobol_index(
 
     Its error joins the Monte Carlo error, by batch means, with `refit_std` (parameters,).
     """
-    a, b = _point_pairs(space, _point_count(space), rng)
+    space = region.box
+    a, b = _point_pairs(region, _point_count(space), rng)
     terms = _jansen_terms(space, model, a, b)
     batch_means = terms.reshape(len(terms), _BATCHES, -1).mean(axis=2)
     monte_carlo_std = batch_means.std(axis=1, ddof=1) / np.sqrt(_BATCHES)
@@ -97,7 +100,7 @@ def total_sobol_index(
 
 
 def permutation_importance(
-    space: Space, fit: CrossValidation, refit_std: np.ndarray, rng: np.random.Generator
+    region: Region, fit: CrossValidation, refit_std: np.ndarray, rng: np.random.Generator
 ) -> Measure:
     """The increase in held-out squared error when a parameter's values are replaced.
 
@@ -109,17 +112,18 @@ def permutation_importance(
     the total Sobol index. The usual method shuffles the column instead of drawing b, but in a
     cluster that would replace most values with all but equal ones.
     """
+    space = region.box
     sample = fit.sample
     point_count = _point_count(space)
     rows = rng.permutation(np.flatnonzero(sample.inside))[:point_count]
     per_trial = min(point_count // len(rows), _MAX_REPLACEMENTS)
-    replacements = _latin_hypercubes(space, len(rows), per_trial, rng)
+    replacements = _latin_hypercubes(region, len(rows), per_trial, rng)
     increases = _error_increases(space, fit, rows, replacements)
 
     # E[(f(b) - y)²] = (y - E f(b))² + Var f(b)
-    over_box = fit.model.mean(replacements.reshape(-1, space.dimension))
+    over_region = fit.model.mean(replacements.reshape(-1, space.dimension))
     held_out_error = np.nansum(sample.weights * (fit.held_out - fit.values) ** 2)
-    denominators = (fit.values - over_box.mean()) ** 2 + over_box.var() + held_out_error
+    denominators = (fit.values - over_region.mean()) ** 2 + over_region.var() + held_out_error
 
     ratios = [ratio_of_means(sample, increase, denominators) for increase in increases]
     importance, sampling_std = np.array(ratios).T
@@ -128,17 +132,21 @@ def permutation_importance(
     return Measure(importance, np.hypot(sampling_std, model_std))
 
 
-def _kriging_activity(space: Space, fit: CrossValidation) -> Measure:
-    by_fold = np.array([theta(space, model) for model in fit.fold_models])
-    return Measure(theta(space, fit.model), jackknife_std(by_fold))
+def _kriging_activity(fit: CrossValidation) -> Measure:
+    thetas = []
+    for model in (fit.model, *fit.fold_models):
+        assert isinstance(model, TransformedKriging)
+        thetas.append(model.kriging.theta())
+    return Measure(thetas[0], jackknife_std(np.array(thetas[1:])))
 
 
-def _refit_std(space: Space, fit: CrossValidation, rng: np.random.Generator) -> np.ndarray:
+def _refit_std(region: Region, fit: CrossValidation, rng: np.random.Generator) -> np.ndarray:
     """Shape (parameters,): the jackknife's standard error of the total Sobol index.
 
     Every fold's model sees the same points, so that only the models make the indices differ.
     """
-    a, b = _point_pairs(space, _point_count(space) // _BATCHES, rng)
+    space = region.box
+    a, b = _point_pairs(region, _point_count(space) // _BATCHES, rng)
     terms = np.array([_jansen_terms(space, model, a, b) for model in fit.fold_models])
     return jackknife_std(terms.mean(axis=2))
 
@@ -192,16 +200,19 @@ def _point_count(space: Space) -> int:
 
 
 def _point_pairs(
-    space: Space, count: int, rng: np.random.Generator
+    region: Region, count: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Independent points a and b (count, d): the halves of a Sobol sequence in 2 d dimensions."""
-    a, b = np.hsplit(qmc.Sobol(2 * space.dimension, rng=rng).random(count), 2)
-    return space.snap(a), space.snap(b)
+    a, b = np.hsplit(qmc.Sobol(2 * region.box.dimension, rng=rng).random(count), 2)
+    return region.spread(a), region.spread(b)
 
 
-def _latin_hypercubes(space: Space, count: int, size: int, rng: np.random.Generator) -> np.ndarray:
+def _latin_hypercubes(
+    region: Region, count: int, size: int, rng: np.random.Generator
+) -> np.ndarray:
     """Shape (count, size, d): many small Latin hypercubes, each on a grid with a random shift."""
+    space = region.box
     shifts = rng.random((count, 1, space.dimension))
     strata = (np.arange(size)[:, None] + shifts) / size
     points = rng.permuted(strata, axis=1).reshape(-1, space.dimension)
-    return space.snap(points).reshape(count, size, space.dimension)
+    return region.spread(points).reshape(count, size, space.dimension)

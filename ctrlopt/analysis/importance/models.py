@@ -14,13 +14,12 @@ from ctrlopt.surrogates.mlp import MLP
 from ctrlopt.surrogates.regressor import Regressor
 
 from .cross_validation import CrossValidation
-from .kriging import TwoStartKriging
-from .sample import EvenSample
+from .kriging import KrigingRefit
 from .second_order import SecondOrder, SecondOrderModel
+from .survey import RegionSurvey
 
-# These are always fitted, since each gives a column of the table.
+# These are always fitted besides Kriging, since each gives a column of the table.
 _STANDARD: dict[str, Surrogate] = {
-    "kriging": TwoStartKriging(),
     "forest": Forest(trees=40, smallest_split=3),
     "quadratic": SecondOrder(),
 }
@@ -44,6 +43,8 @@ class SurrogateChoice:
             name = surrogate.lower()
             if name == "auto":
                 return cls(_STANDARD, None)
+            if name == "kriging":
+                return cls(_STANDARD, name)
             if name in _BY_NAME:
                 return cls(_STANDARD | {name: _BY_NAME[name]}, name)
         name = type(surrogate).__name__
@@ -52,21 +53,21 @@ class SurrogateChoice:
         if hasattr(surrogate, "predict") and not isinstance(surrogate, type):
             return cls(_STANDARD | {name: Regressor(surrogate)}, name)
         raise ValueError(
-            f"surrogate must be one of {['auto', *_BY_NAME]} or a scikit-learn regressor; "
-            f"got {surrogate!r}."
+            f"surrogate must be one of {['auto', 'kriging', *_BY_NAME]} or a scikit-learn "
+            f"regressor; got {surrogate!r}."
         )
 
     def cross_validate(
-        self,
-        points: np.ndarray,
-        values: np.ndarray,
-        sample: EvenSample,
-        rng: np.random.Generator,
-        seed: int,
+        self, survey: RegionSurvey, rng: np.random.Generator, seed: int
     ) -> dict[str, CrossValidation]:
-        """Every surrogate's fit to the sample's points (n, d) and values (n,)."""
+        """Every surrogate's fit to a region's trials."""
+        points = survey.points
+        sample = survey.sample
+        values = survey.transform.forward(survey.costs)
+        gps = {"kriging": survey.kriging, survey.model_name: survey.model}
+        refits = {name: KrigingRefit(gp, survey.transform, len(points)) for name, gp in gps.items()}
         fits = {}
-        for name, surrogate in self.surrogates.items():
+        for name, surrogate in {**refits, **self.surrogates}.items():
             # A regressor draws a seed only if it has a `random_state` that is not set. It gets a
             # generator of its own, so that this does not shift the draws of the other measures.
             own_rng = np.random.default_rng(seed) if isinstance(surrogate, Regressor) else rng
@@ -78,10 +79,12 @@ class SurrogateChoice:
             fits["quadratic"] = fits["quadratic"].without_refits()
         return fits
 
-    def chosen(self, fits: Mapping[str, CrossValidation]) -> str:
+    def chosen(self, survey: RegionSurvey, fits: Mapping[str, CrossValidation]) -> str:
         """The name that the user asked for, or else that of the most accurate fit."""
         if self.requested is not None:
             return self.requested
+        if survey.region.width < 1:
+            return survey.model_name  # Only its posterior vouches for the ground between trials.
         errors = {name: 1 - fit.r2 for name, fit in fits.items()}
         errors["kriging"] *= _ERROR_SHARE_TO_REPLACE_KRIGING
         return min(errors, key=lambda name: errors[name])

@@ -1,6 +1,8 @@
 """Gaussian processes of the cost and the constraints near the best point.
 
-Here a cluster of trials is welcome, so this is not the model that ranks the parameters.
+Here a cluster of trials is welcome, so this is not the model that ranks the parameters. The cost
+has two GPs, since each is at times too sure of itself: an RBF kernel across a slanted valley, and
+a bowl where the axes differ much. A point is acceptable only if both say so.
 """
 
 from __future__ import annotations
@@ -11,15 +13,20 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from ctrlopt.methods.models.failures import FailureBoundary
+from ctrlopt.analysis.axes import thinned
+from ctrlopt.methods.geometry import typical_size
+from ctrlopt.surrogates.bowl import Bowl
 from ctrlopt.surrogates.evidence import EXACT, KNEE, NOISY, Evidence, Fit
 from ctrlopt.surrogates.gp import GP
 from ctrlopt.surrogates.kernels import RBF
 from ctrlopt.surrogates.warp import Warp
 
 from .evaluations import Evaluations
-from .kriging import fit_from_two_starts
+from .kriging import MAX_BOWL_AXES, fit_from_two_starts, impurity_importance
 from .sample import farthest_first
+
+# The cause of a range's end where trials fail.
+FAILURES = "failures"
 
 # --- Constants of the neighbourhood ---
 # The smallest neighbourhood has this many trials for each of the d + 1 terms of a plane.
@@ -36,8 +43,10 @@ _IDLE_AXIS_WEIGHT = 0.02
 _PLATEAU_SHARE_OF_MARGIN = 0.02
 # The plateau's outline is chosen among this many of them, since that takes all their distances.
 _MAX_PLATEAU_ROWS = 500
-# The same holds for the successes and failures among which a point's nearest is sought.
-_MAX_NEAREST_ROWS = 2_000
+# The trees that weigh the axes see this many trials.
+_MAX_SCREENED_ROWS = 500
+# A point is surely clear of failure if it is this many times as far from one as from a success.
+_FAILURE_CLEARANCE = 2.0
 # Fewer trials with known constraints give no model of them.
 _MIN_CONSTRAINT_ROWS = 3
 # Constraints are compressed by arcsinh beyond this multiple of the upper quartile of their size.
@@ -55,6 +64,10 @@ class Excess(NamedTuple):
     mean: np.ndarray
     std: np.ndarray
 
+    def plus(self, stds: float) -> np.ndarray:
+        """The mean, raised by this many standard deviations."""
+        return self.mean + stds * self.std
+
 
 class _CostFit(NamedTuple):
     """A GP of the `size` nearest trials, in coordinates (point - best) / scale."""
@@ -69,29 +82,26 @@ class NeighbourhoodModel:
     """Says whether points near the best one are acceptable, and if not, for which cause.
 
     Attributes:
-        best, scale: Shape (d,). The GPs take (point - best) / scale.
+        costs: The GP with the RBF kernel, then the bowl.
+        constraints: In the coordinates of the first.
         margin: How much the cost may exceed that of the best point.
-        successes: Shape (n, d): the successful trials nearest to the best point.
     """
 
     data: Evaluations
-    best: np.ndarray
-    scale: np.ndarray
-    cost: Fit
+    costs: list[_CostFit]
     margin: float
     constraints: GP | None
-    successes: np.ndarray
 
     @classmethod
-    def around(
-        cls, data: Evaluations, best_cost: float, margin: float, activity: np.ndarray
-    ) -> NeighbourhoodModel:
-        """`activity` (d,) is each axis's importance. Idle axes count less for nearness."""
-        best = data.centre
+    def around(cls, data: Evaluations, best_cost: float, margin: float) -> NeighbourhoodModel:
+        """Of the trials nearest to the best point. Idle axes count less for nearness."""
+        screened = thinned(np.arange(len(data.costs)), _MAX_SCREENED_ROWS)
+        rng = np.random.default_rng(0)
+        activity = impurity_importance(data.points[screened], data.costs[screened], rng)
         rows = _nearest_first(data, activity)
         if not data.noisy:
             rows = _without_plateau_interior(data, rows, best_cost, margin)
-        offsets = data.points[rows] - best
+        offsets = data.points[rows] - data.centre
         costs = data.costs[rows]
 
         smallest = min(len(rows), _MAX_SIZE, _TRIALS_PER_TERM * (data.space.dimension + 1))
@@ -99,32 +109,30 @@ class NeighbourhoodModel:
         if data.noisy:
             # Noise hides the shape of a small neighbourhood, and its few trials cannot show that.
             sizes = sizes[-1:]
-        fits = [_fit_cost(offsets[:size], costs[:size], activity, data.noisy) for size in sizes]
 
         def error_at_nearest(candidate: _CostFit) -> float:
             return _leave_one_out_error(candidate.fit, costs[:smallest], best_cost, margin)
 
-        size, scale, fit = min(fits, key=error_at_nearest)
-        return cls(
-            data=data,
-            best=best,
-            scale=scale,
-            cost=fit,
-            margin=margin,
-            constraints=_fit_constraints(offsets[:size] / scale, data.constraints[rows[:size]]),
-            successes=data.points[rows[:_MAX_NEAREST_ROWS]],
-        )
+        fits = [_fit_rbf(offsets[:size], costs[:size], activity, data.noisy) for size in sizes]
+        chosen = [min(fits, key=error_at_nearest)]
+        if data.space.dimension <= MAX_BOWL_AXES:
+            fits = [_fit_bowl(offsets[:size], costs[:size], data.noisy) for size in sizes]
+            chosen.append(min(fits, key=error_at_nearest))
+        size, scale, _ = chosen[0]
+        constraints = _fit_constraints(offsets[:size] / scale, data.constraints[rows[:size]])
+        return cls(data, chosen, margin, constraints)
 
     @property
     def causes(self) -> list[str]:
         """What can make a point unacceptable, in the order of the columns of `excess`."""
-        return ["cost", "failures", *(f"constraint {name}" for name in self._modelled_constraints)]
+        of_constraints = [f"constraint {name}" for name in self._modelled_constraints]
+        return ["cost"] * len(self.costs) + [FAILURES, *of_constraints]
 
     @property
     def tolerances(self) -> np.ndarray:
         """Shape (causes,): the excess that is still acceptable."""
         of_constraints = np.full(len(self._modelled_constraints), _CONSTRAINT_TOLERANCE)
-        return np.r_[0.0, 0.0, of_constraints]
+        return np.r_[np.zeros(len(self.costs) + 1), of_constraints]
 
     @property
     def _modelled_constraints(self) -> tuple[str, ...]:
@@ -133,33 +141,31 @@ class NeighbourhoodModel:
     def excess(self, points: np.ndarray) -> Excess:
         """At points (q, d) of the unit cube."""
         # The best point comes first, since each limit is relative to the prediction there.
-        local = np.vstack([np.zeros_like(self.best), points - self.best]) / self.scale
-        by_cause = [self._cost_excess(local), self._failure_excess(points)]
+        offsets = np.vstack([self.data.centre, points]) - self.data.centre
+        by_cause = [self._cost_excess(cost.fit, offsets / cost.scale) for cost in self.costs]
+        by_cause.append(self._failure_excess(points))
         if self.constraints is not None:
-            by_cause.append(_constraint_excess(self.constraints, local))
+            by_cause.append(_constraint_excess(self.constraints, offsets / self.costs[0].scale))
         return Excess(
             mean=np.column_stack([excess.mean for excess in by_cause]),
             std=np.column_stack([excess.std for excess in by_cause]),
         )
 
-    def _cost_excess(self, local: np.ndarray) -> Excess:
+    def _cost_excess(self, fit: Fit, local: np.ndarray) -> Excess:
         """On the warped scale."""
-        warp = self.cost.warp
+        warp = fit.warp
         assert warp is not None
-        mean = self.cost.gp.mean(local)
+        mean = fit.gp.mean(local)
         limit = warp(warp.inverse(mean[:1]) + self.margin)
         # Without noise, what the nugget absorbs is roughness that a move would really meet.
-        roughness = 0.0 if self.data.noisy else self.cost.nugget
-        return Excess(mean[1:] - limit, _std_of_change(self.cost.gp, local, roughness))
+        roughness = 0.0 if self.data.noisy else fit.nugget
+        return Excess(mean[1:] - limit, _std_of_change(fit.gp, local, roughness))
 
     def _failure_excess(self, points: np.ndarray) -> Excess:
         """The nearest-neighbour rule: above 0 where a failure is nearer than any success."""
-        failures = self.data.failed[-_MAX_NEAREST_ROWS:]
-        certain = np.zeros(len(points))
-        if not len(failures):
-            return Excess(np.full(len(points), -1.0), certain)
-        half_way = FailureBoundary(self.successes, failures, clearance=1.0)
-        return Excess(half_way.overstep(points), certain)
+        half_way = self.data.overstep(points)
+        # Two standard deviations take it to the full clearance.
+        return Excess(half_way, (self.data.overstep(points, _FAILURE_CLEARANCE) - half_way) / 2)
 
 
 def _constraint_excess(gp: GP, local: np.ndarray) -> Excess:
@@ -172,12 +178,13 @@ def _constraint_excess(gp: GP, local: np.ndarray) -> Excess:
 def _std_of_change(gp: GP, points: np.ndarray, nugget: float) -> np.ndarray:
     """The posterior standard deviation of f(x) - f(x₀), for x₀ = points[0] and each later x.
 
-    With the GP's Cholesky factor L, its points X, its prior variance σ², and k(x, x) = 1:
+    With the GP's Cholesky factor L, its points X and its prior variance σ²:
 
-        Var = σ² (2 - 2 k(x, x₀) - |v(x) - v(x₀)|² + nugget),    v(x) = L⁻¹ k(X, x)
+        Var = σ² (k(x, x) + k(x₀, x₀) - 2 k(x, x₀) - |v(x) - v(x₀)|² + nugget),  v(x) = L⁻¹ k(X, x)
     """
     v = solve_triangular(gp.factor, gp.kernel.cross(gp.params, gp.points, points), lower=True)
-    prior = 2 - 2 * gp.kernel.cross(gp.params, points[:1], points[1:])[0]
+    with_first = gp.kernel.cross(gp.params, points[:1], points)[0]
+    prior = gp.kernel.variance(gp.params, points[1:]) + with_first[0] - 2 * with_first[1:]
     explained = ((v[:, 1:] - v[:, :1]) ** 2).sum(axis=0)
     variance = np.maximum(prior - explained, 0) + nugget
     return np.multiply.outer(np.sqrt(variance), gp.scale)
@@ -204,14 +211,18 @@ def _without_plateau_interior(
     return np.delete(rows, np.setdiff1d(plateau, outline))
 
 
-def _fit_cost(
-    offsets: np.ndarray, costs: np.ndarray, activity: np.ndarray, noisy: bool
-) -> _CostFit:
+def _fit_rbf(offsets: np.ndarray, costs: np.ndarray, activity: np.ndarray, noisy: bool) -> _CostFit:
     rms_offsets = np.sqrt((offsets**2).mean(axis=0))
     scale = _RMS_OFFSETS_PER_UNIT * np.where(rms_offsets > 0, rms_offsets, 1.0)
     nugget = NOISY if noisy else EXACT
     evidence = Evidence(RBF(), offsets / scale, costs, nugget=nugget, knee=KNEE)
     return _CostFit(len(costs), scale, fit_from_two_starts(evidence, activity))
+
+
+def _fit_bowl(offsets: np.ndarray, costs: np.ndarray, noisy: bool) -> _CostFit:
+    scale = np.full(offsets.shape[1], typical_size(np.linalg.norm(offsets, axis=1)))
+    evidence = Evidence(Bowl(), offsets / scale, costs, nugget=NOISY if noisy else EXACT, knee=KNEE)
+    return _CostFit(len(costs), scale, evidence.fit())
 
 
 def _leave_one_out_error(fit: Fit, costs: np.ndarray, best_cost: float, margin: float) -> float:

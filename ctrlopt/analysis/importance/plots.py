@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
-from matplotlib.colors import LogNorm
+from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from ctrlopt.analysis.axes import (
@@ -34,6 +34,11 @@ _MAX_SHARE = 1.5
 # suggest values between them.
 _MAX_DISCRETE_LEVELS = 20
 _CONTOUR_LEVELS = 14
+# Ground without a surface: unexplored, and failing.
+_MASK = "#dcd8d0"
+_FAILURE_MASK = "#f2c9c4"
+# In points. Lines this wide, at neighbouring values of a profile, merge into a band.
+_MASK_LINE_WIDTH = 5
 # More trials of one kind would hide the contours.
 _MAX_MARKERS = 300
 # Options with more characters than this in all are slanted, so that they do not overlap.
@@ -48,7 +53,9 @@ def draw_placeholder(ax: Axes | None) -> Axes:
     return ax
 
 
-def draw_bars(ranked: pd.DataFrame, reliable: bool, ax: Axes | None, top: int = MAX_BARS) -> Axes:
+def draw_bars(
+    ranked: pd.DataFrame, reliable: bool, scope: str, ax: Axes | None, top: int = MAX_BARS
+) -> Axes:
     """Two bars for each of the first rows of `Importance.table`, in the order of rank."""
     if ranked["sobol"].isna().all():
         return draw_placeholder(ax)
@@ -70,10 +77,7 @@ def draw_bars(ranked: pd.DataFrame, reliable: bool, ax: Axes | None, top: int = 
 
     draw_measure("sobol", -0.2, BLUE, "total Sobol index")
     draw_measure("permutation", 0.2, ORANGE, "permutation, held out")
-    label = "share of the variance"
-    if not reliable:
-        label += " (too little information)"
-    ax.set_xlabel(label)
+    ax.set_xlabel(f"share of the variance\n{scope}")
     ax.set_xlim(0, min(ax.get_xlim()[1], _MAX_SHARE))
     label_rows(ax, [plain(name) for name in shown.index])
     legend_above(ax, columns=2)
@@ -81,11 +85,11 @@ def draw_bars(ranked: pd.DataFrame, reliable: bool, ax: Axes | None, top: int = 
 
 
 def draw_profile(
-    surface: ResponseSurface, name: str, acceptable: pd.Series, ax: Axes | None
+    surface: ResponseSurface, name: str, acceptable: pd.Series, ax: Axes | None, *, titled: bool
 ) -> Axes:
     """The surrogate along one parameter. `acceptable` is its row of `Importance.ranges`."""
     ax = axes_or_new(ax)
-    kind = surface.space.parameters[name]
+    kind = surface.survey.region.space.parameters[name]
     profile = surface.profile(name)
     if kind.levels <= _MAX_DISCRETE_LEVELS:
         errors = [profile.mean - profile.low, profile.high - profile.mean]
@@ -94,28 +98,37 @@ def draw_profile(
         ax.plot(profile.codes, profile.mean, color=BLUE, lw=2)
         ax.fill_between(profile.codes, profile.low, profile.high, color=BLUE, alpha=0.15, lw=0)
     if np.isfinite(acceptable["lower"]):
-        ax.axvspan(acceptable["lower"], acceptable["upper"], color=GREEN, alpha=0.15, lw=0)
+        ends = np.clip([acceptable["lower"], acceptable["upper"]], *profile.codes[[0, -1]])
+        ax.axvspan(*ends, color=GREEN, alpha=0.15, lw=0)
+    for code in profile.codes[np.isnan(profile.mean)]:
+        ax.axvline(code, color=_MASK, lw=_MASK_LINE_WIDTH, zorder=0)
     ax.axvline(surface.best_code(name), color=ORANGE, lw=1.2)
     _set_parameter_axis(ax.xaxis, name, kind)
-    if surface.transform.name != "none" and (profile.low > 0).all():
-        scale_cost_axis(ax.yaxis, profile.mean)
+    if surface.transform.name != "none" and not (profile.low <= 0).any():
+        scale_cost_axis(ax.yaxis, profile.mean[np.isfinite(profile.mean)])
+    if titled:
+        ax.set_title(surface.scope, size="medium")
     ax.set_ylabel(plain(surface.of))
     return ax
 
 
 def draw_contours(surface: ResponseSurface, x: str, y: str, ax: Axes | None) -> Axes:
-    """The surrogate over two parameters, with the trials and the best point."""
+    """The surrogate over two parameters, with the region's trials and the best point."""
     ax = axes_or_new(ax)
-    x_kind = surface.space.parameters[x]
-    y_kind = surface.space.parameters[y]
+    x_kind = surface.survey.region.space.parameters[x]
+    y_kind = surface.survey.region.space.parameters[y]
     as_cells = min(x_kind.levels, y_kind.levels) <= _MAX_DISCRETE_LEVELS
-    _fill_with_costs(ax, surface, surface.grid(x, y), as_cells)
+    grid = surface.grid(x, y)
+    _show_masks(ax, grid)
+    if np.isfinite(grid.costs).any():
+        _fill_with_costs(ax, surface, grid, as_cells)
     _mark_trials(ax, surface, x, y)
     best = surface.best_code(x), surface.best_code(y)
     ax.plot(*best, "*", ms=15, color=ORANGE, mec=CHARCOAL, mew=0.6, clip_on=False, label="best")
-    legend_above(ax, columns=4)
+    legend_above(ax, columns=6)
     _set_parameter_axis(ax.xaxis, x, x_kind)
     _set_parameter_axis(ax.yaxis, y, y_kind)
+    ax.set_xlabel(f"{plain(x)}\n{surface.scope}")
     return ax
 
 
@@ -136,23 +149,36 @@ def draw_held_out(surface: ResponseSurface, ax: Axes | None) -> Axes:
     ax.plot(diagonal, diagonal, color=GREY, lw=1)
     ax.set(xlabel=f"observed {quantity}", ylabel="predicted, held out")
     r2 = format_share(fit.r2, fit.r2_std)
-    ax.set_title(f"{plain(surface.surrogate)}: R² = {r2}", size="medium")
+    ax.set_title(f"{plain(surface.surrogate)}: R² = {r2}\n{surface.scope}", size="medium")
     return ax
+
+
+def _show_masks(ax: Axes, grid: CostGrid) -> None:
+    """Flat colours under the surface, which show wherever it is not drawn."""
+    colours = ListedColormap([_MASK, _FAILURE_MASK])
+    masks = (grid.x_codes, grid.y_codes, grid.fails)
+    ax.pcolormesh(*masks, cmap=colours, vmin=0, vmax=1, shading="nearest", rasterized=True)
+    if (np.isnan(grid.costs) & ~grid.fails).any():
+        ax.fill([], [], color=_MASK, label="unexplored")
+    if grid.fails.any():
+        ax.fill([], [], color=_FAILURE_MASK, label="fails")
 
 
 def _fill_with_costs(ax: Axes, surface: ResponseSurface, grid: CostGrid, as_cells: bool) -> None:
     colours: dict[str, Any] = {"cmap": "Blues_r"}
     levels: int | np.ndarray = _CONTOUR_LEVELS
     tick_format = None
-    if surface.transform.name != "none" and needs_log_scale(grid.costs):
+    shown = grid.costs[np.isfinite(grid.costs)]
+    surface_arrays = (grid.x_codes, grid.y_codes, np.ma.masked_invalid(grid.costs))
+    if surface.transform.name != "none" and needs_log_scale(shown):
         colours["norm"] = LogNorm()
-        levels = np.geomspace(grid.costs.min(), grid.costs.max(), _CONTOUR_LEVELS + 1)
+        levels = np.geomspace(shown.min(), shown.max(), _CONTOUR_LEVELS + 1)
         tick_format = "{x:.3g}"
     filled: Any
     if as_cells:
-        filled = ax.pcolormesh(*grid, shading="nearest", rasterized=True, **colours)
+        filled = ax.pcolormesh(*surface_arrays, shading="nearest", rasterized=True, **colours)
     else:
-        filled = ax.contourf(*grid, levels=levels, **colours)
+        filled = ax.contourf(*surface_arrays, levels=levels, **colours)
     ax.figure.colorbar(filled, ax=ax, label=plain(surface.of), format=tick_format)
 
 
@@ -162,6 +188,7 @@ def _mark_trials(ax: Axes, surface: ResponseSurface, x: str, y: str) -> None:
     y_column = data.space.names.index(y)
 
     def mark(points: np.ndarray, **style: Any) -> None:
+        points = points[surface.survey.region.distance(points) == 0]
         if len(points):
             codes = data.space.from_unit(thinned(points, _MAX_MARKERS))
             ax.scatter(codes[:, x_column], codes[:, y_column], lw=0.8, **style)

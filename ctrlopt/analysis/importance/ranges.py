@@ -1,25 +1,39 @@
-"""How far each parameter can move from the best point, with the others at their best values."""
+"""How far each parameter can move from the best point, with the others at their best values.
+
+A range ends where the evidence ends: where the `neighbourhood` model is no longer sure that the
+point is acceptable, unless trials on the parameter's own line show better.
+"""
 
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ctrlopt.core.parameters import Choice, Real
+from ctrlopt.core.parameters import Choice
 from ctrlopt.core.space import Space
 
 from .evaluations import Evaluations
-from .neighbourhood import NeighbourhoodModel
+from .lines import Line, Rulings
+from .neighbourhood import FAILURES, NeighbourhoodModel
+from .question import Question
 
 # What ends a range, besides the causes of `NeighbourhoodModel`.
 BOUND = "bound"
 UNTRIED = "untried beyond"
+SUBJECT_TO = "subject_to"
 
 # Shares of the way to a bound: fine near the best point, where a converged search's answer lies.
 _STEPS = np.unique(np.r_[0, np.geomspace(1e-12, 1, 200), np.linspace(0, 1, 60)])
+# The model is sure of a point that is acceptable by this many standard deviations.
+_STANDARD_DEVIATIONS = 2.0
+# An end that is at least this share of the way to the true one is as good as found.
+_CLOSE = 0.75
+# Points of a range at which the limits of `subject_to` are checked.
+_LIMIT_CHECKS = 100
 
 
 class AcceptableRange(NamedTuple):
@@ -40,6 +54,11 @@ class AcceptableRange(NamedTuple):
     options: Any = math.nan
 
 
+class _Crossing(NamedTuple):
+    distance: float
+    cause: str
+
+
 class _RangeEnd(NamedTuple):
     value: float
     cause: str
@@ -52,122 +71,128 @@ def blank_ranges(space: Space) -> pd.DataFrame:
     return pd.DataFrame(rows, index=list(space.names))
 
 
-def acceptable_ranges(
-    data: Evaluations, best_cost: float, margin: float, importances: np.ndarray
-) -> pd.DataFrame:
-    """A row for each parameter: where the cost has risen by `margin`, or something else ends it.
+def acceptable_ranges(data: Evaluations, question: Question, *, only_tried: bool) -> pd.DataFrame:
+    """A row for each parameter: as far as the evidence shows the cost to stay within the limit.
 
     Args:
-        importances: Shape (parameters,): over the whole box.
+        only_tried: End no range beyond the farthest acceptable trial: where the models are not
+            trusted, or an untried value might do harm.
     """
+    finder = RangeFinder.of(data, question, only_tried=only_tried)
     space = data.space
-    activity = np.repeat(importances, [kind.width for kind in space.parameters.values()])
-    model = NeighbourhoodModel.around(data, best_cost, margin, activity)
-    best_codes = space.from_unit(model.best[None])[0]
+    best_codes = space.from_unit(data.centre[None])[0]
+    ends = {(line.name, line.sign): finder.end(line) for line in Line.all_of(data)}
     rows = []
-    for best_code, (name, kind) in zip(best_codes, space.parameters.items(), strict=True):
+    for code, (name, kind) in zip(best_codes, space.parameters.items(), strict=True):
         if isinstance(kind, Choice):
-            rows.append(_range_of_choice(model, kind, space.axes[name], best_code))
-        else:
-            rows.append(_range_of_number(model, kind, space.axes[name], best_code))
+            rows.append(AcceptableRange(kind.value(code), options=finder.options(name, kind, code)))
+            continue
+        constant = _RangeEnd(code, BOUND)
+        lower = ends.get((name, -1), constant)
+        upper = ends.get((name, 1), constant)
+        values = (lower.value, upper.value, lower.std, upper.std, lower.cause, upper.cause)
+        rows.append(AcceptableRange(kind.value(code), *values))
     table = pd.DataFrame(rows, index=list(space.names))
     # As objects, whole numbers stay whole beside floats.
     table["best"] = pd.Series([row.best for row in rows], table.index, dtype=object)
     return table
 
 
-def within_trials(
-    ranges: pd.DataFrame, data: Evaluations, limit: float, *, every_end: bool = False
-) -> pd.DataFrame:
-    """The ranges, with those that run to a bound cut off at the farthest acceptable trial.
+@dataclass(frozen=True)
+class RangeFinder:
+    """Joins what a model expects with what the trials on each line prove.
 
-    Args:
-        every_end: Cut off any end that lies beyond that trial, as where one might do harm.
+    Attributes:
+        tried: Shape (n, d): the acceptable trials, beyond which no range may end. None if it may.
     """
-    if data.best is None:
-        return ranges
-    acceptable = data.inside & data.feasible & (data.costs <= limit)
-    tried = data.space.from_unit(np.vstack([data.best, data.points[acceptable]]))
-    ranges = ranges.copy()
-    for side, farthest in (("lower", tried.min(axis=0)), ("upper", tried.max(axis=0))):
-        beyond = ranges[side] < farthest if side == "lower" else ranges[side] > farthest
-        cut = beyond & (every_end | (ranges[f"{side}_limit"] == BOUND))
-        ranges.loc[cut, side] = farthest[cut]
-        ranges.loc[cut, f"{side}_limit"] = UNTRIED
-    return ranges
+
+    data: Evaluations
+    limit: float
+    model: NeighbourhoodModel
+    tried: np.ndarray | None
+
+    @classmethod
+    def of(cls, data: Evaluations, question: Question, *, only_tried: bool = False) -> RangeFinder:
+        data = data.with_penalties_failed()
+        model = NeighbourhoodModel.around(data, question.best_cost, question.margin)
+        acceptable = data.inside & data.feasible & (data.costs <= question.limit)
+        tried = np.vstack([data.centre, data.points[acceptable]]) if only_tried else None
+        return cls(data, question.limit, model, tried)
+
+    def crossing(self, line: Line, stds: float) -> _Crossing:
+        """Where the model, plus so many standard deviations, first goes past a limit."""
+        points = line.points(_STEPS * line.length)
+        distances = line.distances(points)
+        excess = self.model.excess(points).plus(stds)
+        beyond_tolerance = excess - self.model.tolerances
+        unacceptable = np.flatnonzero((beyond_tolerance > 0).any(axis=1) & (distances > 0))
+        if not len(unacceptable):
+            return _Crossing(line.length, BOUND)
+        first = unacceptable[0]
+        cause = int(beyond_tolerance[first].argmax())
+        last_within = np.flatnonzero(excess[:first, cause] <= 0).max(initial=0)
+        distance = distances[last_within]
+        before, after = excess[last_within : last_within + 2, cause]
+        if line.kind.levels == math.inf and before < 0:  # Interpolate linearly to the zero.
+            distance += before / (before - after) * (distances[last_within + 1] - distance)
+        return _Crossing(max(distance, 0.0), self.model.causes[cause])
+
+    def end(self, line: Line) -> _RangeEnd:
+        """The last value on the line that the evidence supports."""
+        bracket = line.bracket(self.data, self.limit)
+        sure = self.crossing(line, _STANDARD_DEVIATIONS)
+        distance = sure.distance
+        if self.tried is not None:
+            distance = min(distance, line.distances(self.tried).max())
+        if distance >= bracket.refused or _is_close(bracket.accepted, bracket.refused):
+            distance = 0.0  # The trials have refuted the model, or made it needless.
+        distance = max(distance, bracket.accepted)
+
+        expected = self.crossing(line, 0.0)
+        if bracket.cause and not distance <= expected.distance < bracket.refused:
+            expected = _Crossing(bracket.refused, bracket.cause)
+        allowed = self.allowed(line, distance)
+        if allowed < distance:
+            return _RangeEnd(line.code(allowed), SUBJECT_TO)
+        if distance >= line.length:
+            return _RangeEnd(line.code(distance), BOUND)
+        cause = _cause_of_end(line, distance, expected)
+        if sure == (distance, FAILURES) and expected.cause == FAILURES:
+            cause = FAILURES  # The clearance from a failure is kept on purpose.
+        std = abs(line.code(expected.distance) - line.code(distance)) / _STANDARD_DEVIATIONS
+        return _RangeEnd(line.code(distance), cause, std)
+
+    def allowed(self, line: Line, distance: float) -> float:
+        """How much of this distance keeps the limits of `subject_to`."""
+        points = line.points(np.linspace(0, distance, _LIMIT_CHECKS))
+        holds = self.data.allows(points)
+        if holds.all():
+            return distance
+        return float(line.distances(points)[max(int(holds.argmin()) - 1, 0)])
+
+    def options(self, name: str, kind: Choice, best_code: float) -> list[Any]:
+        """Those of a choice that the evidence supports."""
+        axes = self.data.space.axes[name]
+        codes = kind.grid()
+        points = np.tile(self.data.centre, (len(codes), 1))
+        points[:, axes] = kind.to_unit(codes)
+        excess = self.model.excess(points).plus(_STANDARD_DEVIATIONS)
+        acceptable = (excess <= self.model.tolerances).all(axis=1)
+        witnesses = self.data.points if self.tried is None else self.tried
+        acceptable &= np.isin(codes, kind.from_unit(witnesses[:, axes]))
+        rulings = Rulings.along(self.data, name, self.limit)
+        acceptable[kind.from_unit(rulings.points[:, axes]).astype(int)] = rulings.causes == ""
+        acceptable &= self.data.allows(points)
+        return [kind.value(code) for code in codes[acceptable | (codes == best_code)]]
 
 
-def _range_of_choice(
-    model: NeighbourhoodModel, kind: Choice, axes: slice, best_code: float
-) -> AcceptableRange:
-    codes = kind.grid()
-    points = np.tile(model.best, (len(codes), 1))
-    points[:, axes] = kind.to_unit(codes)
-    within_limits = (model.excess(points).mean <= model.tolerances).all(axis=1)
-    options = [kind.value(code) for code in codes[within_limits | (codes == best_code)]]
-    return AcceptableRange(best=kind.value(best_code), options=options)
+def _is_close(accepted: float, refused: float) -> bool:
+    return accepted >= _CLOSE * refused
 
 
-def _range_of_number(
-    model: NeighbourhoodModel, kind: Real, axes: slice, best_code: float
-) -> AcceptableRange:
-    if kind.width:
-        lower = _end_towards(0.0, model, kind, axes)
-        upper = _end_towards(1.0, model, kind, axes)
-    else:
-        lower = upper = _RangeEnd(best_code, BOUND)
-    return AcceptableRange(
-        best=kind.value(best_code),
-        lower=lower.value,
-        upper=upper.value,
-        lower_std=lower.std,
-        upper_std=upper.std,
-        lower_limit=lower.cause,
-        upper_limit=upper.cause,
-    )
-
-
-def _end_towards(bound: float, model: NeighbourhoodModel, kind: Real, axes: slice) -> _RangeEnd:
-    """The last acceptable value on the way from the best point to a face of the unit cube.
-
-    Its standard deviation is half the distance between the ends that the model gives one standard
-    deviation above its mean and one below.
-    """
-    points = np.tile(model.best, (len(_STEPS), 1))
-    points[:, axes] += (bound - points[:, axes]) * _STEPS[:, None]
-    if kind.levels < math.inf:
-        points[1:, axes] = kind.to_unit(kind.from_unit(points[1:, axes]))
-    positions = points[:, axes.start]
-    excess = model.excess(points)
-
-    expected = _first_crossing(positions, excess.mean, bound, model, kind)
-    pessimistic = _first_crossing(positions, excess.mean + excess.std, bound, model, kind)
-    optimistic = _first_crossing(positions, excess.mean - excess.std, bound, model, kind)
-    return expected._replace(std=abs(optimistic.value - pessimistic.value) / 2)
-
-
-def _first_crossing(
-    positions: np.ndarray, excess: np.ndarray, bound: float, model: NeighbourhoodModel, kind: Real
-) -> _RangeEnd:
-    """Where the first cause to go past its tolerance crosses 0.
-
-    Args:
-        positions: Shape (q,): along the parameter's axis, from the best point to `bound`.
-        excess: Shape (q, causes), at those positions.
-    """
-    has_moved = positions != positions[0]
-    unacceptable = np.flatnonzero((excess > model.tolerances).any(axis=1) & has_moved)
-    if not len(unacceptable):
-        return _RangeEnd(_code_at(kind, bound), BOUND)
-    first = unacceptable[0]
-    cause = int((excess[first] - model.tolerances).argmax())
-    last_within = np.flatnonzero(excess[:first, cause] <= 0).max(initial=0)
-    position = positions[last_within]
-    before, after = excess[last_within : last_within + 2, cause]
-    if kind.levels == math.inf and before < 0:  # Interpolate linearly to the zero.
-        position += before / (before - after) * (positions[last_within + 1] - position)
-    return _RangeEnd(_code_at(kind, position), model.causes[cause])
-
-
-def _code_at(kind: Real, position: float) -> float:
-    return float(kind.from_unit(np.array([[position]]))[0])
+def _cause_of_end(line: Line, distance: float, expected: _Crossing) -> str:
+    """What the model expects to end the range, if it does so near where the evidence ends."""
+    half_way = line.points(np.array([(distance + expected.distance) / 2]))
+    values_between = distance < line.distances(half_way).item() < expected.distance
+    is_near = _is_close(distance, expected.distance) or not values_between
+    return expected.cause if is_near and expected.cause != BOUND else UNTRIED

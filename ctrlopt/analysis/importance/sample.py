@@ -1,4 +1,4 @@
-"""An even sample of the box, drawn from trials that may cluster around one point.
+"""An even sample of a region, drawn from trials that may cluster around one point.
 
 An optimiser puts most of its trials near its answer, where they say little about the rest of the
 box. So trials that lie much closer together than uniform ones would form one *cluster*. Most of a
@@ -13,9 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from ctrlopt.core.space import Space
+from .region import Region
 
-# The cluster, and the fold, of a trial outside the box.
+# The cluster, and the fold, of a trial outside the region.
 _OUTSIDE = -1
 
 # --- Constants of the sampling ---
@@ -36,10 +36,16 @@ _SPACING_PROBES = 128
 _ROWS_PER_CLUSTER = 2
 _ROWS_PER_NOISY_CLUSTER = 4
 # However few the clusters, Kriging needs several trials for each θ that it fits.
-_MIN_ROWS_PER_AXIS = 5
+_MIN_ROWS_PER_AXIS = 10
 _MIN_EXTRA_ROWS = 10
-# Trials outside the box may be this many, or as many as there are clusters.
+# Trials outside the region may be this many, or as many as there are clusters.
 _OUTSIDE_ROWS = 100
+# They help the models within this many of the region's widths. Farther ones, up to the second
+# figure, only make up for too few rows.
+_HELPFUL_DISTANCE = 0.5
+_MAX_DISTANCE = 4
+# Without noise, a trial within this many widths of another adds only rounding errors to a model.
+_MIN_GAP = 0.01
 # With few clusters, models that lack a fifth of them are far worse than the one that is reported,
 # so each fold holds only a tenth.
 _FOLDS = 5
@@ -53,9 +59,9 @@ class EvenSample:
 
     Attributes:
         rows: Shape (n,): their rows among the points given.
-        clusters: Shape (n,): the number of each one's cluster, or -1 outside the box.
+        clusters: Shape (n,): the number of each one's cluster, or -1 outside the region.
         weights: Shape (n,), summing to 1. Every cluster weighs the same, and a trial outside the
-            box weighs nothing.
+            region weighs nothing.
     """
 
     rows: np.ndarray
@@ -64,7 +70,7 @@ class EvenSample:
 
     @property
     def inside(self) -> np.ndarray:
-        """Shape (n,): whether each trial lies in the box."""
+        """Shape (n,): whether each trial lies in the region."""
         return self.clusters != _OUTSIDE
 
     @property
@@ -73,7 +79,7 @@ class EvenSample:
 
     @property
     def folds(self) -> np.ndarray:
-        """Shape (n,): each trial's fold, or -1 outside the box.
+        """Shape (n,): each trial's fold, or -1 outside the region.
 
         A cluster is never split, so no trial is predicted from a near-duplicate of itself.
         """
@@ -82,22 +88,28 @@ class EvenSample:
 
 
 def even_sample(
-    space: Space, points: np.ndarray, inside: np.ndarray, noisy: bool, rng: np.random.Generator
+    region: Region, points: np.ndarray, inside: np.ndarray, noisy: bool, rng: np.random.Generator
 ) -> EvenSample:
-    """Thin the clusters among points (n, d), of which at least one is inside the space."""
+    """Thin the clusters among points (n, d), of which at least one is inside the region."""
+    local = region.to_local(points)
     rows = np.flatnonzero(inside)
-    rows = rows[_stratified_subset(points[rows], _MAX_ROWS, rng)]
-    order, gaps = farthest_first(points[rows])
+    rows = rows[_stratified_subset(local[rows], _MAX_ROWS, rng)]
+    order, gaps = farthest_first(local[rows])
     rows = rows[order]
 
-    cluster_count = _count_clusters(space, gaps, rng)
-    centres = points[rows[:cluster_count]]
-    kept = _rows_to_keep(points, rows, cluster_count, noisy)
-    clusters = cdist(points[kept], centres).argmin(axis=1)
+    cluster_count = _count_clusters(region, gaps, rng)
+    if not noisy:
+        rows = rows[(gaps > _MIN_GAP) | (gaps == 0) | (np.arange(len(rows)) < cluster_count)]
+    centres = local[rows[:cluster_count]]
+    kept = _rows_to_keep(local, rows, cluster_count, noisy)
+    clusters = cdist(local[kept], centres).argmin(axis=1)
     weights = 1 / (cluster_count * np.bincount(clusters)[clusters])
 
     room = min(max(cluster_count, _OUTSIDE_ROWS), _MAX_ROWS - len(kept))
-    outside = _nearest_outside(points, inside, room)
+    lacking = _fewest_rows(points) - len(kept)
+    outside = _nearest_outside(region.distance(points), inside, lacking)[:room]
+    outside_order, outside_gaps = farthest_first(local[outside])
+    outside = outside[outside_order[(outside_gaps > _MIN_GAP) | noisy]]
     return EvenSample(
         rows=np.r_[kept, outside],
         clusters=np.r_[clusters, np.full(len(outside), _OUTSIDE)],
@@ -141,20 +153,20 @@ def _stratified_subset(points: np.ndarray, count: int, rng: np.random.Generator)
     return by_cell[np.argsort(position_in_cell + tie_breaker)[:count]]
 
 
-def _count_clusters(space: Space, gaps: np.ndarray, rng: np.random.Generator) -> int:
+def _count_clusters(region: Region, gaps: np.ndarray, rng: np.random.Generator) -> int:
     """How many trials of a farthest-first traversal, with these gaps (n,), each start a cluster."""
     is_early = np.arange(len(gaps)) < _FIRST_CLUSTERS
     radius = np.where(is_early, _FIRST_CLUSTER_RADIUS, _CLUSTER_RADIUS)
-    starts_cluster = gaps > radius * _uniform_spacing(space, len(gaps), rng)
+    starts_cluster = gaps > radius * _uniform_spacing(region, len(gaps), rng)
     if starts_cluster.all():
         return len(gaps)
     return int(np.argmin(starts_cluster))
 
 
-def _uniform_spacing(space: Space, count: int, rng: np.random.Generator) -> np.ndarray:
+def _uniform_spacing(region: Region, count: int, rng: np.random.Generator) -> np.ndarray:
     """For k = 1..count, the median distance from a point to the nearest of k uniform ones."""
-    probes = space.snap(rng.random((_SPACING_PROBES, space.dimension)))
-    design = space.snap(rng.random((count, space.dimension)))
+    uniform = region.spread(rng.random((_SPACING_PROBES + count, region.box.dimension)))
+    probes, design = np.split(region.to_local(uniform), [_SPACING_PROBES])
     to_nearest = np.minimum.accumulate(cdist(probes, design), axis=1)
     return np.median(to_nearest, axis=0)
 
@@ -164,16 +176,18 @@ def _rows_to_keep(
 ) -> np.ndarray:
     """The first of these farthest-first rows, and their exact repeats, which show the noise."""
     per_cluster = _ROWS_PER_NOISY_CLUSTER if noisy else _ROWS_PER_CLUSTER
-    fewest = _MIN_ROWS_PER_AXIS * points.shape[1] + _MIN_EXTRA_ROWS
-    kept = rows[: max(per_cluster * cluster_count, fewest)]
+    kept = rows[: max(per_cluster * cluster_count, _fewest_rows(points))]
     others = rows[len(kept) :]
     is_repeat = cdist(points[others], points[kept]).min(axis=1) == 0
     return np.r_[kept, others[is_repeat]]
 
 
-def _nearest_outside(points: np.ndarray, inside: np.ndarray, count: int) -> np.ndarray:
-    """At most `count` rows of earlier data. It helps the models within one box width of the box."""
-    rows = np.flatnonzero(~inside)
-    box_widths_away = np.abs(points[rows] - 0.5).max(axis=1, initial=0.0) - 0.5
-    nearest = np.argsort(box_widths_away, kind="stable")[:count]
-    return rows[nearest[box_widths_away[nearest] <= 1]]
+def _fewest_rows(points: np.ndarray) -> int:
+    return _MIN_ROWS_PER_AXIS * points.shape[1] + _MIN_EXTRA_ROWS
+
+
+def _nearest_outside(distances: np.ndarray, inside: np.ndarray, lacking: int) -> np.ndarray:
+    """The rows outside the region that help its models, the nearest first."""
+    rows = np.flatnonzero(~inside & (distances <= _MAX_DISTANCE))
+    rows = rows[np.argsort(distances[rows], kind="stable")]
+    return rows[: max(np.count_nonzero(distances[rows] <= _HELPFUL_DISTANCE), lacking)]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import re
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from ctrlopt.core.space import Space
 from ctrlopt.engine.tables import searched_range
 
 from .ranges import BOUND, AcceptableRange
+from .region import Region
 from .surface import ResponseSurface
 
 # --- Constants of the display ---
@@ -25,10 +28,6 @@ _LIMIT_DIGITS = 5
 # Digits of a range's ends: for a single value, and at most, beyond which there is only rounding.
 _SINGLE_VALUE_DIGITS = 6
 _MAX_END_DIGITS = 12
-# An end gets "about" if its standard deviation is this share of its distance from the best value.
-_UNCERTAIN_END = 0.3
-# For an end right beside the best value, that distance counts as this share of the range's width.
-_MIN_END_DISTANCE = 0.25
 # Constraints that leave a range narrower than this share of the value pin the parameter.
 _PINNED_WIDTH = 1e-3
 
@@ -65,7 +64,7 @@ def measures_table(ranked: pd.DataFrame) -> pd.DataFrame:
         }
         for row in ranked.itertuples()
     ]
-    return pd.DataFrame(rows, index=ranked.index)
+    return pd.DataFrame(rows, index=list(ranked.index))
 
 
 def range_texts(space: Space, table: pd.DataFrame, ranges: pd.DataFrame) -> dict[str, str]:
@@ -83,8 +82,13 @@ def range_texts(space: Space, table: pd.DataFrame, ranges: pd.DataFrame) -> dict
     return texts
 
 
+def region_texts(region: Region) -> pd.Series:
+    """The span of each parameter in the region."""
+    return pd.Series({name: searched_range(kind) for name, kind in region.space.parameters.items()})
+
+
 def basis_sentences(surface: ResponseSurface, agreement: pd.DataFrame) -> list[str]:
-    """The surrogate, the agreement between the measures, the transform and the box."""
+    """The surrogate, the agreement between the measures, the transform and the region."""
     r2 = format_share(surface.fit.r2, surface.fit.r2_std)
     sentences = [f"Surrogate: {surface.surrogate}, cross-validated R² = {r2}."]
     correlations = agreement.to_numpy()[np.triu_indices(len(agreement), 1)]
@@ -93,7 +97,7 @@ def basis_sentences(surface: ResponseSurface, agreement: pd.DataFrame) -> list[s
         mean = format_number(round(correlations.mean(), _ROUGH_DIGITS))
         sentences.append(f"The measures agree with a mean rank correlation of {mean}.")
     sentences.append(f"Transform of the {surface.of}: {surface.transform.description}.")
-    sentences.append(f"Box: {_box_text(surface.space)}.")
+    sentences.append(f"Region: {_box_text(surface.survey.region.space)}.")
     return sentences
 
 
@@ -112,30 +116,23 @@ def _box_text(space: Space) -> str:
 
 
 def _interval_text(row: AcceptableRange) -> str:
-    """As in "1.8 to about 4.9 (constraint Ms)"."""
+    """As in "1.8 to 4.9 (constraint Ms)"."""
     width = row.upper - row.lower
     magnitude = max(abs(row.lower), abs(row.upper))
-    causes = list(dict.fromkeys([row.lower_limit, row.upper_limit]))
+    causes = list(dict.fromkeys(map(_cause_text, [row.lower_limit, row.upper_limit])))
     between_constraints = all(cause.startswith("constraint") for cause in causes)
     if between_constraints and width < _PINNED_WIDTH * magnitude:
         return f"{format_number(row.best)} only ({', '.join(causes)})"
 
-    lower_is_uncertain = _is_uncertain(row.lower, row.lower_std, row)
-    upper_is_uncertain = _is_uncertain(row.upper, row.upper_std, row)
-    if causes == [BOUND] and not lower_is_uncertain and not upper_is_uncertain:
+    if causes == [BOUND]:
         return "any value"
 
     digits = _digits_to_resolve(width, magnitude)
-    lower = _end_text(significant(row.lower, digits), row.lower_limit, lower_is_uncertain)
-    upper = _end_text(significant(row.upper, digits), row.upper_limit, upper_is_uncertain)
+    lower = _end_text(_inwards(row.lower, row, digits), row.lower_limit)
+    upper = _end_text(_inwards(row.upper, row, digits), row.upper_limit)
     if lower == upper:
         return f"{lower} only"
     return f"{lower} to {upper}"
-
-
-def _is_uncertain(end: float, std: float, row: AcceptableRange) -> bool:
-    distance = max(abs(end - row.best), _MIN_END_DISTANCE * (row.upper - row.lower))
-    return std > _UNCERTAIN_END * distance
 
 
 def _digits_to_resolve(width: float, magnitude: float) -> int:
@@ -146,10 +143,21 @@ def _digits_to_resolve(width: float, magnitude: float) -> int:
     return min(2 + math.ceil(shared + 0.5), _MAX_END_DIGITS)
 
 
-def _end_text(value: float, cause: str, is_uncertain: bool) -> str:
+def _inwards(end: float, row: AcceptableRange, digits: int) -> float:
+    """The end with about so many digits, never rounded out of the range."""
+    rounding = ROUND_CEILING if end == row.lower else ROUND_FLOOR
+    if row.lower == row.upper:
+        return significant(end, digits)
+    # The round trip through the unit cube must not turn 2 into 2.01.
+    exact = Decimal(f"{end:.{_MAX_END_DIGITS}g}")
+    return float(Context(digits, rounding).plus(exact))
+
+
+def _end_text(value: float, cause: str) -> str:
     text = format_number(value, _MAX_END_DIGITS)
-    if is_uncertain:
-        text = f"about {text}"
-    if cause != "cost":
-        text += f" ({cause})"
-    return text
+    return text if cause == "cost" else f"{text} ({_cause_text(cause)})"
+
+
+def _cause_text(cause: str) -> str:
+    """A search splits some specs into numbered parts, which mean nothing to the user."""
+    return re.sub(r" \(\d+\)$", "", cause)

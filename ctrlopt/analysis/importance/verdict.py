@@ -7,9 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ctrlopt.core.formatting import format_list
+from ctrlopt.core.formatting import format_list, format_number
+from ctrlopt.engine.result import Result
 
+from .caveats import failure_sentences
+from .directions import direction_sentences
 from .record import Importance
+from .survey import RegionSurvey
 from .text import format_share
 
 # --- Thresholds of the verdict ---
@@ -17,17 +21,17 @@ from .text import format_share
 _STANDARD_ERRORS = 2
 # A surrogate that may explain less of the variance than this is no better than the mean.
 _MIN_R2 = 0.1
-# With more of the box's variance being Kriging's own uncertainty, the ranking is mostly a guess.
-_MAX_POSTERIOR_VARIANCE_SHARE = 0.5
-# That does not bind a model with this R², which has found the cost's true form.
+# Kriging's doubt does not bind a model with this R², which has found the cost's true form.
 _EXACT_R2 = 0.999
-# With a larger standard error, two of them either way span the whole range of a Sobol index.
-_MAX_SOBOL_STD = 0.25
+# With a larger standard error, even one either way spans most of the range of a Sobol index.
+_MAX_SOBOL_STD = 0.35
 # A Sobol index below the first is as good as none. One that may be above the second is mentioned.
 _NEGLIGIBLE_INDEX = 0.01
 _NOTABLE_INDEX = 0.1
 # From this R² on, what the surrogate misses is too little to hide a parameter's effect.
 _COMPLETE_R2 = 0.98
+# The usual size of a first design, for each axis and once more.
+_ADVISED_PER_AXIS = 10
 
 
 class _Tiers(NamedTuple):
@@ -51,45 +55,53 @@ def too_little_information(reason: str) -> str:
     return f"There is too little information to rank the parameters: {reason}."
 
 
-def reason_to_distrust(importance: Importance, posterior_variance_share: float) -> str | None:
+def reason_to_distrust(importance: Importance, survey: RegionSurvey) -> str | None:
     """Why the ranking cannot be trusted, or None if it can.
 
     Cross-validation speaks only for regions with trials, and a search avoids the costly ones.
-    Kriging's `posterior_variance_share` speaks for the rest of the box.
+    Kriging's posterior speaks for the rest of the region.
     """
-    lowest_plausible_r2 = importance.r2 - _STANDARD_ERRORS * importance.r2_std
+    if survey.collinear:
+        names = format_list(survey.collinear)
+        return f"{names} moved together, so their effects cannot be told apart"
+    # A narrow region holds so few clusters that the error of R² is large for any model.
+    errors = _STANDARD_ERRORS if survey.region.width == 1 else 0
+    lowest_plausible_r2 = importance.r2 - errors * importance.r2_std
     if np.isnan(lowest_plausible_r2) or lowest_plausible_r2 < _MIN_R2:
         r2 = format_share(importance.r2, importance.r2_std)
         return f"the surrogate's cross-validated R² is only {r2}"
-    if posterior_variance_share > _MAX_POSTERIOR_VARIANCE_SHARE and importance.r2 < _EXACT_R2:
-        return "most of the box lies too far from any trial"
+    if not survey.is_usable and importance.r2 < _EXACT_R2:
+        return "the trials cover neither the box nor a region around the best point"
     if importance.table["sobol_std"].max() > _MAX_SOBOL_STD:
         return "the ranking changes when a few trials are left out"
     return None
 
 
-def unreliable_verdict(reason: str, partly_covered: list[str], *, cautious: bool) -> str:
-    """The verdict on a ranking that is only a hint. A cautious one advises no further trial."""
-    sentences = [too_little_information(reason)]
-    if not cautious:
-        sentences.append('More trials over the whole box (method="random") would help.')
-    if partly_covered:
-        sentences.append(f"The trials cover only part of {format_list(partly_covered)}.")
-    return " ".join(sentences)
+def advice(result: Result) -> str:
+    """How to get more information. None is given where an untried point might do harm."""
+    if result.cautious:
+        return ""
+    if result.can_evaluate:
+        count = _ADVISED_PER_AXIS * (result.space.dimension + 1)
+        return f"More trials would help: importance(evaluations={count}) makes them."
+    return 'More trials over the whole box (method="random") would help.'
 
 
-def reliable_verdict(importance: Importance, partly_covered: list[str]) -> str:
+def reliable_verdict(importance: Importance, survey: RegionSurvey) -> str:
     """The ranking in words."""
     tiers = _tiers(importance.table.loc[importance.varied])
-    sentences = [_ranking_sentence(importance.of, tiers)]
+    sentences = [_ranking_sentence(survey.region.name, importance.of, tiers)]
     if tiers.unclear:
         sentences.append(f"The effect of {format_list(tiers.unclear)} is unclear.")
     if tiers.negligible:
         sentences.append(_negligible_sentence(tiers.negligible, importance.r2))
-    if partly_covered:
-        names = format_list(partly_covered)
-        sentences.append(f"The trials cover only part of {names}; the rest is extrapolated.")
-    return " ".join(sentences)
+    sentences += direction_sentences(importance.directions)
+    for name in survey.region.held:
+        value = format_number(importance.ranges.at[name, "best"])
+        sentences.append(f"The trials cover only part of {name}, so it is held at {value}.")
+    if survey.region.width < 1:
+        sentences.append("The trials do not speak for the rest of the box.")
+    return " ".join([*sentences, *failure_sentences(importance.data)])
 
 
 def _tiers(ranked: pd.DataFrame) -> _Tiers:
@@ -112,8 +124,8 @@ def _tiers(ranked: pd.DataFrame) -> _Tiers:
     )
 
 
-def _ranking_sentence(of: str, tiers: _Tiers) -> str:
-    text = f"Over the whole box, the {of} depends most on {format_list(tiers.leading)}"
+def _ranking_sentence(scope: str, of: str, tiers: _Tiers) -> str:
+    text = f"{scope.capitalize()}, the {of} depends most on {format_list(tiers.leading)}"
     if len(tiers.leading) > 1:
         text += " (in no clear order)"
     if tiers.following:

@@ -23,9 +23,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ctrlopt.analysis import plots
-from ctrlopt.analysis.importance.plots import MAX_BARS
+from ctrlopt.analysis.importance.plots import MAX_BARS, draw_profile
 from ctrlopt.analysis.importance.record import Importance
-from ctrlopt.analysis.importance.text import format_share, measures_table, range_texts
+from ctrlopt.analysis.importance.text import format_share, measures_table, range_texts, region_texts
 from ctrlopt.core.formatting import format_number
 from ctrlopt.core.history import violation
 from ctrlopt.core.problem import Section
@@ -106,7 +106,8 @@ def write_report(
         importance=importance,
         best=_best_point(result, importance),
         constraints=constraint_table(result.constraints),
-        sections=[*_sections_of_problem(result), *map(_render_section, sections)],
+        design=_sections_of_problem(result),
+        sections=list(map(_render_section, sections)),
         rendered=None if importance.fitted is None else _render_importance(importance),
         convergence=_plot_picture(partial(plots.convergence, result), _PLOT_HEIGHT),
         best_trials=_best_trials(result),
@@ -178,12 +179,15 @@ def _render_importance(importance: Importance) -> _RenderedImportance:
     if len(importance.varied) > 1:
         contour = _plot_picture(partial(plots.contour, importance), _CONTOUR_HEIGHT)
     scores = [format_share(r2, std) for r2, std in importance.scores.to_numpy()]
+    measures = measures_table(importance.table.loc[importance.ranking])
+    if importance.survey is not None and importance.survey.region.width < 1:
+        measures["ranked over"] = region_texts(importance.survey.region)
     return _RenderedImportance(
         bars=_bars_picture(importance),
         profiles=_profiles_picture(importance),
         contour=contour,
         predicted=_plot_picture(partial(plots.predicted, importance), _PLOT_HEIGHT),
-        measures=measures_table(importance.table.loc[importance.ranking]),
+        measures=measures,
         scores=pd.DataFrame({"cross-validated R²": scores}, importance.scores.index),
         agreement=importance.agreement.round(_ROUGH_DIGITS),
         terms=importance.terms.head(_MAX_TERMS).map(format_number, digits=_ROUGH_DIGITS),
@@ -191,7 +195,7 @@ def _render_importance(importance: Importance) -> _RenderedImportance:
 
 
 def _bars_picture(importance: Importance) -> str:
-    margin_height = 1.1
+    margin_height = 1.3
     row_height = 0.34
     rows = min(len(importance.table), MAX_BARS)
     return _plot_picture(partial(plots.importance, importance), margin_height + row_height * rows)
@@ -204,15 +208,19 @@ def _profiles_picture(importance: Importance) -> str:
     columns = 2 if len(names) == 4 else min(len(names), 3)
     rows = math.ceil(len(names) / columns)
 
+    surface = importance.surface
+    assert surface is not None
+
     def draw(figure: Figure) -> None:
+        figure.suptitle(importance.scope, size="medium")
         for index, name in enumerate(names):
             first = figure.axes[0] if index else None
             ax = figure.add_subplot(rows, columns, index + 1, sharey=first)
-            plots.slice(importance, name, ax)
+            draw_profile(surface, name, importance.ranges.loc[name], ax, titled=False)
             if index % columns:
                 ax.set_ylabel("")
 
-    margin_height = 0.4
+    margin_height = 0.7
     row_height = 2.2
     return _picture(draw, margin_height + row_height * rows)
 

@@ -150,7 +150,7 @@ class Design(Assessment):
     def importance(self, factor: float = 2.0, *, seed: int = 0) -> Importance:
         """Rank the gains over a range of this factor each way, from trials spread over it.
 
-        The search's own trials crowd around the design, so `result.importance()` has little to use.
+        `result.importance()` ranks them over the search's own box, or a region of it.
         """
         return importance_near(self, self.values, factor, seed)
 

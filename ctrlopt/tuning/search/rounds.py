@@ -138,7 +138,7 @@ class Rounds:
             scatters=scatters,
             limits_in_time=[] if is_costly else in_time,
         )
-        result = self._driver(objective, starts[0]).run(plan)
+        result = self._driver(objective, starts[0], is_costly).run(plan)
         self.history.append(_round_at(result.params or box.point(starts[0]), result, objective))
         return self.history[-1]
 
@@ -152,7 +152,7 @@ class Rounds:
     def _method_trials(self, parameters: int) -> int:
         return self._budget or _METHOD_BUDGET + _METHOD_BUDGET_PER_PARAMETER * parameters
 
-    def _driver(self, objective: BoxObjective, start: Values) -> Driver:
+    def _driver(self, objective: BoxObjective, start: Values, is_costly: bool) -> Driver:
         box = objective.box
         name = "Controller tuning"
         options: dict[str, Any] = self._options | {"max_time": self._time_left()}
@@ -164,7 +164,7 @@ class Rounds:
             budget = _SAFEGUARD_PER_PARAMETER * len(box.space)
         else:
             budget = self._budget - self.evaluations
-        problem = Problem(box.space, objective, name=name, x0=box.point(start))
+        problem = Problem(box.space, objective, name=name, x0=box.point(start), cheap=not is_costly)
         return Driver.create(problem, budget=budget, progress=self.bar, **options)
 
     def _time_left(self) -> float | None:

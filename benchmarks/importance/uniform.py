@@ -2,7 +2,8 @@
 
 Each method's figures, and the truth, are scaled to sum to 1. The error is the sum of the absolute
 differences. fANOVA estimates first-order indices, so it is scored against those and against the
-total ones. Run `python -m benchmarks.importance`; `--all` adds two functions and larger tables.
+total ones. Run `python -m benchmarks.importance.uniform`;
+`--all` adds two functions and larger tables.
 """
 
 import argparse

@@ -1,0 +1,44 @@
+"""What an analysis is asked."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .evaluations import Evaluations
+from .survey import RegionSurvey, widest_survey
+
+
+@dataclass(frozen=True)
+class Question:
+    """The checked options of `Result.importance`.
+
+    Attributes:
+        of: What is ranked: "cost", or a constraint's name. The ranges are always those of the
+            cost and all constraints.
+        margin: By how much an acceptable cost may exceed `best_cost`.
+    """
+
+    of: str
+    transform: str
+    best_cost: float
+    margin: float
+    seed: int
+
+    @property
+    def label(self) -> str:
+        """What is ranked, as sentences and axes call it."""
+        return self.of if self.of == "cost" else f"constraint {self.of}"
+
+    @property
+    def limit(self) -> float:
+        """The highest acceptable cost."""
+        return self.best_cost + self.margin
+
+    def response(self, data: Evaluations) -> Evaluations:
+        """The trials, with what is ranked as their costs."""
+        return data if self.of == "cost" else data.of_constraint(self.of)
+
+    def survey(self, data: Evaluations) -> RegionSurvey:
+        """Of the region that these trials can answer for."""
+        response = self.response(data).with_penalties_capped()
+        return widest_survey(response, self.label, self.transform, self.seed)
