@@ -75,7 +75,7 @@ class Belief:
 
         broke = (history.constraints[:, is_abort] > 0).any(axis=1)
         if broke.all():  # Then the way out starts from one of them.
-            broke[:] = False
+            broke = np.zeros_like(broke)
         self.bad_points = np.vstack([history.failed, history.points[broke]])
         compared = self._compared_points()
         is_good = ~_is_among(compared, history.points[broke])

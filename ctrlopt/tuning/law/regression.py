@@ -12,7 +12,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import lfilter
+from scipy.linalg import solve_banded
 
 from ctrlopt.identify.noise import noise_level
 
@@ -118,8 +118,12 @@ def _weight(product: float, gain: float) -> float:
 
 
 def _derivative(signal: np.ndarray, tf: float, dt: float) -> np.ndarray:
-    """s / (tf s + 1) as a backward difference, from rest."""
-    return lfilter([1, -1], [tf + dt, -tf], signal - signal[0])
+    """s / (tf s + 1) as a backward difference, from rest: (tf + dt) d[k] - tf d[k-1] = Δx[k].
+
+    It is solved as a banded system, since importing scipy.signal would add a second to a command.
+    """
+    bands = np.repeat([[tf + dt], [-tf]], len(signal), axis=1)
+    return solve_banded((1, 0), bands, np.diff(signal, prepend=signal[0]))
 
 
 def _trimmed_rms(residuals: np.ndarray) -> float:
