@@ -1,9 +1,15 @@
 """Gathers the commands of the sibling modules into one program."""
 
+import gc
+
 import typer
 
 from . import demo, fit, report, rig, tune
 from .console import run
+
+# New objects between two garbage collections. At Python's 700, importing SciPy and Numba sets off
+# several passes over all that has been imported, which find nothing.
+_OBJECTS_PER_COLLECTION = 100_000
 
 app = typer.Typer(
     help="Find good controller parameters in very few simulations or experiments.",
@@ -20,4 +26,5 @@ app.add_typer(report.commands)
 
 def main() -> None:
     """The entry point of the `ctrlopt` script."""
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     run(app)

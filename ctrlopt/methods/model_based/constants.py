@@ -10,7 +10,7 @@ ACCEPTED_BACK_OFF = {"shown": 0.25, "unseen": 0.9}
 DISCREPANCY_LENGTH = 0.8
 DISCREPANCY_SPREAD = 0.7
 # Only this many settings are compared with all plausible plants, so that an ask's time levels off.
-COMPARED_SETTINGS = 6
+COMPARED_SETTINGS = 5
 # A model whose error in the logarithm of the cost exceeds this does not explain the runs.
 LARGEST_COST_ERROR = 0.25
 # Steps shrink in proportion once that error exceeds this.

@@ -82,8 +82,11 @@ def borne_out(stated: Law, so_far: Law | None, traces: list[Trace]) -> Law:
     latest = traces[-1]
     others = [trace for trace in traces if trace.params != latest.params]
     checked = [latest, *others[-1:]]
+    law = so_far or stated
+    if _is_whole(stated, latest) and all(misfit(law, trace) <= _CLOSE for trace in checked):
+        return law  # An estimate takes far longer than this check.
     estimate = estimate_law(latest.log)
-    law = _completed(so_far or stated, stated, latest, estimate)
+    law = _completed(law, stated, latest, estimate)
     own = max(misfit(law, trace) for trace in checked)
     if own > _CLOSE:
         plain = _completed(stated, stated, latest, estimate)
@@ -178,17 +181,31 @@ def _gains_differ(law: Law, traces: list[Trace]) -> bool:
     return max(gains) > (1 + 2 * MOST_MISFIT) * min(gains)
 
 
+def _is_whole(stated: Law, trace: Trace) -> bool:
+    """Whether the table leaves nothing for `_completed` to fill in."""
+    given = _given_keys(stated, trace)
+    return "limits" in given and not _lacks_filter(given)
+
+
+def _given_keys(stated: Law, trace: Trace) -> set[str]:
+    return {*stated.table, *(name.lower() for name in trace.params)}
+
+
+def _lacks_filter(given: set[str]) -> bool:
+    return bool(given & {"td", "kd"}) and not given & {"tf", "n"}
+
+
 def _completed(law: Law, stated: Law, trace: Trace, estimate: LoggedLaw | None) -> Law:
     """With the limits, the filter and the weights that the log shows and nobody has stated."""
     if estimate is None:
         return law
     logged = estimate.settings
-    given = {*stated.table, *(name.lower() for name in trace.params)}
+    given = _given_keys(stated, trace)
     keys: dict[str, Any] = {}
     if "limits" in logged and "limits" not in given:
         pairs = zip(logged["limits"], law.table.get("limits", [-math.inf, math.inf]), strict=True)
         keys["limits"] = [new if math.isfinite(new) else old for new, old in pairs]
-    if logged.get("tf") and given & {"td", "kd"} and not given & {"tf", "n"}:
+    if logged.get("tf") and _lacks_filter(given):
         keys |= _filter_amendment(logged, is_ratio="td" in given).keys
     if not stated.table:
         keys |= {name: logged[name] for name in ("b", "c") if name in logged.keys() - given}

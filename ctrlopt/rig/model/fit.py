@@ -23,7 +23,7 @@ _LARGEST_MISFIT = 0.4
 # One log cannot show how the gain scatters from run to run. Until two do, it is by this share.
 _USUAL_SCATTER = 0.03
 # A fit takes the first log and the latest ones, so that its time levels off.
-MOST_LOGS = 8
+MOST_LOGS = 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,12 +92,15 @@ def fit_recordings(recordings: list[Recording], earlier: RigFit | None) -> RigFi
     knowledge = model.knowledge
     inputs = model.solution.problem.usual_inputs
     slopes = np.interp([u0, u_end], inputs, [-1, 1])
-    first_gain, final_gain = 1 + model.extras.get("curvature", 0.0) * slopes
-    highest = max(first_gain, final_gain)
-    plausible = knowledge.ensemble
-    if len(usable) == 1:
-        scatter = np.random.default_rng(0).lognormal(0, _USUAL_SCATTER, (len(plausible), 1))
-        plausible = replace(plausible, num=plausible.num * scatter)
+    curvature = model.extras.get("curvature", 0.0)
+    first_gain, final_gain = 1 + curvature * slopes
+    # A valve's gain is often exp(c x), which ends about c² / 3 above the fitted line 1 + c x. The
+    # logs pin down the gain at the step's end, but leave its start too soon to show that.
+    allowance = 1 + curvature**2 / 3 if first_gain > final_gain else 1.0
+    highest = allowance * max(first_gain, final_gain)
+    scatter = _USUAL_SCATTER if len(usable) == 1 else 0.0
+    factors = allowance * np.random.default_rng(0).lognormal(0, scatter, len(knowledge.ensemble))
+    plausible = replace(knowledge.ensemble, num=knowledge.ensemble.num * factors[:, None])
     return RigFit(
         formula=model.formula,
         num=knowledge.num,
