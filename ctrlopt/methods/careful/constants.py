@@ -112,6 +112,6 @@ TREND_RIDGE = 1e-3
 SHARE_OF_MARGIN = 0.35
 # A step also shifts a signal in time, which a plane misses. So for each unit of `margin`, this
 # share of the largest change of any sample may turn up at the peak.
-SHIFTED_SHARE = 0.55
+SHIFTED_SHARE = 0.65
 # The signal is modelled if most runs have one, and at least this many.
 LEAST_SIGNALS = 3
