@@ -61,7 +61,10 @@ def create(
         print_json({"study": str(study), "budget": budget, "specs": specs, "abort": aborts})
         return
     at_most = "at most " if rig.settings.uses_model else ""
-    print(f"{verb} {study}: least {rig.judge.cost_name} in {at_most}{budget} runs.")
+    cost = rig.judge.cost_name
+    if rig.settings.uses_model:
+        cost = rig.settings.minimize or "set-point and load IAE"
+    print(f"{verb} {study}: least {cost} in {at_most}{budget} runs.")
     print(f"Specs: {', '.join(specs) or 'none'}")
     print(f"Abort limits: {', '.join(aborts) or 'none'}")
     print(f"Next: {_command_line('ask', study)}")

@@ -102,6 +102,7 @@ class ModelStatus:
         defaults: The limits that were added to the study's own.
         excused: Specs that each log of these settings missed, by no more than its noise explains.
         unstable: The share of the plausible plants with which the loop is unstable.
+        gain: If the cost is not the logged one: by how many per cent it is below the present one.
     """
 
     formula: str
@@ -110,10 +111,17 @@ class ModelStatus:
     defaults: list[str]
     excused: list[str]
     unstable: float
+    gain: Interval | None = None
 
     def __str__(self) -> str:
         margins = ", ".join(f"{name} {interval}" for name, interval in self.margins.items())
         lines = [f"Margins, with 95 % intervals: {margins}."]
+        if self.gain is not None:
+            lines.insert(
+                0,
+                f"That is the logged set-point IAE alone. By the model, the whole cost is "
+                f"{self.gain} % lower.",
+            )
         if self.unstable:
             lines.append(f"The loop is unstable with {self.unstable:.0%} of the plausible plants.")
         if self.excused:

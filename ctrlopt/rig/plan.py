@@ -94,7 +94,7 @@ class Planner:
             return NextRun(Purpose.BASELINE, self._present)
         if self._model is not None and not confirm:
             if left <= 1 or self._model.has_converged:
-                return self._closing_run()
+                return self._closing_run(has_converged=self._model.has_converged)
             return NextRun(Purpose.SEARCH)
         if confirm or left <= self._closing_runs():
             result = self._study.result()
@@ -103,7 +103,7 @@ class Planner:
                 return self._repeat(result.params)._replace(closes=has_finished)
         return NextRun(Purpose.SEARCH)
 
-    def _closing_run(self) -> NextRun:
+    def _closing_run(self, *, has_converged: bool) -> NextRun:
         """A repeat of the best settings, unless even those have broken an abort limit."""
         best = self._study.result().params
         if any(run.broken for run in self._runs if run.params == best):
@@ -112,7 +112,7 @@ class Planner:
                 "Tell a run of gentler settings of your own as applied, or create a study with "
                 "wider abort limits."
             )
-        return NextRun(Purpose.CONFIRM, best, closes=True)
+        return NextRun(Purpose.CONFIRM, best, closes=has_converged)
 
     def _needs_baseline(self) -> bool:
         """A study starts with the present settings. A careful one needs a run that went well."""

@@ -70,7 +70,7 @@ class Adviser:
         scatters = [self._scatter(each)[LOGGED_COST] for each in (point, self._belief.best)]
         return measured.with_scatter(*scatters, is_fresh=is_fresh)
 
-    def status(self, runs: list[RigRun]) -> ModelStatus:
+    def status(self, runs: list[RigRun], present: dict[str, Any]) -> ModelStatus:
         """The model, and what it says of the best settings. `runs` are those made with them."""
         best = self._belief.best
         loops = self._twin.loops(best)
@@ -90,7 +90,22 @@ class Adviser:
             defaults=[limit_label(each) for each in self._twin.goal.limits if each.spec.origin],
             excused=sorted(set.intersection(*always_missed) - set(self.missed)) if runs else [],
             unstable=sum(not loop.frequency.stable for loop in loops) / len(loops),
+            gain=self._unlogged_gain(self._point_of(present)),
         )
+
+    def _unlogged_gain(self, present: np.ndarray) -> Interval | None:
+        """In per cent, plant by plant. None if the logs show the cost, or there is no ratio."""
+        twin = self._twin
+        best = self._belief.best
+        cost, logged = twin.goal.cost, self._judge.goal.cost
+        assert cost is not None and logged is not None
+        outlooks = [self._belief.outlook(point) for point in (best, present)]
+        are_stable = all(outlook.is_stable for outlook in outlooks)
+        if cost.key == logged.key or np.array_equal(best, present) or not are_stable:
+            return None
+        new, old = (np.array([cost.value(x) for x in twin.loops(p)]) for p in (best, present))
+        gains = 100 * (old - new) / np.abs(old)
+        return Interval(float(np.median(gains)), *interval(gains).tolist())
 
     def expectation(self, params: dict[str, Any] | None) -> Expectation | None:
         """What a log of these settings, by default the next ones, should show."""

@@ -94,7 +94,7 @@ class Guide:
             success=not missed,
             missed=missed,
             gain=gain,
-            model=self.adviser.status(at_best),
+            model=self.adviser.status(at_best, status.present),
         )
 
     def completed(self, result: Result, status: RigStatus) -> Result:

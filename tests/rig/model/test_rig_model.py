@@ -104,5 +104,8 @@ def test_without_a_table_it_has_the_defaults_of_tune():
     )
     rig.tell(RIG.log(rig.ask().params, np.random.default_rng(0)))
     assert "Ms <= 1.6" in rig.status().model.defaults
-    truth = RIG.truth(rig.ask().params)
+    gains = rig.ask().params
+    rig.tell(RIG.log(gains, np.random.default_rng(1)))
+    assert rig.status().model.gain.low > 30
+    truth = RIG.truth(gains)
     assert truth.ms < 1.6 and truth.iae < 0.5 * RIG.truth(RIG.present).iae
