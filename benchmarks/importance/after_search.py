@@ -86,11 +86,12 @@ def main():
     parser.add_argument("problems", nargs="?", choices=SETS, default="held-out")
     parser.add_argument("--repeats", type=int, default=2, help="runs at each budget")
     parser.add_argument("--evaluations", type=int, help="for importance()")
+    parser.add_argument("--seed", type=int, default=100, help="of the first run")
     arguments = parser.parse_args()
     print_scores(
         (name, score(known, known.search(budget, seed), arguments.evaluations))
         for name, known in SETS[arguments.problems].items()
-        for seed, budget in enumerate(BUDGETS * arguments.repeats)
+        for seed, budget in enumerate(BUDGETS * arguments.repeats, start=arguments.seed)
     )
 
 

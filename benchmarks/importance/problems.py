@@ -1,6 +1,7 @@
 """Problems whose true cost can be computed anywhere.
 
-The analysis was developed on `PRACTICE`. Figures are reported for `PAPERS` and `HELD_OUT`.
+The analysis was developed on `PRACTICE`, and mended once after seeds 0 to 5 of `HELD_OUT`.
+Figures are reported for `PAPERS` and `HELD_OUT`, from other seeds.
 """
 
 from collections.abc import Callable

@@ -96,7 +96,7 @@ def _run_study(run: PlannedRun, method: Method, seed: int) -> _BestFound:
     if result.interrupted:  # Ctrl-C ends the whole comparison.
         raise KeyboardInterrupt
     # A worker need not send the problem back.
-    result = replace(result, problem=None)
+    result = replace(result, problem=None, origin=None)
     return _BestFound(result.x, result.fun, result.success, result.nfev, result)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ from .survey import RegionSurvey, TooLittleInformation
 from .transform import TRANSFORMS
 from .verdict import (
     advice,
+    is_convincing,
     reason_to_distrust,
     reliable_verdict,
     too_little_information,
@@ -33,6 +35,8 @@ from .verdict import (
 
 # The columns of `Importance.ranges` that `Importance.table` repeats.
 _RANGE_COLUMNS = ["lower", "lower_std", "upper", "upper_std"]
+# Narrower regions that are cross-validated, each at the cost of a whole analysis.
+_MAX_FALLBACKS = 2
 
 
 def analyse(
@@ -60,7 +64,9 @@ def analyse(
         except TooLittleInformation as reason:
             verdict = f"{too_little_information(str(reason))} {advice(result)}".strip()
             return _labelled(_without_ranking(data, question, verdict, spent))
-        found = _ranked(data, question, survey, choice, spent)
+        found = _most_convincing(data, question, survey, choice, spent)
+        assert found.survey is not None
+        survey = found.survey
         reason_or_none = reason_to_distrust(found, survey)
         if data.best is not None:
             only_tried = result.cautious or reason_or_none is not None
@@ -92,6 +98,20 @@ def _without_ranking(data: Evaluations, question: Question, verdict: str, spent:
         question=question,
         evaluations=spent,
     )
+
+
+def _most_convincing(
+    data: Evaluations, question: Question, widest: RegionSurvey, choice: SurrogateChoice, spent: int
+) -> Importance:
+    """Cross-validation may refute a region that Kriging is sure of. Then a narrower one answers."""
+    first = _ranked(data, question, widest, choice, spent)
+    if not widest.is_usable or data.best is None or is_convincing(first, widest):
+        return first
+    for survey in islice(question.narrower_surveys(data, widest), _MAX_FALLBACKS):
+        found = _ranked(data, question, survey, choice, spent)
+        if is_convincing(found, survey):
+            return found
+    return first
 
 
 def _ranked(

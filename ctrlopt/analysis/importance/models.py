@@ -27,6 +27,8 @@ _BY_NAME = _STANDARD | {"mlp": MLP()}
 # Held-out errors are uncertain, so another model replaces Kriging only if its error is under this
 # share of Kriging's.
 _ERROR_SHARE_TO_REPLACE_KRIGING = 0.8
+# With fewer clusters of trials, even that is often chance.
+_MIN_CLUSTERS_TO_COMPARE = 30
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,10 @@ class SurrogateChoice:
         """The name that the user asked for, or else that of the most accurate fit."""
         if self.requested is not None:
             return self.requested
-        if survey.region.width < 1:
+        second_order = fits["quadratic"].model
+        assert isinstance(second_order, SecondOrderModel)
+        can_compare = second_order.exact or survey.sample.cluster_count >= _MIN_CLUSTERS_TO_COMPARE
+        if survey.region.width < 1 or not can_compare:
             return survey.model_name  # Only its posterior vouches for the ground between trials.
         errors = {name: 1 - fit.r2 for name, fit in fits.items()}
         errors["kriging"] *= _ERROR_SHARE_TO_REPLACE_KRIGING

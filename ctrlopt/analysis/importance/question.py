@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .evaluations import Evaluations
-from .survey import RegionSurvey, widest_survey
+from .survey import RegionSurvey, settled_within, widest_survey
 
 
 @dataclass(frozen=True)
@@ -42,3 +43,8 @@ class Question:
         """Of the region that these trials can answer for."""
         response = self.response(data).with_penalties_capped()
         return widest_survey(response, self.label, self.transform, self.seed)
+
+    def narrower_surveys(self, data: Evaluations, wider: RegionSurvey) -> Iterator[RegionSurvey]:
+        """Others to fall back on, the widest first."""
+        response = self.response(data).with_penalties_capped()
+        return settled_within(response, wider, self.label, self.transform, self.seed)

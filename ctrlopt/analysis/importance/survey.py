@@ -120,6 +120,19 @@ def widest_survey(data: Evaluations, label: str, transform: str, seed: int) -> R
     return next(survey for survey in usable if survey.doubt <= _DOUBT_TOLERANCE * least)
 
 
+def settled_within(
+    data: Evaluations, wider: RegionSurvey, label: str, transform: str, seed: int
+) -> Iterator[RegionSurvey]:
+    """The settled regions that are narrower than one whose ranking did not convince."""
+    for width in WIDTHS[WIDTHS.index(wider.region.width) + 1 :]:
+        try:
+            survey = _survey(data, _region(data, width, wider.region.held), label, transform, seed)
+        except TooLittleInformation:
+            continue
+        if survey.doubt <= SETTLED_DOUBT:
+            yield survey
+
+
 def _region(data: Evaluations, width: float, held: list[str]) -> Region:
     return Region.around(data.space, data.centre, width, held)
 

@@ -21,6 +21,8 @@ from .text import format_share
 _STANDARD_ERRORS = 2
 # A surrogate that may explain less of the variance than this is no better than the mean.
 _MIN_R2 = 0.1
+# A narrow region's model is to describe a smooth minimum, and should reach this.
+_CONVINCING_R2 = 0.8
 # Kriging's doubt does not bind a model with this R², which has found the cost's true form.
 _EXACT_R2 = 0.999
 # With a larger standard error, even one either way spans most of the range of a Sobol index.
@@ -75,6 +77,13 @@ def reason_to_distrust(importance: Importance, survey: RegionSurvey) -> str | No
     if importance.table["sobol_std"].max() > _MAX_SOBOL_STD:
         return "the ranking changes when a few trials are left out"
     return None
+
+
+def is_convincing(importance: Importance, survey: RegionSurvey) -> bool:
+    """Whether a ranking is trusted, and a narrower region need not be tried for a better one."""
+    if reason_to_distrust(importance, survey) is not None:
+        return False
+    return survey.region.width == 1 or importance.data.noisy or importance.r2 >= _CONVINCING_R2
 
 
 def advice(result: Result) -> str:
