@@ -28,8 +28,8 @@ _EXTRA_PENALTY = {Extra.GAIN_BY_LOG: 1, Extra.CURVE: 2, Extra.BACKLASH: 3, Extra
 _BALANCE_BONUS = 7.0
 # A gain that changes by more than this share either way is nothing that a straight line describes.
 _MAX_CURVATURE = 0.85
-# A drift may favour either of two models by this factor in their simulated errors.
-_FURTHER_OFF = 1.1
+# A nonlinear actuator must cut the simulated errors to this share of those without it.
+_CLOSER = 0.95
 
 
 def score(mode: Mode) -> float:
@@ -200,18 +200,21 @@ class StructureSearch:
             variant = self.fit(structure, guesses.with_extra(extra, best.values, self.scales), best)
             if curvature(variant) < _MAX_CURVATURE:
                 best = _best([best, variant])
-        return self._linear_if_closer(best) if Extra.BACKLASH in self.extras else best
+        return self._linear_unless_closer(best, mode) if Extra.BACKLASH in self.extras else best
 
-    def _linear_if_closer(self, mode: Mode) -> Mode:
-        """Drop an actuator that fits the fastest errors at the cost of the response as a whole.
+    def _linear_unless_closer(self, mode: Mode, start: Mode) -> Mode:
+        """Drop an actuator that fits the fastest errors, but not the response as a whole.
 
         It then stands in for dynamics that the structure lacks, such as an anti-resonance.
+
+        Args:
+            start: The fit that the extras were added to.
         """
         linear = replace(mode.structure, extras=mode.structure.extras & Extra.GAIN_BY_LOG)
         if linear == mode.structure:
             return mode
-        plain = self.fit(linear, [mode.values])
-        return plain if _output_error(mode) > _FURTHER_OFF * _output_error(plain) else mode
+        plain = self.fit(linear, [mode.values, start.values])
+        return plain if _output_error(mode) > _CLOSER * _output_error(plain) else mode
 
 
 def _output_error(mode: Mode) -> float:

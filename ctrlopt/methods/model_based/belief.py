@@ -57,7 +57,7 @@ class Belief:
         is_abort: For each of the history's constraints, whether it is an abort limit.
 
     Attributes:
-        bad_points: Where a run failed or broke an abort limit.
+        broken_points: Where a run broke an abort limit.
         good_points: The other settings that were run, as far as they are compared.
     """
 
@@ -76,7 +76,7 @@ class Belief:
         broke = (history.constraints[:, is_abort] > 0).any(axis=1)
         if broke.all():  # Then the way out starts from one of them.
             broke = np.zeros_like(broke)
-        self.bad_points = np.vstack([history.failed, history.points[broke]])
+        self.broken_points = history.points[broke]
         compared = self._compared_points()
         is_good = ~_is_among(compared, history.points[broke])
         self.good_points = compared[is_good & _is_among(compared, history.points[history.inside])]

@@ -35,8 +35,10 @@ STEP_SHARES = (1.0, 0.8, 0.6, 0.4, 0.2)
 # The abort limits must also hold if the gain is higher by this share for each step from the
 # nearest run. A gentler run does not show what a nonlinear plant does when it is driven harder.
 STRESS = 0.25
-# Settings must be this many times as far from a run that went wrong as from the best.
-FROM_BAD_RUNS = 2.0
+# Settings must be this many times as far from a run that went wrong as from the anchor. A violation
+# needs less room than a failure, since it has shown the model by how much it went wrong.
+FROM_FAILURES = 2.0
+FROM_VIOLATIONS = 0.5
 
 # A run is worth making if it is expected to lower the cost by this share. After the first few runs
 # the share grows with each, so that noise cannot keep a study going.

@@ -70,7 +70,9 @@ def _is_worthwhile(belief: Belief, target: np.ndarray, share: float = 1.0) -> bo
 def _is_safe(belief: Belief, point: np.ndarray, margin: float) -> bool:
     """Whether no abort limit is at more risk than it is at the anchor."""
     from_anchor = belief.distance(point, belief.anchor[None])
-    if belief.distance(point, belief.bad_points) < constants.FROM_BAD_RUNS * from_anchor:
+    if belief.distance(point, belief.history.failed) < constants.FROM_FAILURES * from_anchor:
+        return False
+    if belief.distance(point, belief.broken_points) < constants.FROM_VIOLATIONS * from_anchor:
         return False
     outlook = belief.outlook(point)
     at_anchor = belief.outlook(belief.anchor)
