@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 
-class Quantity(NamedTuple):
+class TwinQuantity(NamedTuple):
     """The cost, or a value with a limit, on a scale on which its errors are even.
 
     Attributes:
@@ -46,7 +46,7 @@ class Twin(Protocol):
     """
 
     @property
-    def quantities(self) -> Sequence[Quantity]: ...
+    def quantities(self) -> Sequence[TwinQuantity]: ...
 
     def central(self, point: np.ndarray) -> np.ndarray:
         """The prediction of the most typical plant."""

@@ -45,7 +45,7 @@ class ImportSummary:
     failed: list[str]
 
 
-class _LoggedRun(NamedTuple):
+class _ImportedLog(NamedTuple):
     params: dict[str, Any]
     scored: ScoredRun
 
@@ -61,7 +61,7 @@ class EarlierRuns:
         self._space = space
         self._judge = judge
         self._notes = list(notes)  # Those of the new logs join them.
-        self._logged: dict[int, _LoggedRun] = {}  # The new logs, by checksum.
+        self._logged: dict[int, _ImportedLog] = {}  # The new logs, by checksum.
         self._typed: list[Data] = []
         self._skipped: list[str] = []
         self._known = 0
@@ -214,5 +214,5 @@ class EarlierRuns:
             self._known += 1
         else:
             scored = scored.noting(purpose=Purpose.IMPORTED, log=log_path(source))
-            self._logged[checksum] = _LoggedRun(params, scored)
+            self._logged[checksum] = _ImportedLog(params, scored)
             self._notes.append(scored.note)

@@ -67,7 +67,7 @@ class Guide:
         """The study's own, with this guide at hand."""
         stored = self._study.method
         settings = {field.name: getattr(stored, field.name) for field in fields(ModelBased)}
-        return _Guided(
+        return _ModelBasedOnRig(
             **settings, limits=self._judge.limits, notes=self._notes, adviser=self.adviser
         )
 
@@ -146,7 +146,7 @@ class Guide:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Guided(ForecastingCareful, ModelBased):
+class _ModelBasedOnRig(ForecastingCareful, ModelBased):
     """A store holds the plain method."""
 
     adviser: Adviser | None

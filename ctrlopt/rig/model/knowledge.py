@@ -35,7 +35,7 @@ class LoggedRun(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Knowledge:
+class RigKnowledge:
     """The fields' names are part of the file format.
 
     Attributes:
@@ -60,13 +60,13 @@ class Knowledge:
         return asdict(self)
 
     @classmethod
-    def from_stored(cls, stored: Mapping[str, Any]) -> Knowledge:
+    def from_stored(cls, stored: Mapping[str, Any]) -> RigKnowledge:
         law = stored["law"] and Law(**stored["law"])
         fit = stored["fit"] and RigFit(**stored["fit"])
         return cls(stored["logs"], law, fit, stored["why_no_model"])
 
 
-def read_logged(study: Study) -> tuple[list[LoggedRun], Knowledge]:
+def read_logged(study: Study) -> tuple[list[LoggedRun], RigKnowledge]:
     """The runs that have raw signals, and the knowledge that was last kept with one."""
     runs = []
     kept = None
@@ -75,7 +75,7 @@ def read_logged(study: Study) -> tuple[list[LoggedRun], Knowledge]:
             recording = Recording.from_stored(attachment)
             runs.append(LoggedRun(study.trial(number).params, note, recording))
             kept = attachment.get(KNOWLEDGE, kept)
-    return runs, Knowledge.from_stored(kept) if kept else Knowledge(
+    return runs, RigKnowledge.from_stored(kept) if kept else RigKnowledge(
         [], why_no_model="no log has been told"
     )
 
@@ -105,7 +105,7 @@ def with_knowledge(
     return scored.noting(remarks=remarks), attachment
 
 
-def learned(settings: RigSettings, runs: list[LoggedRun], earlier: Knowledge) -> Knowledge:
+def learned(settings: RigSettings, runs: list[LoggedRun], earlier: RigKnowledge) -> RigKnowledge:
     """The knowledge from these runs. It is `earlier` itself if that rests on the same logs."""
     logs = [run.note.checksum for run in runs]
     if logs == earlier.logs:
@@ -117,8 +117,8 @@ def learned(settings: RigSettings, runs: list[LoggedRun], earlier: Knowledge) ->
         law = _checked_law(settings, runs, earlier.law)
         fit = fit_recordings([run.recording for run in runs], earlier.fit)
     except NoModel as reason:
-        return Knowledge(logs, law, why_no_model=str(reason))
-    return Knowledge(logs, law, fit)
+        return RigKnowledge(logs, law, why_no_model=str(reason))
+    return RigKnowledge(logs, law, fit)
 
 
 def _checked_law(settings: RigSettings, runs: list[LoggedRun], so_far: Law | None) -> Law:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ctrlopt.core.parameters import Real
 from ctrlopt.core.space import Space
-from ctrlopt.methods.model_based.twin import Observation, Quantity
+from ctrlopt.methods.model_based.twin import Observation, TwinQuantity
 from ctrlopt.rig.limits import measure_name
 from ctrlopt.rig.notes import Curves, RunNote
 from ctrlopt.tuning.controllers.base import Controller
@@ -81,10 +81,10 @@ class RigTwin:
         self._cost_offset = 0.0
         if (cost := goal.cost.finite_value(loop)) <= 0:  # Such a cost has no logarithm.
             self._cost_offset = abs(cost) or 1.0
-        self.quantities = [Quantity(1.0, cost_error)]
+        self.quantities = [TwinQuantity(1.0, cost_error)]
         self.quantities += [self._quantity(limit, loop) for limit in goal.limits]
         size = abs(logged.cost.finite_value(loop)) or 1.0
-        self.quantities.append(Quantity(size, _COST_ERROR * size))
+        self.quantities.append(TwinQuantity(size, _COST_ERROR * size))
 
     def stressed(self, point: np.ndarray, factor: float) -> np.ndarray:
         return self._values(RigLoop(self.typical.times(factor), self.controller(point)))
@@ -148,7 +148,7 @@ class RigTwin:
     def _is_shown(self, metric: Metric) -> bool:
         return any(leaf.scenario in self._logged for leaf in metric.leaves())
 
-    def _quantity(self, limit: Limit, loop: RigLoop) -> Quantity:
+    def _quantity(self, limit: Limit, loop: RigLoop) -> TwinQuantity:
         spec = limit.spec
         error = _ERROR_IN_LIMITS * abs(spec.limit)
         if isinstance(spec.metric, Custom):
@@ -156,7 +156,7 @@ class RigTwin:
         elif isinstance(spec.metric, TimeMetric):
             error = max(error, _ERROR_IN_SIGNALS * spec.metric.negligible(loop) / NEGLIGIBLE)
         error = error or _ERROR_IN_LIMITS
-        return Quantity(
+        return TwinQuantity(
             scale=_ERRORS_IN_A_UNIT * error,
             error=error if self._is_shown(spec.metric) else 0.0,
             limit=spec.sign * spec.limit,
