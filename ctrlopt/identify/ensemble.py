@@ -17,6 +17,8 @@ _CROSSOVER_DECADES = 6
 _CROSSOVER_GRID = 241
 _ROW_LENGTH = 7
 _DIGITS = 5
+# A nominal model keeps more digits than any log supports, and few enough for a spec file.
+_NOMINAL_DIGITS = 6
 # Partial fractions need distinct poles, so each is moved by a multiple of this share of itself.
 _POLE_NUDGE = 1e-6
 
@@ -135,6 +137,11 @@ class PlantKnowledge:
     y0: float
     input_range: tuple[float, float]
     closed_loop: bool
+
+
+def rounded_for_file(value: float) -> float:
+    """A figure of the nominal model, such that a spec file gives the same design as the fit."""
+    return significant(value, _NOMINAL_DIGITS)
 
 
 def interval(draws: np.ndarray) -> np.ndarray:

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ctrlopt.core.formatting import significant
-from ctrlopt.identify.ensemble import Ensemble
+from ctrlopt.identify.ensemble import Ensemble, rounded_for_file
 from ctrlopt.identify.log import Log, LogFormat, read_log
 from ctrlopt.rig.recording import Recording
 from ctrlopt.tuning.scenario import LOAD_STEP
@@ -25,8 +24,6 @@ _LARGEST_MISFIT = 0.4
 _USUAL_SCATTER = 0.03
 # A fit takes the first log and the latest ones, so that its time levels off.
 MOST_LOGS = 6
-# More than any log supports, and few enough for a spec file.
-_DIGITS = 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,29 +103,25 @@ def fit_recordings(recordings: list[Recording], earlier: RigFit | None) -> RigFi
     plausible = replace(knowledge.ensemble, num=knowledge.ensemble.num * factors[:, None])
     return RigFit(
         formula=model.formula,
-        num=list(map(_rounded, knowledge.num)),
-        den=list(map(_rounded, knowledge.den)),
-        delay=_rounded(knowledge.delay),
+        num=list(map(rounded_for_file, knowledge.num)),
+        den=list(map(rounded_for_file, knowledge.den)),
+        delay=rounded_for_file(knowledge.delay),
         plausible=np.array(plausible.to_data()),
         extras=model.extras,
         u0=u0,
-        y0=_rounded(knowledge.y0),
+        y0=rounded_for_file(knowledge.y0),
         travel=u_end - u0,
         final_gain=float(final_gain / highest),
         mean_gain=float((first_gain + final_gain) / 2 / highest),
-        period=_rounded(knowledge.period),
-        noise=_rounded(knowledge.noise),
-        resolution=_rounded(knowledge.resolution),
+        period=rounded_for_file(knowledge.period),
+        noise=rounded_for_file(knowledge.noise),
+        resolution=rounded_for_file(knowledge.resolution),
         input_range=list(inputs),
         verdict=model.quality.verdict,
         remarks=model.remarks,
         misfit=misfit,
         warm_start=model.solution.warm_start,
     )
-
-
-def _rounded(value: float) -> float:
-    return significant(value, _DIGITS)
 
 
 def has_moving_output(recording: Recording) -> bool:

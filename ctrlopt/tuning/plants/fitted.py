@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from ctrlopt.core.checks import one_of, real_number
 from ctrlopt.core.formatting import significant
 from ctrlopt.core.problem import Section
-from ctrlopt.identify.ensemble import Ensemble
+from ctrlopt.identify.ensemble import Ensemble, rounded_for_file
 from ctrlopt.identify.log import Log, LogFormat, read_log
 
 from .linear import Plant
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
     from ctrlopt.identify.model import IdentifiedModel
     from ctrlopt.tuning.law.estimate import LoggedLaw
 
-# A plant keeps this many digits: more than any log supports, and few enough for a spec file.
-_DIGITS = 6
 # The period keeps all but the rounding of the time column's differences.
 _PERIOD_DIGITS = 9
 _KINDS = ("first_order", "second_order", "third_order", "integrating", "unstable")
@@ -52,12 +50,12 @@ class PlantFit(Plant):
 
     def __init__(self, identified: IdentifiedModel) -> None:
         knowledge = identified.knowledge
-        num, den = ([*map(_rounded, part)] for part in (knowledge.num, knowledge.den))
+        num, den = ([*map(rounded_for_file, part)] for part in (knowledge.num, knowledge.den))
         super().__init__(
             (num, den),
-            _rounded(knowledge.delay),
-            u0=_rounded(knowledge.u0),
-            y0=_rounded(knowledge.y0),
+            rounded_for_file(knowledge.delay),
+            u0=rounded_for_file(knowledge.u0),
+            y0=rounded_for_file(knowledge.y0),
         )
         self.identified = identified
         self.kind = identified.kind
@@ -166,12 +164,12 @@ def _todays_law(identified: IdentifiedModel) -> tuple[LoggedLaw | None, str]:
 def _uncertainty(identified: IdentifiedModel, law: LoggedLaw | None) -> Uncertainty:
     """With the digits that a spec file keeps, so that the file gives the same design."""
     knowledge = identified.knowledge
-    low, high = map(_rounded, identified.solution.problem.usual_inputs)
+    low, high = map(rounded_for_file, identified.solution.problem.usual_inputs)
     return Uncertainty(
         ensemble=Ensemble.from_data(knowledge.ensemble.to_data()),
         period=significant(knowledge.period, _PERIOD_DIGITS),
-        noise=_rounded(knowledge.noise),
-        resolution=_rounded(knowledge.resolution),
+        noise=rounded_for_file(knowledge.noise),
+        resolution=rounded_for_file(knowledge.resolution),
         input_range=(low, high),
         verdict=identified.quality.verdict,
         remarks=identified.remarks,
@@ -203,7 +201,3 @@ def _checked_limits(limits: Any) -> tuple[float, float]:
 def _read(source: Any, log_format: LogFormat, bounds: tuple[float, float]) -> Log:
     log = read_log(source, log_format, ("setpoint", "control"), keep_gaps=True)
     return replace(log, signals=log.signals | {"control": log.signals["control"].clip(*bounds)})
-
-
-def _rounded(value: float) -> float:
-    return significant(value, _DIGITS)
