@@ -26,6 +26,9 @@ _WORTH_A_DESCENT = 0.01
 # logarithms of the gains.
 _SCATTERED_PER_CENTRE = 15
 _SCATTERS = (0.3, 0.8, 2.0)
+# Islands of the feasible set are sought near these shares of the way to the far side's optimum.
+_WAYPOINTS = (0.25, 0.5, 0.75)
+_SCATTERS_ON_THE_WAY = (0.15, 0.4)
 
 # The latest trials crowd around the best if they are within these shares of the box and the cost.
 _CROWD_RADIUS = 0.012
@@ -65,25 +68,33 @@ class Plan:
             starts[0] = driver.study.result().params or starts[0]
         landscape = Landscape(driver)
         points = [landscape.point(start) for start in starts]
+        rng = np.random.default_rng(driver.study.seed)
         if self.scatters:
-            _restart(landscape, points, np.random.default_rng(driver.study.seed))
+            _restart(landscape, points, rng)
         else:
             ends = _descents(landscape, _sites(landscape, points))
             if ends and self.limits_in_time:
-                self._from_the_far_side(landscape, min(ends, key=_rank))
+                self._from_the_far_side(landscape, min(ends, key=_rank), rng)
         driver.search(until=lambda study: True)  # This gives the run its status, "converged".
 
-    def _from_the_far_side(self, landscape: Landscape, best: Site) -> None:
+    def _from_the_far_side(
+        self, landscape: Landscape, best: Site, rng: np.random.Generator
+    ) -> None:
         """Descend without the limits in time, and then with them again.
 
         Where a swing of the response pokes through such a limit, the feasible set falls apart, and
-        the part beyond may be better.
+        the part beyond, or an island on the way there, may be better.
         """
         relaxed = landscape.without(lambda name: any(k.owns(name) for k in self.limits_in_time))
         (start,) = _sites(relaxed, [best.point])
         beyond = SqpDescent(relaxed, start).run()
-        if beyond.merit() < best.merit() - _WORTH_A_DESCENT:
-            _descents(landscape, _sites(landscape, [beyond.point]), _rival([best]))
+        if beyond.merit() >= best.merit() - _WORTH_A_DESCENT:
+            return
+        starts = _sites(landscape, [beyond.point])
+        if not best.violation:  # Otherwise the restarts follow, which scatter more widely.
+            on_the_way = best.point + np.outer(_WAYPOINTS, beyond.point - best.point)
+            starts += _closest_near(landscape, on_the_way, _SCATTERS_ON_THE_WAY, rng)
+        _descents(landscape, starts, _rival([best]))
 
     def _method_is_done(self, study: Study) -> bool:
         history = study.history()
@@ -131,16 +142,24 @@ def _rank(site: Site) -> tuple[float, float]:
 def _restart(landscape: Landscape, centres: list[np.ndarray], rng: np.random.Generator) -> None:
     """Descend from the closest random point near each centre, until one leads into the limits."""
     size = len(landscape.widths)
-    starts: list[Site] = []
-    for centre in np.resize(centres, (max(len(centres), size + 1), size)):
-        deviations = rng.choice(_SCATTERS, (_SCATTERED_PER_CENTRE, 1))
-        points = np.clip(rng.normal(centre, deviations), 0, landscape.widths)
-        starts += sorted(_sites(landscape, points), key=_rank)[:1]
-    for start in sorted(starts, key=_rank):
+    repeated = np.resize(centres, (max(len(centres), size + 1), size))
+    for start in sorted(_closest_near(landscape, repeated, _SCATTERS, rng), key=_rank):
         end = SqpDescent(landscape, start, cost_weight=0.0).run()
         if not end.violation:
             _descents(landscape, [end])
             return
+
+
+def _closest_near(
+    landscape: Landscape, centres: np.ndarray, scatters: Sequence[float], rng: np.random.Generator
+) -> list[Site]:
+    """Of the random points around each centre, the best within the limits or else the closest."""
+    closest: list[Site] = []
+    for centre in centres:
+        deviations = rng.choice(scatters, (_SCATTERED_PER_CENTRE, 1))
+        points = np.clip(rng.normal(centre, deviations), 0, landscape.widths)
+        closest += sorted(_sites(landscape, points), key=_rank)[:1]
+    return closest
 
 
 def _is_crowded(history: History) -> bool:

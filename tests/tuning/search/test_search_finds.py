@@ -41,6 +41,14 @@ def test_a_small_feasible_set_is_found():
     assert known.success and design.success and design.cost < 1.002 * known.cost
 
 
+def test_an_island_between_slow_gains_and_the_unlimited_optimum_is_found():
+    plant = 1 / ((s + 1) * (0.363 * s + 1))
+    specs = [Ms() <= 2.5, Overshoot() <= 11, SettlingTime() <= 2.61]
+    design = tune(plant, PI(), subject_to=specs)
+    known = evaluate(plant, PI(2.44, 2.2), design.goal.cost, specs)  # By Nelder-Mead.
+    assert known.success and design.success and design.cost < 1.01 * known.cost
+
+
 def test_the_basin_with_a_long_filter_is_found():
     plant = Plant(-2.2 / (0.0252 * s + 1), 3.55)
     design = tune(plant, PID())
