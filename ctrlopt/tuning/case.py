@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from .response import Response
 from .scenario import Scenario, ScenarioLike
@@ -13,6 +16,8 @@ from .scenario import Scenario, ScenarioLike
 LoopName = str | int | None
 # The sides of the plant at which all loops can be opened together.
 SIDES = ("input", "output")
+# -3 dB. The bandwidth is where |S| first reaches it.
+HALF_POWER = math.sqrt(0.5)
 
 
 class Sensitivity(StrEnum):
@@ -21,6 +26,7 @@ class Sensitivity(StrEnum):
     S = "S"  # 1 / (1 + L)
     T = "T"  # L / (1 + L)
     CS = "CS"  # C / (1 + L)
+    GS = "GS"  # G / (1 + L), from a load at the plant's input to its output
 
 
 class GainCrossover(NamedTuple):
@@ -30,13 +36,47 @@ class GainCrossover(NamedTuple):
     frequency: float
 
 
+class Weighting(NamedTuple):
+    """A band in radians per unit of time, and a weight's polynomials in s."""
+
+    low: float
+    high: float
+    numerator: tuple[float, ...]
+    denominator: tuple[float, ...]
+
+    def gain(self, omega: np.ndarray) -> np.ndarray:
+        s = 1j * omega
+        return np.abs(np.polyval(self.numerator, s) / np.polyval(self.denominator, s))
+
+
 class FrequencyCase(Protocol):
     """A closed loop over frequency. Each answer has an entry for each loop that is read."""
+
+    @property
+    def omega(self) -> np.ndarray:
+        """A rising grid that resolves the loop, in radians per unit of time."""
+
+    def sizes(self, function: Sensitivity, loop: LoopName = None) -> list[np.ndarray]:
+        """The magnitude, or the largest singular value, on that grid."""
 
     def peaks(self, function: Sensitivity, loop: LoopName = None) -> list[float]:
         """The peak in each band of frequency."""
 
+    def weighted_peaks(
+        self, function: Sensitivity, weighting: Weighting, loop: LoopName = None
+    ) -> list[float]:
+        """The same with a weight, and 0 outside its band."""
+
+    def disk_peaks(self, loop: LoopName = None) -> list[float]:
+        """The peak of |S - 1/2| in each band, with the loops opened one at a time."""
+
     def gain_margins(self, loop: LoopName = None) -> list[float]: ...
+
+    def delay_margins(self, loop: LoopName = None) -> list[float]: ...
+
+    @property
+    def poles(self) -> np.ndarray:
+        """Those of the closed loop, in the upper s-plane."""
 
     def crossovers(self, loop: LoopName = None) -> list[GainCrossover]:
         """The crossover with the least phase margin."""

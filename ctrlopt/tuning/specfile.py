@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import inspect
 import json
 from collections.abc import Mapping
 from importlib import resources
@@ -10,15 +11,17 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from ctrlopt.files.settings import Settings, read_toml, validated
 
 from .controllers.base import Controller
 from .controllers.block import Block
 from .controllers.cascade import Cascade
+from .controllers.chain import Chain, filter_names
 from .controllers.decentralised import Decentralised
 from .controllers.lead_lag import LeadLag
+from .controllers.notch_low_pass import LowPass, Notch
 from .controllers.pid import PI, PID, P
 from .plants.family import todays_weights
 from .plants.linear import Plant
@@ -26,6 +29,8 @@ from .plants.uncertainty import Uncertainty
 
 # The blocks that `type` can name. Each of their arguments needs a key in `ControllerTable`.
 CONTROLLER_TYPES: dict[str, type[Block]] = {"P": P, "PI": PI, "PID": PID, "LeadLag": LeadLag}
+# Those that may follow it in a series, as in "PID * Notch", each with a table of its own.
+FILTER_TYPES: dict[str, type[Block]] = {"Notch": Notch, "LowPass": LowPass, "LeadLag": LeadLag}
 
 
 def _listed(value: Any) -> Any:
@@ -109,6 +114,26 @@ class PlantTable(_SpecTable):
         return denominator
 
 
+class FilterTable(_SpecTable):
+    """One filter of a series, such as `[controller.notch]`."""
+
+    omega: ValueOrRange = None
+    hz: ValueOrRange = None
+    depth: ValueOrRange = None
+    width: ValueOrRange = None
+    damping: ValueOrRange = None
+    order: float | None = None
+    k: ValueOrRange = None
+    lead: ValueOrRange = None
+    lag: ValueOrRange = None
+
+    def build(self, kind: type[Block]) -> Block:
+        arguments = self.model_dump(exclude_none=True)
+        if unknown := arguments.keys() - inspect.signature(kind).parameters.keys():
+            raise ValueError(f"A {kind.__name__} has no {min(unknown)}.")
+        return kind(**arguments)
+
+
 class ControllerTable(_SpecTable):
     """`[controller]`: the arguments of one block, or the tables of several."""
 
@@ -139,6 +164,24 @@ class ControllerTable(_SpecTable):
     outer: ControllerTable | None = None
     loops: list[ControllerTable] | None = None
     inputs: list[int] | None = None
+    filters: dict[str, FilterTable] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_filters(cls, given: Any) -> Any:
+        """A filter's keys stand in a table of its name or, as flags give them, as in notch.hz."""
+        if not isinstance(given, Mapping):
+            return given
+        rest = {}
+        filters = {name: dict(table) for name, table in (given.get("filters") or {}).items()}
+        for key, value in given.items():
+            name, dot, own_key = str(key).lower().partition(".")
+            is_filter = name.rstrip("0123456789") in map(str.lower, FILTER_TYPES)
+            if is_filter and (dot or isinstance(value, Mapping)):
+                filters.setdefault(name, {}).update({own_key: value} if dot else value)
+            else:
+                rest[key] = value
+        return rest | {"filters": filters} if filters else rest
 
     def build(self, form: str | None = None) -> Controller:
         """The controller. Each PID that names no form of its own is in this one."""
@@ -150,8 +193,21 @@ class ControllerTable(_SpecTable):
         return self._block(form)
 
     def _block(self, asked_form: str | None) -> Block:
-        kind = self._kind()
-        arguments = self.model_dump(exclude_none=True, exclude={"type", "form"})
+        """The block that `type` names first, in series with the filters that it names after it."""
+        kind, *filter_kinds = self._kinds()
+        kinds = dict(zip(filter_names(filter_kinds), filter_kinds, strict=True))
+        tables = self.filters or {}
+        if unknown := tables.keys() - kinds.keys():
+            raise ValueError(
+                f"The controller's type has no {min(unknown)}. Name each filter there, as in "
+                '"PID * Notch * LowPass".'
+            )
+        filters = [tables.get(name, FilterTable()).build(each) for name, each in kinds.items()]
+        head = self._head(kind, asked_form)
+        return Chain([head, *filters]) if filters else head
+
+    def _head(self, kind: builtins.type[Block], asked_form: str | None) -> Block:
+        arguments = self.model_dump(exclude_none=True, exclude={"type", "form", "filters"})
         form = self._form(asked_form if issubclass(kind, PID) else None)
         try:
             if self.pb is not None:
@@ -177,13 +233,20 @@ class ControllerTable(_SpecTable):
             raise ValueError(f'The controller has form = "{own}". For series gains, remove that.')
         return own if own == "series" else asked
 
-    def _kind(self) -> builtins.type[Block]:
-        wanted = "pid" if self.type is None else self.type.lower().replace("-", "")
-        for name, kind in CONTROLLER_TYPES.items():
-            if name.lower() == wanted:
-                return kind
-        *others, last = CONTROLLER_TYPES
-        raise ValueError(f"type must be {', '.join(others)} or {last}; got {self.type!r}.")
+    def _kinds(self) -> list[builtins.type[Block]]:
+        head, *filters = (self.type or "PID").split("*")
+        return [
+            _kind_named(head, CONTROLLER_TYPES, "type"),
+            *(_kind_named(name, FILTER_TYPES, "In type, what follows a *") for name in filters),
+        ]
+
+
+def _kind_named(given: str, kinds: Mapping[str, type[Block]], what: str) -> type[Block]:
+    for name, kind in kinds.items():
+        if name.lower() == given.strip().removesuffix("()").lower().replace("-", ""):
+            return kind
+    *others, last = kinds
+    raise ValueError(f"{what} must be {', '.join(others)} or {last}; got {given.strip()!r}.")
 
 
 class SpecFile(Settings):

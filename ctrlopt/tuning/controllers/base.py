@@ -1,8 +1,9 @@
 """What tuning asks of a controller.
 
 A new controller that is one linear system subclasses `block.Block`, or `shaped.ShapedBlock` if PID
-gains can describe it. One that is made of others subclasses `composite.Composite`. To be named in a
-spec file, it also needs a place in `specfile.CONTROLLER_TYPES`.
+gains can describe it. One that is made of others subclasses `composite.Composite`, and a filter
+for a series `chain.Chainable`. To be named in a spec file, it also needs a place in
+`specfile.CONTROLLER_TYPES` or `FILTER_TYPES`.
 """
 
 from __future__ import annotations
@@ -26,7 +27,7 @@ from ctrlopt.tuning.simulation.interfaces import OpenLoop
 
 from .opening import judged_sides, one_by_one, opened_at
 from .rounding import roundings
-from .start import Aims, Start, Values
+from .start import Aims, Reach, Start, Values
 
 T = TypeVar("T")
 
@@ -117,6 +118,11 @@ class Controller(ABC):
     def values_near(self, other: Controller) -> Values:
         """Values for as many free parameters as can be read off a fixed controller of this kind."""
 
+    @property
+    def reaches(self) -> dict[str, Reach]:
+        """For parameters whose meaning ends somewhere, how far a range of our choice may go."""
+        return {}
+
     def own_limits(self, prefix: str) -> list[Spec]:
         """Default limits that keep a block usable. Its parameters' names have this prefix."""
         return []
@@ -124,6 +130,11 @@ class Controller(ABC):
     def single_loops(self, plant: PlantModel) -> list[PlantModel]:
         """What each of its loops acts on, with the others open."""
         return [plant]
+
+    @property
+    def takes_a_resonance(self) -> bool:
+        """Whether it has a filter that is meant to lie on one."""
+        return False
 
     @property
     def is_users_own(self) -> bool:

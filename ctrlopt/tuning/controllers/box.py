@@ -11,7 +11,7 @@ import numpy as np
 from ctrlopt.core.parameters import Integer, Parameter, Real
 
 from .base import Controller
-from .start import Values
+from .start import Reach, Values
 
 # A value within this share of a bound is on it.
 _ON_BOUND = 0.03
@@ -38,11 +38,12 @@ class Box:
         self.space: dict[str, Parameter] = {}
         self._names: dict[str, str] = {}
         self._our_ranges: dict[str, Real] = {}
+        self._reaches = controller.reaches
         for name, given_range in controller.free.items():
             if given_range is None:
                 label = f"-{name}" if centre[name] < 0 else name
                 sizes = [abs(each[name]) for each in (centre, *others)]
-                self._our_ranges[label] = Real(min(sizes) / factor, max(sizes) * factor, log=True)
+                self._our_ranges[label] = _around(sizes, factor, self._reaches.get(name, Reach()))
                 self.space[label] = self._our_ranges[label]
             else:
                 label = name
@@ -67,13 +68,15 @@ class Box:
         }
 
     def edges(self, point: Mapping[str, Any]) -> dict[str, int]:
-        """The parameters on a bound that we chose: 1 for the upper one, -1 for the lower."""
+        """The parameters on a bound that could move: 1 for the upper one, -1 for the lower."""
         sides = {}
         for label, our_range in self._our_ranges.items():
-            if point[label] > (1 - _ON_BOUND) * our_range.high:
-                sides[self._names[label]] = 1
-            elif point[label] < (1 + _ON_BOUND) * our_range.low:
-                sides[self._names[label]] = -1
+            name = self._names[label]
+            reach = self._reaches.get(name, Reach())
+            if point[label] > (1 - _ON_BOUND) * our_range.high and our_range.high < reach.high:
+                sides[name] = 1
+            elif point[label] < (1 + _ON_BOUND) * our_range.low and our_range.low > reach.low:
+                sides[name] = -1
         return sides
 
     def fixed_at(self, x: np.ndarray) -> Controller:
@@ -83,3 +86,10 @@ class Box:
             if isinstance(parameter, Integer):
                 point[label] = int(point[label])
         return self.controller.fixed_at(self.values(point))
+
+
+def _around(sizes: Sequence[float], factor: float, reach: Reach) -> Real:
+    """A log range that holds these sizes, and goes a factor beyond them as far as it may."""
+    low = max(min(sizes) / factor, min(reach.low, *sizes))
+    high = min(max(sizes) * factor, max(reach.high, *sizes))
+    return Real(low, high, log=True)

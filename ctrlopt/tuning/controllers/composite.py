@@ -12,7 +12,7 @@ from ctrlopt.tuning.plants.base import PlantModel
 
 from .base import Controller
 from .block import Block
-from .start import Values
+from .start import Reach, Values
 
 
 class Composite(Controller):
@@ -26,7 +26,7 @@ class Composite(Controller):
 
     @property
     def blocks(self) -> dict[str, Block]:
-        return {f"{name}.": block for name, block in self.loops.items()}
+        return {f"{name}." if name else "": block for name, block in self.loops.items()}
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -38,14 +38,14 @@ class Composite(Controller):
 
     def fixed_at(self, values: Mapping[str, Any]) -> Self:
         return self._with_blocks(
-            block.fixed_at(_unprefixed(prefix, values)) for prefix, block in self.blocks.items()
+            block.fixed_at(unprefixed(prefix, values)) for prefix, block in self.blocks.items()
         )
 
     def given(self, values: Mapping[str, Any]) -> Self:
         if unknown := [name for name in values if not name.startswith(tuple(self.blocks))]:
             raise ValueError(f"Names must start with one of {list(self.blocks)}; got {unknown}.")
         return self._with_blocks(
-            block.given(_unprefixed(prefix, values)) for prefix, block in self.blocks.items()
+            block.given(unprefixed(prefix, values)) for prefix, block in self.blocks.items()
         )
 
     def sampled_by_default(self, dt: float) -> Self:
@@ -55,12 +55,21 @@ class Composite(Controller):
     def values_near(self, other: Controller) -> Values:
         values: Values = {}
         for prefix, block in self.blocks.items():
-            values |= prefixed(prefix, block.values_near(other.blocks[prefix]))
+            if prefix in other.blocks:  # Today's controller may lack a filter.
+                values |= prefixed(prefix, block.values_near(other.blocks[prefix]))
         return values
+
+    @property
+    def reaches(self) -> dict[str, Reach]:
+        return self._from_blocks(lambda block: block.reaches)
 
     @property
     def is_users_own(self) -> bool:
         return any(block.is_users_own for block in self.loops.values())
+
+    @property
+    def takes_a_resonance(self) -> bool:
+        return any(block.takes_a_resonance for block in self.loops.values())
 
     @property
     def has_ideal_derivative(self) -> bool:
@@ -78,7 +87,7 @@ class Composite(Controller):
     def systems(self) -> list[System]:
         return [block.system for block in self.loops.values()]
 
-    def to_control_law(self) -> dict[str, Any]:
+    def to_control_law(self) -> Any:
         """That of each loop's controller, by its name."""
         return {name: block.to_control_law() for name, block in self.loops.items()}
 
@@ -111,10 +120,10 @@ def prefixed(prefix: str, values: Mapping[str, Any]) -> Values:
     return {prefix + name: value for name, value in values.items()}
 
 
-def _unprefixed(prefix: str, values: Mapping[str, Any]) -> Values:
-    """The values whose names have this prefix, without it."""
+def unprefixed(prefix: str, values: Mapping[str, Any]) -> Values:
+    """The values whose names have this prefix, without it. The prefix "" takes those with none."""
     return {
         name.removeprefix(prefix): value
         for name, value in values.items()
-        if name.startswith(prefix)
+        if (name.startswith(prefix) if prefix else "." not in name)
     }

@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Self
 
 import numpy as np
 
 from ctrlopt.tuning.export.forms import Gains
-from ctrlopt.tuning.linear.system import System
+from ctrlopt.tuning.linear.sections import Biquad
 from ctrlopt.tuning.metrics.base import Metric, NumberFormat, Spec
 
-from .block import OutputLimits, Setting, acting_on_error
+from .block import OutputLimits, Setting
+from .chain import Chainable
+from .filter import log_uniform
 from .pid_shapes import LOOP_GAINS_WITHOUT_INTEGRAL
+from .resonances import Resonance
 from .shaped import LoopShape, ShapedBlock
 from .start import SeenPlant
 
 # (ω lead, ω lag) to try for a start: three leads of growing strength, and a lag.
 _TIMES_AT_CROSSOVER = ((1.2, 0.8), (2, 0.5), (4, 0.2), (4, 12))
+# Guesses in a series: 1 / √(lead lag) as a multiple of the crossover, and lead / lag.
+_CENTRE_PER_CROSSOVER = (0.3, 5)
+_GUESSED_RATIOS = (0.5, 10)
 # An offset always costs, so a lag would grow into an integrator. A decade is the usual most.
 _MOST_LAG_RATIO = 10
 
@@ -38,11 +45,14 @@ class LagRatio(Metric):
         return f"{self.prefix}lag / {self.prefix}lead"
 
 
-class LeadLag(ShapedBlock):
+class LeadLag(Chainable, ShapedBlock):
     """k (lead s + 1) / (lag s + 1). With a sample time it is discretised by Tustin's rule.
 
     Each parameter is a number to fix it, a range (low, high), or left out to be tuned freely.
+    In series with a block that has a gain, k is 1 unless it is given.
     """
+
+    has_gain = True
 
     def __init__(
         self,
@@ -81,23 +91,17 @@ class LeadLag(ShapedBlock):
             return []
         return [Spec(LagRatio(prefix), "<=", _MOST_LAG_RATIO, "default")]
 
-    def _polynomials(self) -> tuple[list[float], list[float]]:
-        """Numerator and denominator, in s or, with s = 2 (z - 1) / (dt (z + 1)), in z."""
-        k, lead, lag = self.settings.values()
-        if not self.dt:
-            return [k * lead, k], [lag, 1.0]
-        lead = 2 * lead / self.dt
-        lag = 2 * lag / self.dt
-        return [k * (1 + lead), k * (1 - lead)], [1 + lag, 1 - lag]
+    def biquad(self, values: Mapping[str, Any]) -> Biquad:
+        return Biquad(0.0, values["k"] * values["lead"], values["k"], 0.0, values["lag"])
 
-    def _build(self) -> System:
-        (b0, b1), (a0, a1) = self._polynomials()
-        A = np.array([[-a1 / a0]])
-        C = np.array([[(b1 - b0 * a1 / a0) / a0]])
-        D = np.array([[b0 / a0]])
-        return acting_on_error(System(A, np.ones((1, 1)), C, D, self.dt))
+    def guesses(
+        self, crossovers: np.ndarray, resonance: Resonance | None, rng: np.random.Generator
+    ) -> dict[str, np.ndarray]:
+        centre = crossovers * log_uniform(rng, _CENTRE_PER_CROSSOVER, len(crossovers))
+        root_of_ratio = log_uniform(rng, _GUESSED_RATIOS, len(crossovers)) ** 0.5
+        lead = root_of_ratio / centre
+        return {"k": np.ones(len(lead)), "lead": lead, "lag": 1 / (root_of_ratio * centre)}
 
-    def _undelayed(self) -> Any:
-        import control
-
-        return control.tf(*self._polynomials(), self.dt)
+    def as_filter(self) -> Self:
+        """A second free gain would only repeat the first."""
+        return self if self.settings["k"] is not None else self.fixed_at({"k": 1.0})

@@ -29,6 +29,10 @@ _NO_STATIC_GAIN = 1e-4
 _BELOW_FIRST_CORNER = 0.7
 # The most loop gain that is usable where a dead time has taken a quarter of a turn.
 _LOOP_GAIN_AT_QUARTER_TURN = 1.5
+# At its highest frequencies, a PID may have this many times the gain that it has at the crossover.
+_NOISE_PER_CROSSOVER_GAIN = 20
+# The plant's gain there is the median at these multiples of the frequency, which skips a resonance.
+_AROUND = np.geomspace(0.5, 2, 9)
 
 
 def simc(plant: PlantModel, *, derivative: bool, extra_delay: float = 0.0) -> Gains | None:
@@ -79,6 +83,23 @@ def noise_cap(plant: PlantModel) -> float:
     else:
         cap = _CAP_WITHOUT_ULTIMATE_GAIN / gain
     return significant(cap, 2)
+
+
+def fastest_loop(plant: PlantModel) -> float:
+    """About the highest crossover that the plant allows or, if it allows any, its last corner."""
+    delay = plant.dead_times[-1] + (plant.dt or 0.0) / 2
+    return 1 / delay if delay else float(plant.corners[-1])
+
+
+def shaping_noise_cap(plant: PlantModel) -> float:
+    """The default limit on noise gain for a loop that is to be as fast as the plant allows.
+
+    A resonance makes the ultimate gain tiny, and the static gain of a mass is that of its friction.
+    So `noise_cap` would hold such a loop far below what a notch or a lead can reach.
+    """
+    spectrum = plant.spectrum(Timing(plant.dt or 0.0))
+    sizes = np.interp(_AROUND * fastest_loop(plant), spectrum.omega, np.abs(spectrum.response.flat))
+    return max(significant(_NOISE_PER_CROSSOVER_GAIN / np.median(sizes), 2), noise_cap(plant))
 
 
 def _typical_gain(plant: PlantModel, omega: np.ndarray, size: np.ndarray) -> float:

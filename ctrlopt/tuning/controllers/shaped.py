@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import chain, islice
 from typing import NamedTuple
@@ -70,6 +70,25 @@ class ShapedBlock(Block):
         wanted = self.settings_for(gains)
         return {name: within(given_range, wanted[name]) for name, given_range in self.free.items()}
 
+    def guessed_values(
+        self, seen: SeenPlant, count: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """The crossovers of so many of its shapes, drawn at random, and their free parameters."""
+        shapes = rng.choice(np.array(self._shapes(seen, _crossovers(seen))), count)
+        rows = [self.values_for(Gains(*row)) for row in _gains_of(shapes, seen).tolist()]
+        return shapes[:, 0], {name: np.array([row[name] for row in rows]) for name in self.free}
+
+    def gain_rows(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
+        """[kp, ki, kd, tf] for each entry of these arrays of its free parameters."""
+        rows = list(zip(*(column.tolist() for column in values.values()), strict=True)) or [()]
+        gains = (self.fixed_at(dict(zip(values, row, strict=True))).gains for row in rows)
+        return np.array([(each.kp, each.ki, each.kd, each.tf) for each in gains])
+
+    @property
+    def integrates(self) -> bool:
+        """Whether it has integral action, whatever values its free parameters take."""
+        return bool(self.fixed_at(dict.fromkeys(self.free, 1.0)).gains.ki)
+
     def detuned(self, values: Values, factor: float) -> Values:
         if not values:
             return values
@@ -81,7 +100,7 @@ class ShapedBlock(Block):
         """The strongest stable shape within the aims, or else the nearest."""
         if not self.free:
             return Start({})
-        lowest, highest = _range_of_crossovers(seen)
+        lowest, highest = range_of_crossovers(seen)
         usual = self._ranked(np.array(self._shapes(seen, _crossovers(seen))), seen, aims)
         nearest = next(usual)
         stable = next(filter(seen.close, chain([nearest], usual)), None)
@@ -119,12 +138,13 @@ class ShapedBlock(Block):
 
 
 def _crossovers(seen: SeenPlant) -> np.ndarray:
-    lowest, highest = _range_of_crossovers(seen)
+    lowest, highest = range_of_crossovers(seen)
     count = math.ceil(_CROSSOVERS_PER_DECADE * math.log10(highest / lowest))
     return np.geomspace(lowest, highest, min(count, _MOST_CROSSOVERS))
 
 
-def _range_of_crossovers(seen: SeenPlant) -> tuple[float, float]:
+def range_of_crossovers(seen: SeenPlant) -> tuple[float, float]:
+    """The lowest and the highest that are worth a try."""
     corners = seen.paths.plants[0].corners
     delay = seen.paths.spectra[0].delay
     highest = corners[-1] * _ABOVE_CORNERS

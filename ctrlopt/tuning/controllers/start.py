@@ -29,10 +29,22 @@ _MOST_SCANNED = 2000
 
 
 class Aims(NamedTuple):
-    """The limits on Ms and on noise gain that a start should keep, if it can."""
+    """The limits that a start should keep, if it can.
+
+    Attributes:
+        integral_time: The most ti, in units of 1 / bandwidth. The default suits a cost on loads.
+    """
 
     ms: float
     noise_gain: float
+    integral_time: float = 3.0
+
+
+class Reach(NamedTuple):
+    """The least and the largest size of a parameter that make sense."""
+
+    low: float = 0.0
+    high: float = math.inf
 
 
 class Start(NamedTuple):

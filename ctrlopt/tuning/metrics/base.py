@@ -13,7 +13,7 @@ import numpy as np
 
 from ctrlopt.core.checks import real_number
 from ctrlopt.core.formatting import format_exact, format_number
-from ctrlopt.tuning.case import Case, Logged
+from ctrlopt.tuning.case import Case, Logged, Sensitivity
 from ctrlopt.tuning.response import Response
 from ctrlopt.tuning.scenario import ScenarioLike
 
@@ -65,6 +65,8 @@ class Metric:
         power: If it is about sum(abs(signal) ** power) for an error signal, that power.
         larger_is_better: True for margins, whose worst case is the smallest.
         needs_model: It cannot be computed from a logged response.
+        reads_model: It needs a rational model, which for a measured response is a fitted one.
+        is_frequency: It is in radians per unit of time, so a table may add it in Hz.
         cumulative: It grows with the horizon, so it stops at the end of the response's window.
         is_peak: The rest of a record could not lower it, so a part can show a broken limit.
         jumps: It falls in steps as the gains change, so a cost with it has a basin on each step.
@@ -78,6 +80,8 @@ class Metric:
     larger_is_better = False
     aspect = Aspect.PERFORMANCE
     needs_model = False
+    reads_model = False
+    is_frequency = False
     cumulative = False
     is_peak = False
     jumps = False
@@ -119,6 +123,10 @@ class Metric:
         """The error signal, of fixed length. Only metrics with a `power` have one."""
         raise NotImplementedError
 
+    def bound(self, limit: float, omega: np.ndarray) -> tuple[Sensitivity, np.ndarray] | None:
+        """For a plot: the function that this limit holds down, and to what, or else NaN."""
+        return None
+
     def horizon_for(self, limit: float) -> float:
         """The shortest record on which this limit can be judged."""
         return 0.0
@@ -149,7 +157,7 @@ class Metric:
     @property
     def label(self) -> str:
         """Its name in a table, without quotes and empty brackets."""
-        return repr(self).replace("()", "").replace('"', "")
+        return repr(self).replace("()", "").replace('"', "").replace("-1 * ", "-")
 
     def spelled(self, number: NumberFormat) -> str:
         return f"{type(self).__name__}({', '.join(self._arguments(number))})"

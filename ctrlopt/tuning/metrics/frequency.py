@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 from ctrlopt.tuning.case import Case, LoopName, Sensitivity
 
@@ -11,6 +12,29 @@ from .base import Aspect, Metric, NumberFormat
 # What a search takes for an infinite margin.
 _AMPLE_GAIN_MARGIN = 1e3
 _AMPLE_PHASE_MARGIN = 180.0
+
+
+class FrequencyUnit(NamedTuple):
+    """A unit in which a user states frequencies, and its size in radians per unit of time."""
+
+    name: str
+    omega: float
+
+    @classmethod
+    def named(cls, name: str) -> FrequencyUnit:
+        for unit in (cls("rad/s", 1.0), cls("Hz", math.tau)):
+            if str(name).lower() == unit.name.lower():
+                return unit
+        raise ValueError(f'unit must be "Hz" or "rad/s"; got {name!r}.')
+
+    @property
+    def is_default(self) -> bool:
+        return self.omega == 1
+
+    @property
+    def arguments(self) -> list[str]:
+        """How a metric spells it."""
+        return [] if self.is_default else [f'unit="{self.name}"']
 
 
 class FrequencyMetric(Metric):
@@ -101,6 +125,7 @@ class Crossover(FrequencyMetric):
     """The frequency at which the phase margin is read, in radians per unit of time."""
 
     larger_is_better = True
+    is_frequency = True
 
     def parts(self, case: Case) -> list[float]:
         return [

@@ -11,7 +11,7 @@ from typing import Any
 
 from ctrlopt.core.checks import suggestion
 
-from . import frequency, integrals, transient
+from . import bandwidth, bounds, frequency, integrals, margins, transient
 from .base import Metric, Spec
 from .reading import Reading
 
@@ -38,6 +38,11 @@ METRICS: dict[str, type[Metric]] = {
         frequency.GainMargin,
         frequency.PhaseMargin,
         frequency.Crossover,
+        bandwidth.Bandwidth,
+        bounds.PeakGain,
+        margins.DelayMargin,
+        margins.DiskMargin,
+        margins.LeastDamping,
     )
 }
 _OPERATORS: dict[type, Callable[..., Any]] = {

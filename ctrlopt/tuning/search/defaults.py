@@ -10,12 +10,16 @@ import numpy as np
 
 from ctrlopt.core.formatting import significant
 from ctrlopt.core.parameters import Real
+from ctrlopt.tuning.case import Sensitivity
 from ctrlopt.tuning.controllers.base import Controller
-from ctrlopt.tuning.controllers.rules import noise_cap
+from ctrlopt.tuning.controllers.integral_limit import MOST_INTEGRAL_TIME, integral_limits
+from ctrlopt.tuning.controllers.rules import noise_cap, shaping_noise_cap
 from ctrlopt.tuning.controllers.start import Aims
 from ctrlopt.tuning.loops.bench import Bench
 from ctrlopt.tuning.loops.loop import Loop
+from ctrlopt.tuning.metrics.bandwidth import Bandwidth
 from ctrlopt.tuning.metrics.base import Aspect, Metric, Spec
+from ctrlopt.tuning.metrics.bounds import PeakGain
 from ctrlopt.tuning.metrics.frequency import Ms, NoiseGain
 from ctrlopt.tuning.metrics.goal import Goal
 from ctrlopt.tuning.metrics.integrals import IAE
@@ -43,7 +47,13 @@ def default_limits(family: Family, controller: Controller, goal: Goal) -> list[S
         limits += _noise_limits(family, controller, goal)
     for prefix, block in controller.blocks.items():
         limits += block.own_limits(prefix)
+    if _seeks_bandwidth(goal):
+        limits += integral_limits(controller)
     return limits
+
+
+def _seeks_bandwidth(goal: Goal) -> bool:
+    return goal.cost is not None and any(isinstance(m, Bandwidth) for m in goal.cost.leaves())
 
 
 def _noise_limits(family: Family, controller: Controller, goal: Goal) -> list[Spec]:
@@ -55,7 +65,8 @@ def _noise_limits(family: Family, controller: Controller, goal: Goal) -> list[Sp
     cap = math.inf
     if not any(_bounds_the_gain(metric, controller) for metric in kept_small):
         paths = [path for plant in family.plants for path in controller.single_loops(plant)]
-        cap = max(map(noise_cap, paths))
+        is_shaped = controller.takes_a_resonance or _seeks_bandwidth(goal)
+        cap = max(map(shaping_noise_cap if is_shaped else noise_cap, paths))
     if not any(isinstance(metric, NoiseGain) for metric in kept_small):
         cap = min(cap, *(quiet_cap(plant, controller) for plant in family.plants))
     ms = _upper_limit(goal, Ms) or math.inf
@@ -73,6 +84,8 @@ def _kept_small(goal: Goal) -> list[Metric]:
 
 def _bounds_the_gain(metric: Metric, controller: Controller) -> bool:
     """Whether it grows without end with the controller's gain at high frequencies."""
+    if isinstance(metric, PeakGain):
+        return metric.function is Sensitivity.CS and metric.reaches_high_frequencies
     if not isinstance(metric, PeakControl | TotalVariation):
         return isinstance(metric, NoiseGain)
     # A set-point step shows that gain in u, unless weights or the actuator's limits hide it.
@@ -102,7 +115,8 @@ def default_cost(bench: Bench, reference: Controller) -> Metric:
 
 def aims_of(goal: Goal) -> Aims:
     """What a start should aim for: the goal's own limits, where it has them."""
-    return Aims(_upper_limit(goal, Ms) or DEFAULT_MS, _upper_limit(goal, NoiseGain) or math.inf)
+    aims = Aims(_upper_limit(goal, Ms) or DEFAULT_MS, _upper_limit(goal, NoiseGain) or math.inf)
+    return aims._replace(integral_time=MOST_INTEGRAL_TIME) if _seeks_bandwidth(goal) else aims
 
 
 def _upper_limit(goal: Goal, kind: type[Metric]) -> float | None:

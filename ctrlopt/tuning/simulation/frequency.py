@@ -8,14 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctrlopt.tuning.case import GainCrossover, LoopName, Sensitivity
+from ctrlopt.tuning.case import GainCrossover, LoopName, Sensitivity, Weighting
 from ctrlopt.tuning.linear.stacks import magnitude, product, sensitivity
 
 from .ensemble_view import EnsembleView
 from .interfaces import Feedback, OpenLoop, Spectrum
 from .kernels import band_peaks
+from .poles import closed_loop_poles
 from .refinement import follow_dead_time, resolve_curves
 from .samples import LoopSamples
+from .spectrum import near_resonances
 from .stability import is_stable
 
 # |C S| has no bound if it still grows by this factor between the last two points of the grid.
@@ -29,6 +31,8 @@ _LAGGING = 0.5
 _ACTING = 0.2
 # A loop with dead time whose gain stays above this never stops acting.
 _LASTING_GAIN = 0.05
+# For the poles, an ideal derivative gets a filter that lags by this many radians at most.
+_INSTANT = 1e-6
 
 
 class Speeds(NamedTuple):
@@ -58,6 +62,7 @@ class FrequencyView:
         self.controller = controller
         self.edges = np.empty(0) if edges is None else edges
         self._read_loops: dict[tuple[LoopName, bool], list[OpenLoop]] = {}
+        self._sizes: dict[tuple[Sensitivity, LoopName], list[np.ndarray]] = {}
         with np.errstate(all="ignore"):
             self.samples = LoopSamples(spectrum, controller)
             is_final_check = spectrum.density > 1
@@ -77,24 +82,71 @@ class FrequencyView:
             self.samples.G, self.samples.K, loop, one_at_a_time=one_at_a_time
         )
 
-    def peaks(self, function: Sensitivity, loop: LoopName = None) -> list[float]:
-        """The peak in each band of each loop."""
+    @property
+    def omega(self) -> np.ndarray:
+        return self.samples.omega
+
+    def sizes(self, function: Sensitivity, loop: LoopName = None) -> list[np.ndarray]:
+        """The magnitude, or the largest singular value, of each loop on the grid."""
         function = Sensitivity(function)  # A user's metric may give the name.
+        if (function, loop) not in self._sizes:
+            self._sizes[function, loop] = list(map(magnitude, self._closed(function, loop)))
+        return self._sizes[function, loop]
+
+    def _closed(self, function: Sensitivity, loop: LoopName) -> list[np.ndarray]:
         _, outputs, inputs = self.samples.G.shape
+        if function is Sensitivity.GS:
+            (opened,) = self.read_loops("input", one_at_a_time=False)  # Its L is transposed.
+            G = self.samples.G[:, self.controller.controlled]
+            return [product(G, sensitivity(opened.L).swapaxes(1, 2))]
         if function is Sensitivity.CS and loop is None and outputs == inputs > 1:
             loop = "input"  # Both sides have the same noise gain.
+        return [_closed(each, function) for each in self.read_loops(loop, one_at_a_time=False)]
+
+    def peaks(self, function: Sensitivity, loop: LoopName = None) -> list[float]:
+        """The peak in each band of each loop."""
+        function = Sensitivity(function)
         found = []
-        for opened in self._loops_for_metrics(loop, one_at_a_time=False):
-            size = magnitude(_closed(opened, function))
-            peaks = np.zeros(len(self.edges) + 1)
-            band_peaks(self.samples.omega, size, self._is_coarse, self.edges, peaks)
-            if self.plausible is not None:
+        for size in self.sizes(function, loop):
+            peaks = self._band_peaks(self.omega, size, self._is_coarse)
+            if self.plausible is not None and function is not Sensitivity.GS:
                 peaks = np.maximum(peaks, self.plausible.peaks(function).max(axis=0))
             may_be_unbounded = function is Sensitivity.CS and self.controller.ideal
             if may_be_unbounded and size[-1] > _STILL_GROWING * size[-2]:
                 peaks[-1] = math.inf
             found += peaks.tolist()
         return found
+
+    def weighted_peaks(
+        self, function: Sensitivity, weighting: Weighting, loop: LoopName = None
+    ) -> list[float]:
+        """The grid gets the ends of the band, and the weight's own resonances."""
+        low, high, _, denominator = weighting
+        if low > self.omega[-1]:
+            raise ValueError(
+                f"The band starts at {low:g}, but the loop ends at {self.omega[-1]:g}."
+            )
+        ends = np.clip([low, high], self.omega[0], self.omega[-1])
+        near = near_resonances(np.roots(denominator), self.spectrum.density)
+        omega = np.unique(np.concatenate([self.omega, near, ends]).clip(*ends))
+        positions = np.log(omega), np.log(self.omega)
+        is_coarse = np.interp(*positions, self._is_coarse) > 0
+        found = []
+        for size in self.sizes(function, loop):
+            weighted = weighting.gain(omega) * np.exp(np.interp(*positions, np.log(size + 1e-300)))
+            found += self._band_peaks(omega, weighted, is_coarse).tolist()
+        return found
+
+    def disk_peaks(self, loop: LoopName = None) -> list[float]:
+        """The peak of |S - 1/2| in each band of each loop."""
+        loops = self.read_loops(loop, one_at_a_time=True)
+        sizes = (magnitude(sensitivity(opened.L) - 0.5) for opened in loops)
+        return np.ravel([self._band_peaks(self.omega, x, self._is_coarse) for x in sizes]).tolist()
+
+    def _band_peaks(self, omega: np.ndarray, size: np.ndarray, is_coarse: np.ndarray) -> np.ndarray:
+        peaks = np.zeros(len(self.edges) + 1)
+        band_peaks(omega, size, is_coarse, self.edges, peaks)
+        return peaks
 
     def gain_margins(self, loop: LoopName = None) -> list[float]:
         """For each loop, the least factor up or down that brings it to -1."""
@@ -113,17 +165,31 @@ class FrequencyView:
 
     def crossovers(self, loop: LoopName = None) -> list[GainCrossover]:
         """For each loop, the crossover with the least phase margin."""
-        omega = self.samples.omega
         found = []
         for log in self._logarithms(loop):
-            k, share = _sign_changes(log.real)
-            turn = np.angle(np.exp(log[k + 1] - log[k]))
-            phase = log.imag[k] + share * turn
-            margins = np.abs(np.angle(np.exp(1j * phase), deg=True))
-            frequencies = omega[k] * (omega[k + 1] / omega[k]) ** share
+            frequencies, phases = _gain_crossovers(self.omega, log)
+            margins = np.abs(np.angle(np.exp(1j * phases), deg=True))
             crossovers = map(GainCrossover, margins.tolist(), frequencies.tolist())
             found.append(min(crossovers, default=GainCrossover(math.inf, math.nan)))
         return found
+
+    def delay_margins(self, loop: LoopName = None) -> list[float]:
+        """For each loop, the least dead time that turns a crossover into -1."""
+        margins = []
+        for log in self._logarithms(loop):
+            frequencies, phases = _gain_crossovers(self.omega, log)
+            least = np.min(phases % math.tau / frequencies, initial=math.inf)
+            if log.real[-1] >= 0:  # The gain never falls below 1, so any dead time is too much.
+                least = 0.0
+            margins.append(float(least))
+        return margins
+
+    @cached_property
+    def poles(self) -> np.ndarray:
+        """Those of the closed loop that count, in the upper s-plane."""
+        instant = _INSTANT / self.speeds.fast if self.controller.ideal else 0.0
+        law = self.controller.law(instant, unwinds=False)
+        return closed_loop_poles(self.spectrum.rational, law, self.spectrum.delay)
 
     @cached_property
     def speeds(self) -> Speeds:
@@ -149,7 +215,7 @@ class FrequencyView:
         skips = self.samples.skips_turns()
         return np.concatenate([[False], skips[:-1] & skips[1:], skips[-1:]])
 
-    def _loops_for_metrics(self, loop: LoopName, *, one_at_a_time: bool) -> list[OpenLoop]:
+    def read_loops(self, loop: LoopName, *, one_at_a_time: bool) -> list[OpenLoop]:
         """The open loops, at their worst phase wherever the grid cannot follow the dead time."""
         key = loop, one_at_a_time and not self.samples.is_single_loop
         if key not in self._read_loops:
@@ -163,7 +229,7 @@ class FrequencyView:
 
     def _logarithms(self, loop: LoopName) -> list[np.ndarray]:
         """log(-L): its real part is 0 at a gain crossover, its imaginary part at a phase one."""
-        loops = self._loops_for_metrics(loop, one_at_a_time=True)
+        loops = self.read_loops(loop, one_at_a_time=True)
         return [np.log(1e-300 - opened.L[:, 0, 0]) for opened in loops]  # Finite even for L = 0.
 
 
@@ -172,6 +238,13 @@ def _closed(opened: OpenLoop, function: Sensitivity) -> np.ndarray:
     if function is Sensitivity.S:
         return S
     return product(opened.L if function is Sensitivity.T else opened.C, S)
+
+
+def _gain_crossovers(omega: np.ndarray, log: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From log(-L): the frequencies at which |L| = 1, and the phase of -L there."""
+    k, share = _sign_changes(log.real)
+    turn = np.angle(np.exp(log[k + 1] - log[k]))
+    return omega[k] * (omega[k + 1] / omega[k]) ** share, log.imag[k] + share * turn
 
 
 def _sign_changes(

@@ -55,6 +55,11 @@ class Spectrum(ABC):
     def at(self, omega: np.ndarray) -> np.ndarray:
         """The response between the points of the grid: shape (frequencies, outputs, inputs)."""
 
+    @property
+    def rational(self) -> System:
+        """A model of the same response whose dead times are states, for the closed loop's poles."""
+        raise ValueError("The closed loop's poles need a rational model, and this plant has none.")
+
     def points_at(self, omega: np.ndarray) -> np.ndarray:
         """The values of s or z."""
         return np.exp(1j * omega * self.dt) if self.dt else 1j * omega
@@ -70,8 +75,12 @@ class OpenLoop(NamedTuple):
 class Feedback(Protocol):
     """A fixed controller over frequency. `Controller` explains each member."""
 
+    controlled: list[int]
+
     @property
     def ideal(self) -> bool: ...
+
+    def law(self, instant: float, *, unwinds: bool = True) -> System: ...
 
     def feedback(self, points: np.ndarray) -> np.ndarray: ...
 

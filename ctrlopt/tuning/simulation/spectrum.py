@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from ctrlopt.tuning.linear.dead_time import DelayedSystem
 from ctrlopt.tuning.linear.hold import held
 from ctrlopt.tuning.linear.stacks import product
-from ctrlopt.tuning.linear.system import lightly_damped
+from ctrlopt.tuning.linear.system import System, lightly_damped
 
 from .interfaces import Spectrum, Timing
+from .poles import with_rational_delays
 
 # The dense part of the grid reaches this factor below the lowest corner and above the highest.
 _BELOW_CORNERS = 100
@@ -82,6 +84,10 @@ class ModelSpectrum(Spectrum):
         dead_times = np.exp(-1j * omega[:, None, None] * self._delays)
         by_tap = self._rational.at(self.points_at(omega)) * dead_times
         return product(by_tap, self._to_inputs[None])
+
+    @cached_property
+    def rational(self) -> System:
+        return with_rational_delays(self._rational, self._delays, self._to_inputs)
 
     def _sample(self) -> None:
         """Become the discrete system that the controller sees, whose delays are whole samples."""

@@ -58,7 +58,7 @@ def test_stability_and_peaks_are_those_of_each_loop(kind, gains, dt):
         single = FrequencyView(Plant((num, den), delay).spectrum(timing, density=4), controller)
         assert view.stable[index] == single.stable
         if single.stable and max(single.peaks("S")) < 5:
-            for function in Sensitivity:
+            for function in map(Sensitivity, ("S", "T", "CS")):
                 expected = max(single.peaks(function))
                 # Where the grid skips turns of a dead time, the worst phase errs on the safe side.
                 assert 1 - 1e-3 < view.peaks(function)[index].max() / expected < 1 + 5e-3

@@ -31,7 +31,7 @@ def figures_in_units(seed, time, gain):
     found = view(plant, PID(kp, ki / time, kd * time, 0.05 * time, dt=dt * time))
     if not found.stable:
         return []
-    ms, mt, noise_gain = (max(found.peaks(function)) for function in Sensitivity)
+    ms, mt, noise_gain = (max(found.peaks(function)) for function in ("S", "T", "CS"))
     (crossover,) = found.crossovers()
     gain_margin = min(*found.gain_margins(), 1e3)
     return [ms, mt, noise_gain * gain, gain_margin, crossover[0], crossover[1] * time]

@@ -1,0 +1,164 @@
+"""Starts for a series: the widest bandwidth within the aims, for each placing of its notches.
+
+The head's loop shapes are paired with guesses for the filters, with each notch on one of the
+plant's resonances or on none. A short differential evolution then brings each placing near its
+optimum. A local search could not move a notch to another resonance, nor a resonance past -1.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ctrlopt.core.parameters import Real
+
+from .block import Block, within
+from .chain_score import UNSTABLE, ChainScore
+from .composite import prefixed, unprefixed
+from .evolution import Islands, evolved
+from .filter import Filter
+from .resonances import Resonance, resonances_of
+from .shaped import ShapedBlock, range_of_crossovers
+from .start import Aims, Curve, Reach, SeenPlant, Values
+
+_MOST_RESONANCES = 3
+_MOST_PLACINGS = 6
+# Each placing has so many guesses, of which the best are its population.
+_GUESSES = 500
+_POPULATION = 30
+# So many of the best placings evolve for so many generations, in turn.
+_HEATS = ((_MOST_PLACINGS, 20), (3, 25), (2, 35))
+# The evolution may go this factor beyond the guesses.
+_BEYOND_GUESSES = 10
+# Another start is worth a descent if its bandwidth is within this factor of the best.
+_WORTH_A_DESCENT = 1.1
+
+# The resonance that each filter lies on, by its prefix.
+Placing = Mapping[str, Resonance | None]
+
+
+@dataclass(frozen=True)
+class ChainStart:
+    """The search for a series' starts.
+
+    Attributes:
+        filters: By the prefix of their parameters' names.
+        seen: Its `close` takes the values of the whole series.
+    """
+
+    head: Block
+    filters: Mapping[str, Filter]
+    seen: SeenPlant
+    aims: Aims
+
+    def starts(self) -> list[Values]:
+        """At least one, the best first. All are stable if any candidate was."""
+        if not self._free:
+            return [{}]
+        are_real = all(isinstance(each, Real | None) for each in self._free.values())
+        stable = []
+        if isinstance(self.head, ShapedBlock) and are_real:
+            stable = list(filter(self.seen.close, self._evolved(self.head)))
+        return stable or [self._with_guessed_filters()]
+
+    @cached_property
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(0)
+
+    @cached_property
+    def _blocks(self) -> dict[str, Block]:
+        return {"": self.head, **self.filters}
+
+    @cached_property
+    def _free(self) -> Values:
+        pairs = self._blocks.items()
+        return {prefix + name: given for prefix, each in pairs for name, given in each.free.items()}
+
+    def _evolved(self, head: ShapedBlock) -> list[Values]:
+        """The best of each placing that comes near the best of all."""
+        score = ChainScore(head, self.filters, self.seen, self.aims)
+        crossovers, of_head = head.guessed_values(self.seen, _GUESSES, self._rng)
+        guesses = [of_head | self._guesses(crossovers, each) for each in self._placings()]
+        table = np.array([[each[name] for name in self._free] for each in guesses]).swapaxes(1, 2)
+        signs = np.where(np.median(table, axis=(0, 1)) < 0, -1.0, 1.0)
+        points = np.log(np.maximum(signs * table, np.finfo(float).tiny))
+        bounds = self._bounds(points, signs)
+
+        def scores(points: np.ndarray) -> np.ndarray:
+            columns = (signs * np.exp(points)).reshape(-1, len(signs)).T
+            return score(dict(zip(self._free, columns, strict=True))).reshape(points.shape[:-1])
+
+        points = np.clip(points, *bounds)
+        population = Islands(points, scores(points)).ranked(members=_POPULATION)
+        points, found = self._raced(population, scores, bounds).ranked(members=1)
+        is_near = found < min(found.min() + math.log(_WORTH_A_DESCENT), UNSTABLE)
+        return [self._values(signs * np.exp(point)) for point in points[is_near]]
+
+    def _raced(
+        self, population: Islands, scores: Callable[[np.ndarray], np.ndarray], bounds: np.ndarray
+    ) -> Islands:
+        for islands, generations in _HEATS:
+            population = population.ranked(islands)
+            for _ in range(generations):
+                population = evolved(population, scores, bounds, self._rng)
+        return population
+
+    def _placings(self) -> list[Placing]:
+        """Those that cover the most prominent resonances first."""
+        notches = [prefix for prefix, stage in self.filters.items() if stage.takes_a_resonance]
+        resonances = resonances_of(self.seen.curves[0])[: max(_MOST_RESONANCES, len(notches))]
+        places = [*resonances, *[None] * len(notches)]
+        choices = dict.fromkeys(itertools.combinations(places, len(notches)))
+        placings = [dict(zip(notches, choice, strict=True)) for choice in choices]
+        return list(placings[:_MOST_PLACINGS])
+
+    def _guesses(self, crossovers: np.ndarray, placing: Placing) -> dict[str, np.ndarray]:
+        guesses: dict[str, np.ndarray] = {}
+        for prefix, stage in self.filters.items():
+            guesses |= prefixed(prefix, stage.guesses(crossovers, placing.get(prefix), self._rng))
+        return guesses
+
+    def _bounds(self, points: np.ndarray, signs: np.ndarray) -> np.ndarray:
+        """On the logarithm of each parameter's size."""
+        room = math.log(_BEYOND_GUESSES)
+        wide = np.array([points.min(axis=(0, 1)) - room, points.max(axis=(0, 1)) + room])
+        allowed = [self._sizes(name, sign) for name, sign in zip(self._free, signs, strict=True)]
+        return np.clip(wide, *np.log(np.maximum(allowed, np.finfo(float).tiny)).T)
+
+    def _sizes(self, name: str, sign: float) -> Reach:
+        """Those of a user's range that have this sign, or else those that make sense."""
+        if (given := self._free[name]) is not None:
+            return Reach(*sorted([sign * given.low, sign * given.high]))
+        prefix, dot, own_name = name.rpartition(".")
+        return self._blocks[prefix + dot].reaches.get(own_name, Reach())
+
+    def _values(self, row: np.ndarray) -> Values:
+        pairs = zip(self._free.items(), row.tolist(), strict=True)
+        return {name: within(given, value) for (name, given), value in pairs}
+
+    def _with_guessed_filters(self) -> Values:
+        """The head's own start, around the plant with filters that keep clear of any crossover."""
+        highest = np.array([range_of_crossovers(self.seen)[1]])
+        guesses = self._guesses(highest, self._placings()[0])
+        of_filters = {
+            name: within(given, float(np.clip(guesses[name][0], *self._sizes(name, 1))))
+            for name, given in self._free.items()
+            if "." in name
+        }
+        fixed = [each.fixed_at(unprefixed(key, of_filters)) for key, each in self.filters.items()]
+        curves = []
+        for spectrum, curve in zip(self.seen.paths.spectra, self.seen.curves, strict=True):
+            F = np.prod([stage.feedback(spectrum.points)[:, 0, 0] for stage in fixed], axis=0)
+            curves.append(Curve(curve.omega, F * curve.response))
+        filtered = replace(
+            self.seen,
+            curves=curves,
+            is_direct=False,
+            close=lambda values: self.seen.close(values | of_filters),
+        )
+        return self.head.start_on(filtered, self.aims).values | of_filters
