@@ -52,10 +52,13 @@ def _job_flag(*flags: str, metavar: str, help: str) -> Any:
 def tune(
     files: Annotated[
         list[Path],
-        typer.Argument(help="Logs of the plant, or a TOML spec file as `ctrlopt example` prints."),
+        typer.Argument(
+            help="Logs, frequency responses, or a spec file as `ctrlopt example` prints."
+        ),
     ],
     kind: Annotated[
-        str | None, _job_flag("--type", metavar="TYPE", help="P, PI, PID or LeadLag.")
+        str | None,
+        _job_flag("--type", metavar="TYPE", help="P, PI, PID, LeadLag, or PID*Notch*LowPass."),
     ] = None,
     sample_time: Annotated[
         float | None,
@@ -72,6 +75,19 @@ def tune(
         _job_flag("--spec", metavar="SPEC", help='Such as "Overshoot <= 5". May be repeated.'),
     ] = None,
     step: Annotated[float | None, _job_flag(metavar="SIZE", help="The set-point's step.")] = None,
+    plant: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY=VALUE",
+            help="Of a frequency response, such as integrators=2 or gain_unit=dB. May be repeated.",
+        ),
+    ] = None,
+    estimate: Annotated[
+        bool,
+        typer.Option(
+            "--estimate", help="Tune on the frequency response in a chirp, multisine or noise log."
+        ),
+    ] = False,
     json: JsonFlag = False,
     plot: PlotPath = None,
     report: Annotated[Path | None, typer.Option(help="Save an HTML report.")] = None,
@@ -94,13 +110,14 @@ def tune(
     *,
     layout: dict[str, Any],
 ) -> None:
-    """Tune a controller on logs or a model. The exit status is 1 if a spec or the fit fails."""
+    """Tune a controller on data or a model. The exit status is 1 if a spec or the fit fails."""
     from ctrlopt.tuning import api
 
     output = _Output(json, form, _MOST_DIGITS, span, code, plot, report)
     output.check(files)
     flags = JobFlags(kind, sample_time, limits, settings or [], minimize, specs or [], step)
-    file, fit = read_job(files, flags, layout)
+    file, fit = read_job(files, flags, layout, plant or [], estimates=estimate)
+    output.check([Path(name) for table in file.plant for name in table.files])
     if fit is not None:
         is_pid = file.controller.type is None or file.controller.type.upper().startswith("P")
         # Most controllers on a plant are set in standard form.
@@ -139,7 +156,7 @@ def check(
 
     file = read_spec(spec)
     output = _Output(json, form, _CONVERTED_DIGITS, span, code, plot)
-    output.check([spec])
+    output.check([spec, *(Path(name) for table in file.plant for name in table.files)])
     arguments = file.arguments()
     if design is not None and gains:
         raise ValueError("Give gains or --design, not both.")

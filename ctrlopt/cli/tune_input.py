@@ -1,4 +1,4 @@
-"""What `ctrlopt tune` works on: a spec file or logs, and the flags that change the job."""
+"""What `ctrlopt tune` works on: a spec file or data, and the flags that change the job."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .fit import fit_quietly, parse_limits
+from .responses import measured_plants
 
 if TYPE_CHECKING:
     from ctrlopt.tuning.plants.fitted import PlantFit
@@ -40,21 +41,26 @@ class JobFlags:
 
 
 def read_job(
-    files: list[Path], flags: JobFlags, layout: dict[str, Any]
+    files: list[Path], flags: JobFlags, layout: dict[str, Any], plant: list[str], *, estimates: bool
 ) -> tuple[SpecFile, PlantFit | None]:
-    """The job, and for logs the fit that is its plant."""
+    """The job, and for logs the fit that is its plant. `measured_plants` explains the rest."""
     from ctrlopt.files.settings import validated
     from ctrlopt.tuning.metrics.goal import Goal
     from ctrlopt.tuning.specfile import SpecFile
 
     tables = _spec_tables(files)
     if tables is not None:
+        if plant or estimates:
+            raise ValueError(f"{files[0]} is a spec file, so give the plant's keys in its [plant].")
         if layout:
             raise ValueError(
                 f"{files[0]} is a spec file, so the flags on how to read a log do not apply. "
                 "For the controller's sample time, give --sample-time."
             )
-        return flags.applied_to(validated(SpecFile, tables, str(files[0]))), None
+        file = validated(SpecFile, tables, str(files[0])).read_from(files[0])
+        return flags.applied_to(file), None
+    if measured := measured_plants(files, plant, layout, estimates=estimates):
+        return flags.applied_to(validated(SpecFile, {"plant": measured})), None
 
     file = flags.applied_to(SpecFile(plant=[]))
     # A mistake in a flag should not wait for the fit.

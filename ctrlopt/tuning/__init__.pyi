@@ -39,8 +39,10 @@ from .metrics.transient import PeakError as PeakError
 from .metrics.transient import RiseTime as RiseTime
 from .metrics.transient import SettlingTime as SettlingTime
 from .metrics.transient import TotalVariation as TotalVariation
+from .plants.estimated import estimate_response as estimate_response
 from .plants.fitted import fit_plant as fit_plant
 from .plants.linear import Plant as Plant
+from .plants.measured import MeasuredPlant as MeasuredPlant
 from .plants.nonlinear import NonlinearPlant as NonlinearPlant
 from .response import Response as Response
 from .results.design import Design as Design

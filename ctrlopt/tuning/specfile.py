@@ -23,8 +23,10 @@ from .controllers.decentralised import Decentralised
 from .controllers.lead_lag import LeadLag
 from .controllers.notch_low_pass import LowPass, Notch
 from .controllers.pid import PI, PID, P
+from .plants.base import PlantModel
 from .plants.family import todays_weights
 from .plants.linear import Plant
+from .plants.measured_table import MeasuredKeys
 from .plants.uncertainty import Uncertainty
 
 # The blocks that `type` can name. Each of their arguments needs a key in `ControllerTable`.
@@ -63,7 +65,7 @@ class UncertaintyTable(Settings):
         return Uncertainty.from_data(self.model_dump() | {"controller": controller})
 
 
-class PlantTable(_SpecTable):
+class PlantTable(_SpecTable, MeasuredKeys):
     """`[plant]`, or one `[[plant]]` of a family."""
 
     name: str = ""
@@ -79,7 +81,10 @@ class PlantTable(_SpecTable):
     outer: PlantTable | None = None
     uncertainty: UncertaintyTable | None = None
 
-    def build(self) -> Plant:
+    def build(self) -> PlantModel:
+        return self.measured_plant() if self.files else self._model()
+
+    def _model(self) -> Plant:
         plant = self._nominal()
         if self.uncertainty is not None:
             if plant.delays.size > 1:
@@ -90,7 +95,7 @@ class PlantTable(_SpecTable):
     def _nominal(self) -> Plant:
         given = self.model_fields_set - {"name", "uncertainty"}
         if self.inner is not None and self.outer is not None and len(given) == 2:
-            return Plant.cascade(self.inner.build(), self.outer.build(), name=self.name)
+            return Plant.cascade(self.inner._model(), self.outer._model(), name=self.name)
         model_keys = given - {"delay", "u0", "y0"}
         system: tuple[Any, Any]
         if model_keys == {"num", "den"}:
@@ -100,7 +105,8 @@ class PlantTable(_SpecTable):
         else:
             raise ValueError(
                 "A plant needs num and den; or gain, with time_constants and integrators; or the "
-                f"tables inner and outer. This one has {', '.join(sorted(given)) or 'nothing'}."
+                "tables inner and outer; or, outside a cascade, a measured response or a log. "
+                f"This one has {', '.join(sorted(given)) or 'nothing'}."
             )
         return Plant(system, self.delay, name=self.name, u0=self.u0, y0=self.y0)
 
@@ -275,6 +281,10 @@ class SpecFile(Settings):
             table = ControllerTable(**weights | table.model_dump(exclude_unset=True))
         return {"plant": plants, "controller": table.build(form), **shared}
 
+    def read_from(self, path: str | Path) -> SpecFile:
+        """With the files that it names found from its own folder."""
+        return self.model_copy(update={"plant": [each.beside(Path(path)) for each in self.plant]})
+
     def current_gains(self) -> dict[str, Any] | None:
         """The gains that run today, named as in "kc" or "inner.kc"."""
         if self.current is None:
@@ -292,7 +302,7 @@ _SpecTable.top = SpecFile
 
 
 def read_spec(path: str | Path) -> SpecFile:
-    return validated(SpecFile, read_toml(path), str(path))
+    return validated(SpecFile, read_toml(path), str(path)).read_from(path)
 
 
 def controller_from(given: str | Mapping[str, Any]) -> Controller:

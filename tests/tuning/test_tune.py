@@ -306,7 +306,7 @@ def test_names_stay_text(tmp_path):
     [
         (lambda: tune(s + 1), "improper"),
         (lambda: tune(ct.tf(1, 1), PID(tf=0)), "improper"),
-        (lambda: tune(ct.frd(1 / (s + 1), [1, 2])), "frequency-response data"),
+        (lambda: tune(ct.frd(1 / (s + 1), [1, 2])), "at least 12 frequencies"),
         (lambda: tune(ct.tf(1, [1, -0.5], 0.1), PI(dt=0.2)), "Mismatched sample times"),
         (lambda: evaluate(ct.tf(1, [1, -0.5], 0.1), 1 / s), "Mismatched sample times"),
         (lambda: tune([LAG, ct.tf(1, [1, -0.5], 0.1)]), "mismatched sample times"),

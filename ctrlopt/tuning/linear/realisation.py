@@ -33,8 +33,8 @@ def realise(
     """
     if hasattr(model, "frdata") or hasattr(model, "fresp"):
         raise TypeError(
-            f"{what} is frequency-response data, which cannot be simulated. "
-            "Give a transfer function or a state-space system."
+            f"{what} is frequency-response data, where a transfer function or a state-space "
+            "system is needed. Tune on such a plant as it is, or as MeasuredPlant(data, delay=...)."
         )
     dt = _time_base(getattr(model, "dt", 0.0), period)
     if isinstance(model, np.ndarray) and model.ndim == 2:  # A matrix of gains, as `lqr` gives.

@@ -40,6 +40,8 @@ _AREA_LEFT = 1e-3
 _PEAK_LEFT = 5e-3
 # A horizon outlasts a window by this factor, so that rounding the window stays inside it.
 _BEYOND_WINDOW = 1.05
+# The usual error of a gain on a search's grid, as a share of its limit.
+_GRID_ERROR = 1e-3
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,9 @@ class Bench:
 
     def for_final_check(self, controller: Controller) -> Bench:
         """A bench for the verdict on this controller, which does not depend on any search."""
-        fitted = Bench(self.setup.timed_for(controller)).made_for(controller, STANDARD_SCENARIOS)
+        # A measured plant gets a model only once a response is asked for.
+        scenarios = () if self.setup.family.is_measured else STANDARD_SCENARIOS
+        fitted = Bench(self.setup.timed_for(controller)).made_for(controller, scenarios)
         speeds, horizon, *_ = fitted.resolution
         final = Resolution(speeds, _FINAL_HORIZON_FACTOR * horizon, _FINAL_DENSITY, is_final=True)
         return replace(fitted, resolution=final)
@@ -157,4 +161,19 @@ class BoxObjective:
         critical = self.bench.critical_loops(controller)
         if not all_stable(loops + critical):
             return math.nan  # A failed trial, which is never simulated.
-        return self.goal.outcome(loops, self.back_off, limited=critical)
+        outcome = self.goal.outcome(loops, self.back_off, limited=critical)
+        if not self.bench.setup.family.is_measured:
+            return outcome
+        return replace(
+            outcome, constraints={**outcome.named_constraints, **self._within_data(loops)}
+        )
+
+    def _within_data(self, loops: list[Loop]) -> dict[str, float]:
+        """Constraints that keep each loop from acting where its plant was not measured."""
+        return {
+            f"{name} of {loop.name}" if len(loops) > 1 else name: excess
+            + self.back_off * _GRID_ERROR
+            for loop in loops
+            if loop.frequency.disks is not None
+            for name, excess in loop.frequency.disks.gains_beyond.excesses.items()
+        }

@@ -10,6 +10,7 @@ is known in only one domain gives the other from a model that is fitted to it.
 from __future__ import annotations
 
 import copy
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -17,6 +18,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ctrlopt.core.problem import Section
+from ctrlopt.identify.frf.curve import ResponseCurve
 from ctrlopt.tuning.simulation.interfaces import Simulator, Spectrum, Timing
 
 from .uncertainty import Uncertainty
@@ -46,6 +48,7 @@ class PlantModel(ABC):
         u0, y0: The input and output at rest.
         is_linear: Whether its spectrum holds for steps of any size, and not only small ones.
         uncertainty: That of a plant that was fitted to logs.
+        measured: The curve of a plant that is known by a measured frequency response.
         parts: The plants in a row that it is made of, if any of them was fitted.
     """
 
@@ -56,6 +59,7 @@ class PlantModel(ABC):
     y0: np.ndarray
     is_linear = True
     uncertainty: Uncertainty | None = None
+    measured: ResponseCurve | None = None
     parts: tuple[PlantModel, ...] = ()
 
     @abstractmethod
@@ -103,6 +107,20 @@ class PlantModel(ABC):
         certain.parts = ()
         return certain
 
+    @property
+    def is_measured(self) -> bool:
+        return self.measured is not None
+
+    @property
+    def band(self) -> tuple[float, float]:
+        """The lowest and highest frequency at which its response is known."""
+        return self.measured.band if self.measured else (0.0, math.inf)
+
+    @property
+    def in_hz(self) -> bool:
+        """Whether its user speaks of frequencies in Hz."""
+        return self.measured is not None and self.measured.data.in_hz
+
     # What follows has defaults that suit a continuous, stable plant of which no more is known.
 
     @property
@@ -148,6 +166,10 @@ class PlantModel(ABC):
     def responds(self) -> bool:
         """Whether any input moves any output."""
         return True
+
+    def basis(self) -> list[str]:
+        """Sentences for a design's heading, on what is known of the plant and what is assumed."""
+        return []
 
     def sections(self) -> list[Section]:
         """What a design's report should show of where the plant came from."""

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import copy
+import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from ctrlopt.tuning.simulation.interfaces import Spectrum, Timing
 
 from .base import PlantModel
 from .linear import Plant, is_nlsys
+from .measured import MeasuredPlant, is_frd
 from .nonlinear import NonlinearPlant
 from .plausible import PlausiblePlants
 from .time_base import on_one_time_base
@@ -45,6 +48,11 @@ class Family:
     @property
     def uncertainties(self) -> list[Uncertainty]:
         return [each for plant in self.plants for each in plant.uncertainties]
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether any member is known by a measured frequency response."""
+        return any(plant.is_measured for plant in self.plants)
 
     @property
     def has_feedthrough(self) -> bool:
@@ -98,7 +106,9 @@ def _members(given: Any) -> list[tuple[str, Any]]:
 
 def _is_numerator_and_denominator(given: Sequence[Any]) -> bool:
     def is_model(item: Any) -> bool:
-        return isinstance(item, PlantModel | NonlinearPlant) or hasattr(item, "ninputs")
+        return isinstance(item, PlantModel | NonlinearPlant | str | os.PathLike) or hasattr(
+            item, "ninputs"
+        )
 
     return isinstance(given, tuple) and len(given) == 2 and not any(map(is_model, given))
 
@@ -108,6 +118,10 @@ def _as_models(member: Any) -> Sequence[PlantModel]:
         return [member]
     if isinstance(member, NonlinearPlant):
         return member.points
+    if is_frd(member):
+        return [MeasuredPlant(member)]
+    if isinstance(member, str | os.PathLike):
+        return [MeasuredPlant(member, name=Path(member).stem)]
     if is_nlsys(member):
         return NonlinearPlant(member, np.zeros(member.noutputs or 1)).points
     return [Plant(member)]

@@ -20,6 +20,7 @@ from ctrlopt.tuning.metrics.transient import Overshoot, PeakControl, SettlingTim
 from ctrlopt.tuning.response import Response
 from ctrlopt.tuning.scenario import STANDARD_SCENARIOS, ScenarioLike
 
+from .coverage import gap, reads_model
 from .verification import verified
 
 _ALWAYS_SHOWN = (
@@ -74,6 +75,23 @@ class Assessment:
         """
         return all_stable(self.loops) and not (self.survey and self.survey.unstable)
 
+    @cached_property
+    def gaps(self) -> dict[str, str]:
+        """For each measured plant whose data do not support a verdict, by name, the reason."""
+        return {loop.name: reason for loop in self.loops if (reason := gap(loop))}
+
+    @property
+    def undecided(self) -> bool:
+        """Whether the loop fails to be `stable` only because measured data cannot tell."""
+        failing = [loop.name for loop in self.loops if not loop.stable]
+        return bool(failing) and set(failing) <= set(self.gaps)
+
+    @property
+    def shows_time(self) -> bool:
+        """Whether the table has responses. A measured plant has them only if they are needed."""
+        is_needed = any(map(reads_model, self.goal.metrics))
+        return is_needed or self.tuned.is_limited or not self.bench.setup.family.is_measured
+
     @property
     def failing_plants(self) -> list[int]:
         """The indices of a few plausible plants: unstable, or the worst for a failed spec."""
@@ -91,7 +109,7 @@ class Assessment:
     @property
     def success(self) -> bool:
         """Whether the loop is stable, comes to rest after each step, and meets every spec."""
-        if not self.stable or self.unjudged:
+        if not self.stable or self.gaps or self.unjudged:
             return False
         if not all(check.passed for check in self.checks):
             return False
@@ -148,7 +166,7 @@ class Assessment:
             shown += self.goal.cost.leaves()
         rows += self.checks
         limited = {spec.metric.label for spec in self.goal.specs}
-        shown += _ALWAYS_SHOWN
+        shown += [each for each in _ALWAYS_SHOWN if self.shows_time or not each.reads_response]
         plant = self.loops[0].plant
         if plant.inputs * plant.outputs > 1:
             shown += [Ms("input"), Ms("output")]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from html import escape
 from textwrap import fill
@@ -10,9 +11,11 @@ from typing import TYPE_CHECKING, Any
 from ctrlopt.core.formatting import format_number, format_values
 from ctrlopt.tuning.controllers.base import Controller
 from ctrlopt.tuning.metrics.base import Spec
+from ctrlopt.tuning.metrics.check import Check
 from ctrlopt.tuning.scenario import STANDARD_SCENARIOS
 
 from .assessment import Assessment
+from .verdict import is_from_a_model
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -42,7 +45,18 @@ class Sheet:
             lines += _described(self.before.tuned, f"{self.baseline_name}: ", familiar=False)
         if self.found.goal.cost is not None:
             lines.append(f"cost = {self.found.goal.cost.label}")
-        return lines + self._unusual_steps() + self._basis()
+        return lines + self._unusual_steps() + self._basis() + self._basis_of_plants()
+
+    def _basis_of_plants(self) -> list[str]:
+        """What all plants have in common is said once, and the rest by name."""
+        plants = self.found.bench.setup.family.plants
+        bases = [plant.basis() for plant in plants]
+        lines = (
+            line if all(line in other for other in bases) else f"{plant.name}: {line}"
+            for plant, basis in zip(plants, bases, strict=True)
+            for line in basis
+        )
+        return list(dict.fromkeys(lines))
 
     def _basis(self) -> list[str]:
         """For a fitted plant, lines on what was checked."""
@@ -87,6 +101,8 @@ class Sheet:
                 "limit": None if check.spec is None else check.spec.limit,
                 "passed": check.passed,
             }
+            if self.found.bench.setup.family.is_measured:
+                record["source"] = "model" if is_from_a_model(self.found, check.metric) else "data"
             if len(self.found.loops) > 1:
                 record["plant"] = check.case
             records.append(record)
@@ -114,7 +130,10 @@ class Sheet:
         rows = zip(*columns, strict=True)
         table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         remarks = [fill(remark, _LINE_WIDTH) for remark in self.remarks]
-        return "\n".join([*self.heading(), "", *table, "", *remarks])
+        heading = [
+            fill(line, _LINE_WIDTH) if line.endswith(".") else line for line in self.heading()
+        ]
+        return "\n".join([*heading, "", *table, "", *remarks])
 
     def html(self) -> str:
         above = "<br>".join(map(escape, self.heading()))
@@ -125,11 +144,15 @@ class Sheet:
         """Each has its title, its cell for stability, and a cell for each check."""
         found = self.found
         columns = [
-            ["", "locally stable" if found.local else "stable", *self._row_names()],
+            ["", "locally stable" if found.local else "stable", *self._row_labels()],
             *([["nominal", *_values(found.nominal)]] if found.survey else []),
             ["worst" if found.survey else "value", *_values(found)],
             ["limit", "", *(_limit(check.spec) for check in found.rows)],
-            ["result", _RESULTS[found.stable], *(_RESULTS[check.passed] for check in found.rows)],
+            [
+                "result",
+                _RESULTS[found.stable and not found.gaps],
+                *(_RESULTS[check.passed] for check in found.rows),
+            ],
         ]
         if self.before is not None:
             title = f"{self.baseline_name}, nominal" if found.survey else self.baseline_name
@@ -139,6 +162,12 @@ class Sheet:
             columns.append(["worst case", unstable_plant, *(check.case for check in found.rows)])
         return columns
 
+    def _row_labels(self) -> list[str]:
+        return [
+            f"{name} (model)" if is_from_a_model(self.found, check.metric) else name
+            for name, check in zip(self._row_names(), self.found.rows, strict=True)
+        ]
+
     def _row_names(self) -> list[str]:
         names = [check.metric.label for check in self.found.rows]
         if self.found.goal.cost is not None:
@@ -147,7 +176,17 @@ class Sheet:
 
 
 def _values(found: Assessment) -> list[str]:
-    return ["yes" if found.stable else "no", *(check.text for check in found.rows)]
+    stable = "yes" if found.stable else "no"
+    if found.gaps and (found.stable or found.undecided):
+        stable = "unknown"
+    in_hz = any(plant.in_hz for plant in found.bench.setup.family.plants)
+    return [stable, *(_with_hz(check) if in_hz else check.text for check in found.rows)]
+
+
+def _with_hz(check: Check) -> str:
+    if not (check.metric.is_frequency and math.isfinite(check.value)):
+        return check.text
+    return f"{check.text} ({format_number(check.value / math.tau, 3)} Hz)"
 
 
 def _limit(spec: Spec | None) -> str:
@@ -164,7 +203,8 @@ def _described(controller: Controller, title: str, *, familiar: bool) -> list[st
         if not block.params:
             lines.append("Given controller")
             continue
-        name = f"{title}{prefix.replace('.', ' ')}{block.title}"
+        words = [word for word in prefix.split(".") if word not in ("", block.title.lower())]
+        name = title + " ".join([*words, block.title])
         line = f"{name} with {format_values(block.stated_values)}"
         if familiar and block.familiar_values:
             line += f" ({format_values(block.familiar_values)})"

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import math
+
+from ctrlopt.core.formatting import format_number
 from ctrlopt.tuning.loops.loop import Loop
+from ctrlopt.tuning.metrics.base import Metric
 from ctrlopt.tuning.metrics.frequency import Ms
 from ctrlopt.tuning.plants.uncertainty import Uncertainty
 
 from .assessment import Assessment
+from .coverage import model_error, reads_model
 
 # Textbooks advise no more than this.
 _FRAGILE_MS = 2
@@ -24,6 +29,10 @@ def verdict(found: Assessment, *, closest_miss: bool) -> str:
     def naming(loops: list[Loop]) -> str:
         return f" ({', '.join(loop.name for loop in loops)})" if is_family else ""
 
+    if found.gaps and (found.stable or found.undecided):
+        name, reason = next(iter(found.gaps.items()))
+        data = f"data of {name}" if is_family else "data"
+        return f"FAIL: the {data} cannot show that this loop is stable. {reason}"
     if not found.stable:
         return _on_instability(found)
     if found.unjudged:
@@ -60,16 +69,25 @@ def _on_instability(found: Assessment) -> str:
 def _verdict_on_specs(found: Assessment, closest_miss: bool) -> str:
     stable = "Locally stable at each operating point" if found.local else "Stable"
     where = f" on all {len(found.survey.loops)} plausible plants" if found.survey else ""
+    if found.bench.setup.family.is_measured:
+        stable += " on the measured response"
     if not found.checks:
         return f"{stable}{where}."
     missed = ", ".join(str(check.spec) for check in found.checks if not check.passed)
     if not missed:
-        return f"{stable}, and every spec is met{where}."
+        modelled = any(is_from_a_model(found, check.metric) for check in found.checks)
+        caveat = ", those marked (model) on the fitted model" if modelled else ""
+        return f"{stable}, and every spec is met{where}{caveat}."
     somewhere = " on some of them" if found.survey else ""
     words = f"{stable}{where}, but it misses {missed}{somewhere}."
     if closest_miss:
         return f"No controller was found that meets the specs; this is the closest. {words}"
     return words
+
+
+def is_from_a_model(found: Assessment, metric: Metric) -> bool:
+    """Whether a model that was fitted to a measured response gives this metric, or part of it."""
+    return found.bench.setup.family.is_measured and reads_model(metric)
 
 
 def cautions(found: Assessment) -> list[str]:
@@ -81,5 +99,12 @@ def cautions(found: Assessment) -> list[str]:
     if not user_limits_ms and found.value(Ms()) > _FRAGILE_MS:
         remarks.append(
             f"Ms is above {_FRAGILE_MS}: a small change in the plant may make this loop oscillate."
+        )
+    modelled = [check for check in found.rows if is_from_a_model(found, check.metric)]
+    if not all(math.isnan(check.value) for check in modelled):
+        error = format_number(100 * max(map(model_error, found.loops)), 2)
+        remarks.append(
+            "Values marked (model) come from a rational model with dead time, fitted to the data. "
+            f"In this loop its step response is within about {error} % of theirs."
         )
     return remarks + found.doubts

@@ -15,9 +15,12 @@ from ctrlopt.tuning.metrics.base import Metric, Spec
 from ctrlopt.tuning.metrics.check import Check
 from ctrlopt.tuning.metrics.time import Custom, TimeMetric
 
+from .coverage import follows_the_data, reads_model
+
 # A value is unknown if a rough simulation moves it by more than this share.
 _MOST_ERROR = 0.01
 
+_POOR_MODEL = "no model was found that follows the measured response closely enough"
 _NOT_AT_REST = "the response could not be followed until it was at rest"
 
 
@@ -25,6 +28,8 @@ _NOT_AT_REST = "the response could not be followed until it was at rest"
 def verified(item: Metric | Spec, loops: Sequence[Loop]) -> Check:
     """The check of stable loops. Its error is how far a rough simulation moves the value."""
     metric = item.metric if isinstance(item, Spec) else item
+    if reads_model(metric) and not all(map(follows_the_data, loops)):
+        return Check.unknown(item, _POOR_MODEL)
     if not metric.reads_response:
         return Check.of(item, loops)
     try:

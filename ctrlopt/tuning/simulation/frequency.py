@@ -11,6 +11,7 @@ import numpy as np
 from ctrlopt.tuning.case import GainCrossover, LoopName, Sensitivity, Weighting
 from ctrlopt.tuning.linear.stacks import magnitude, product, sensitivity
 
+from .disks import LoopDisks
 from .ensemble_view import EnsembleView
 from .interfaces import Feedback, OpenLoop, Spectrum
 from .kernels import band_peaks
@@ -46,13 +47,14 @@ class FrequencyView:
     """The `FrequencyCase` of a controller around a plant's spectrum.
 
     A fitted plant's loop is stable only if it is so with all plausible plants, and its peaks are
-    the highest of them all.
+    the highest of them all. The same holds for a measured plant and all responses in its disks.
 
     Args:
         edges: Peaks are reported for each band between these frequencies.
 
     Attributes:
         plausible: The loops around the plausible plants, if there are any.
+        disks: Where the loop around a measured plant may lie.
     """
 
     def __init__(
@@ -71,6 +73,9 @@ class FrequencyView:
             self.stable = is_stable(self.samples)
             if self.stable and is_final_check:
                 resolve_curves(self.samples)
+            self.disks = LoopDisks(self.samples, self._is_coarse) if spectrum.is_measured else None
+            if self.stable and self.disks is not None:
+                self.stable = self.disks.decide
             self.plausible: EnsembleView | None = None
             if self.stable and spectrum.plausible is not None:
                 self.plausible = EnsembleView(spectrum.plausible, self.samples, self.edges)
@@ -90,8 +95,15 @@ class FrequencyView:
         """The magnitude, or the largest singular value, of each loop on the grid."""
         function = Sensitivity(function)  # A user's metric may give the name.
         if (function, loop) not in self._sizes:
-            self._sizes[function, loop] = list(map(magnitude, self._closed(function, loop)))
+            self._sizes[function, loop] = self._worst_sizes(function, loop)
         return self._sizes[function, loop]
+
+    def _worst_sizes(self, function: Sensitivity, loop: LoopName) -> list[np.ndarray]:
+        if self.disks is None:
+            return list(map(magnitude, self._closed(function, loop)))
+        if loop is not None:
+            self.open_loops(loop, one_at_a_time=False)  # It refuses a loop that is not there.
+        return [self.disks.size(function)]
 
     def _closed(self, function: Sensitivity, loop: LoopName) -> list[np.ndarray]:
         _, outputs, inputs = self.samples.G.shape
@@ -216,11 +228,13 @@ class FrequencyView:
         return np.concatenate([[False], skips[:-1] & skips[1:], skips[-1:]])
 
     def read_loops(self, loop: LoopName, *, one_at_a_time: bool) -> list[OpenLoop]:
-        """The open loops, at their worst phase wherever the grid cannot follow the dead time."""
+        """The open loops, at their worst wherever the data or the grid leave them open."""
         key = loop, one_at_a_time and not self.samples.is_single_loop
         if key not in self._read_loops:
             loops = self.open_loops(loop, one_at_a_time=one_at_a_time)
-            if self.spectrum.delay and self.samples.is_single_loop:
+            if self.disks is not None:
+                loops = [OpenLoop(self.disks.nearest[:, None, None], C) for _, C in loops]
+            elif self.spectrum.delay and self.samples.is_single_loop:
                 # Between such points the curve passes the negative axis, so count it as there.
                 coarse = self._is_coarse[:, None, None]
                 loops = [OpenLoop(np.where(coarse, -np.abs(L), L), C) for L, C in loops]

@@ -39,6 +39,7 @@ class Spectrum(ABC):
         middle: A frequency in the middle of the plant's dynamics.
         density: How many times finer than usual the grid is.
         plausible: Of a fitted single-loop plant, the `EnsembleSpectrum` on the same grid.
+        band: The lowest and highest frequency that were measured; 0 and infinity for a model.
     """
 
     omega: np.ndarray
@@ -50,6 +51,20 @@ class Spectrum(ABC):
     middle: float
     density: int
     plausible: Any = None
+    band = (0.0, math.inf)
+
+    @property
+    def is_measured(self) -> bool:
+        return self.band[1] < math.inf
+
+    @property
+    def fitted(self) -> Spectrum:
+        """That of the model which stands in for a measured response. A model's is its own."""
+        return self
+
+    def disks(self, omega: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where a measured single loop's true response lies: centres / G, and radii / |G|."""
+        raise NotImplementedError
 
     @abstractmethod
     def at(self, omega: np.ndarray) -> np.ndarray:

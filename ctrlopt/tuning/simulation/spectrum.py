@@ -74,7 +74,7 @@ class ModelSpectrum(Spectrum):
         low = min(*bends, nyquist) / _BELOW_CORNERS
         high = min(max(bends) * _ABOVE_CORNERS, nyquist)
         self.middle = math.sqrt(low * high)
-        self.omega = self._grid(low, high, around, roots)
+        self.omega = frequency_grid(self, low, high, around, near_resonances(roots, density))
         self.response = self.at(self.omega)
         if min(self.response.shape[1:]) > 1:
             self._drop_swamped_frequencies(min(bends))
@@ -112,21 +112,24 @@ class ModelSpectrum(Spectrum):
         self.omega = self.omega[first:]
         self.response = self.response[first:]
 
-    def _grid(
-        self, low: float, high: float, around: Sequence[float], roots: np.ndarray
-    ) -> np.ndarray:
-        omega = _logarithmic_grid(low, high, around, self.density)
-        if self.delay:
-            last = _EVEN_TO * self.density**0.5
-            even = np.arange(_EVEN_FROM, last, _EVEN_SPACING / self.density) / self.delay
-            omega = np.append(omega[(omega < even[0]) | (omega > even[-1])], even)
-        omega = np.unique(np.append(omega, near_resonances(roots, self.density)))
-        omega = omega[np.append(True, np.diff(omega) > _SAME_FREQUENCY * omega[1:])]
-        if self.dt:  # The grid ends on the Nyquist frequency.
-            nyquist = math.pi / self.dt
-            usable = (omega * self.dt > _LEAST_ANGLE) & (omega < nyquist * (1 - 1e-6))
-            omega = np.append(omega[usable], nyquist)
-        return omega
+
+def frequency_grid(
+    spectrum: Spectrum, low: float, high: float, around: Sequence[float], features: np.ndarray
+) -> np.ndarray:
+    """Dense from low to high, with these features, for the spectrum's delay, dt and density."""
+    density = spectrum.density
+    omega = _logarithmic_grid(low, high, around, density)
+    if spectrum.delay:
+        last = _EVEN_TO * density**0.5
+        even = np.arange(_EVEN_FROM, last, _EVEN_SPACING / density) / spectrum.delay
+        omega = np.append(omega[(omega < even[0]) | (omega > even[-1])], even)
+    omega = np.unique(np.append(omega, features))
+    omega = omega[np.append(True, np.diff(omega) > _SAME_FREQUENCY * omega[1:])]
+    if spectrum.dt:  # The grid ends on the Nyquist frequency.
+        nyquist = math.pi / spectrum.dt
+        usable = (omega * spectrum.dt > _LEAST_ANGLE) & (omega < nyquist * (1 - 1e-6))
+        omega = np.append(omega[usable], nyquist)
+    return omega
 
 
 def _logarithmic_grid(low: float, high: float, around: Sequence[float], density: int) -> np.ndarray:

@@ -1,32 +1,30 @@
-"""A design's responses and Nyquist curve."""
+"""A design's responses and Nyquist curve, above its Bode plots."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, FigureBase
 
 from ctrlopt.analysis.style import plain
 from ctrlopt.core.formatting import format_number
 from ctrlopt.tuning.loops.loop import Loop
 from ctrlopt.tuning.metrics.frequency import Ms
 from ctrlopt.tuning.response import Ending, Response
+from ctrlopt.tuning.results.assessment import Assessment
+from ctrlopt.tuning.results.coverage import follows_the_data
 from ctrlopt.tuning.scenario import STANDARD_SCENARIOS, Stimulus
 
-from .assessment import Assessment
+from .bode import BodePlot
+from .style import BASELINE, GUIDE, OTHER_PLANTS, Style
 
-Style = dict[str, Any]
 _BAND: Style = {"color": "C0", "alpha": 0.2, "linewidth": 0}
-_BASELINE: Style = {"color": "0.55", "linestyle": "--", "linewidth": 1.1}
-_OTHER_PLANTS: Style = {"alpha": 0.3, "linewidth": 0.8}
 _CLOUD: Style = {"color": "#c6dbef", "linewidth": 0.6, "zorder": 0.9, "rasterized": True}
-_GUIDE: Style = {"color": "0.2", "linestyle": ":", "linewidth": 0.9}
 
 _MOST_CHANNELS = 3
 # In inches.
@@ -34,6 +32,7 @@ _COLUMN_WIDTH = 3.4
 _MOST_WIDTH_OF_COLUMNS = 12
 _NYQUIST_WIDTH = 4.2
 _HEIGHT = 5
+_BODE_WIDTH = 13
 # This share of a plot shows the rest before the step.
 _BEFORE_STEP = 0.03
 # A change of less than this share of the largest cannot be seen.
@@ -71,37 +70,68 @@ class DesignPlot:
         return self.found.survey.loops if self.found.survey else []
 
     def draw(self, figure: Figure | None) -> Figure:
+        """The responses and the Nyquist curve, above the Bode plots."""
+        width = min(_COLUMN_WIDTH * len(self._steps), _MOST_WIDTH_OF_COLUMNS) + _NYQUIST_WIDTH
+        figure = self._sized(figure, max(width, _BODE_WIDTH), 2 * _HEIGHT)
+        halves = figure.add_gridspec(2)
+        upper, lower = (figure.add_subfigure(halves[row]) for row in (0, 1))
+        self._draw_responses(upper)
+        self._bode(shows_model=True).draw(lower)
+        return figure
+
+    def draw_bode(self, figure: Figure | None) -> Figure:
+        """The Bode plots alone. They ask for no model of a measured plant."""
+        figure = self._sized(figure, _BODE_WIDTH, _HEIGHT)
+        self._bode(shows_model=self.found.shows_time).draw(figure)
+        return figure
+
+    def _bode(self, *, shows_model: bool) -> BodePlot:
+        return BodePlot(self.found, self.before, self.baseline_name, self._main, shows_model)
+
+    def _sized(self, figure: Figure | None, width: float, height: float) -> Figure:
         if figure is None:
             from matplotlib import pyplot
 
             figure = pyplot.figure()
+        figure.set_layout_engine("constrained")
+        figure.set_size_inches(width, height)
+        if not self.found.success:
+            is_unstable = not (self.found.stable or self.found.undecided)
+            figure.suptitle("Unstable" if is_unstable else "Fails its checks", color="C3")
+        return figure
+
+    @cached_property
+    def _steps(self) -> list[tuple[int, Stimulus]]:
+        """Each with its index in its scenario. A model that strays from its data shows none."""
+        if self.found.undecided or not all(map(follows_the_data, self._loops)):
+            return []
         grids = self._loops[self._main].grids
-        steps = [
+        return [
             (index, stimulus)
             for scenario in STANDARD_SCENARIOS
             for index, stimulus in enumerate(grids.stimuli(scenario)[:_MOST_CHANNELS])
         ]
-        width = min(_COLUMN_WIDTH * len(steps), _MOST_WIDTH_OF_COLUMNS) + _NYQUIST_WIDTH
-        figure.set_layout_engine("constrained")
-        figure.set_size_inches(width, _HEIGHT)
+
+    def _draw_responses(self, figure: FigureBase) -> None:
+        steps = self._steps
         grid = figure.add_gridspec(2, len(steps) + 1, width_ratios=[1] * len(steps) + [1.3])
+        all_axes = []
         for column, (index, stimulus) in enumerate(steps):
             upper = figure.add_subplot(grid[0, column])
             lower = figure.add_subplot(grid[1, column], sharex=upper)
             self._draw_step(stimulus, index, upper, lower)
+            all_axes += [upper, lower]
             if column == 0:
                 upper.set_ylabel("output y")
                 lower.set_ylabel("control signal u")
                 upper.legend(fontsize="small")
-        self._draw_nyquist(figure.add_subplot(grid[:, -1]))
-        for axes in figure.axes:
+        all_axes.append(figure.add_subplot(grid[:, -1]))
+        self._draw_nyquist(all_axes[-1])
+        for axes in all_axes:
             axes.grid(alpha=0.25)
             is_linear = axes.get_xscale() == "linear"
             # Longer labels run into each other.
             axes.ticklabel_format(axis="both" if is_linear else "y", scilimits=(-3, 5))
-        if not self.found.success:
-            figure.suptitle("Fails its checks" if self.found.stable else "Unstable", color="C3")
-        return figure
 
     @cached_property
     def _main(self) -> int:
@@ -129,20 +159,22 @@ class DesignPlot:
         column.add_band([loop.responses(scenario)[index] for loop in stable])
         others = [response for response in responses if response is not main]
         for count, response in enumerate(others):
-            column.add(response, "" if count else "the others", _OTHER_PLANTS)
+            column.add(response, "" if count else "the others", OTHER_PLANTS)
         if self.before is not None and self.before.nominal.stable:
             baseline = self.before.nominal.loops[self._main].responses(scenario)[index]
-            column.add(baseline, self.baseline_name, _BASELINE)
+            column.add(baseline, self.baseline_name, BASELINE)
         name = "given" if self.before is None else "tuned"
         column.add(main, found.limiting_plant or name, {})
 
         targets = stimulus.setpoint[stimulus.setpoint != 0] if from_rest else main.r
         for level in np.unique(targets) if np.size(targets) else [0.0]:
-            upper.axhline(level, **_GUIDE)
+            upper.axhline(level, **GUIDE)
         if found.tuned.ideal and not from_rest:
             _leave_out_impulses(lower, main, end)
         several = len(found.loops[self._main].responses(scenario)) > 1
         title = f"{scenario.title.capitalize()} {stimulus.channel if several else 'step'}"
+        if found.bench.setup.family.is_measured:
+            title += ", on the fitted model"
         upper.set_title(f"{title}, change from rest" if from_rest else title, fontsize="medium")
         upper.tick_params(labelbottom=False)
         lower.set_xlabel("time")
@@ -159,15 +191,15 @@ class DesignPlot:
         for loop in self._loops:
             if loop is not main:
                 for j, L in enumerate(_nyquist_curves(loop)):
-                    axes.plot(L.real, L.imag, color=f"C{j}", **_OTHER_PLANTS)
+                    axes.plot(L.real, L.imag, color=f"C{j}", **OTHER_PLANTS)
         if self.before is not None:
             for L in _nyquist_curves(self.before.nominal.loops[self._main]):
-                axes.plot(L.real, L.imag, **_BASELINE)
+                axes.plot(L.real, L.imag, **BASELINE)
         for j, L in enumerate(_nyquist_curves(main)):
             axes.plot(L.real, L.imag, color=f"C{j}", label=found.tuned.loop_labels[j])
 
         circle = np.exp(2j * np.pi * np.linspace(0, 1, 200))
-        axes.plot(circle.real, circle.imag, **_GUIDE)
+        axes.plot(circle.real, circle.imag, **GUIDE)
         if found.stable:
             ms = found.value(Ms())
             label = f"{'worst ' * bool(plausible)}Ms = {format_number(ms, 3)}"

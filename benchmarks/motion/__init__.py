@@ -1,0 +1,1 @@
+"""Tuning motion systems from measured frequency responses. See docs/frequency-response.md."""

@@ -1,0 +1,157 @@
+"""A measurement as a function of frequency, with a disk around each value that holds the truth."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d, median_filter
+
+from .ends import HighEnd, LowEnd
+from .measurement import MIN_FREQUENCIES, Measurement
+from .modes import hidden_modes
+from .smoothing import NOISE_FLOOR, misfits_to_a_cubic, smoothed
+
+# A disk's radius in standard errors. Complex Gaussian noise leaves it once in 500 times.
+STANDARD_ERRORS = 2.5
+# Between two points a curve errs by up to this many times their misfit to a cubic, which is about
+# the whole gain where the phase leaps at a zero.
+_ERROR_PER_MISFIT = 0.8
+# Modes are sought where so few points share a knot.
+_DENSE_KNOTS = 2
+# Where there is only noise, the gain is at most this many times the largest of so many points.
+_ABOVE_NOISE = 1.5
+_NOISE_WINDOW = 9
+# A dead time is read from the phase over this ratio of frequencies, and at least so many steps,
+_DELAY_SPAN = 2.0
+_FEWEST_STEPS = 5
+# below the frequency from which the usual step of phase is more than this many radians.
+_FOLLOWED_STEP = 0.6
+_STEP_WINDOW = 15
+
+
+class ResponseCurve:
+    """The smoothed response, at any frequency above 0.
+
+    Args:
+        integrators: By default, the slope at the lowest frequencies gives them.
+
+    Attributes:
+        data: As they were measured.
+        omega: Their frequencies, from the first that is not noise alone.
+        delay: About the dead time, from the fall of the phase at the highest frequencies.
+        knots: The frequencies at which the curve may bend.
+        scatter: The data's usual noise, as a share of the gain.
+        unresolved: The frequencies beside a resonance whose height the data do not show.
+    """
+
+    def __init__(self, data: Measurement, integrators: int | None = None) -> None:
+        self.data = data
+        self.delay = _dead_time(data.omega, data.response)
+        x = np.log(data.omega)
+        undelayed = data.response * np.exp(1j * data.omega * self.delay)
+        fit = smoothed(x, np.log(np.abs(undelayed)) + 1j * np.unwrap(np.angle(undelayed)))
+        self._spline = fit.spline
+        self.scatter = float(np.median(fit.scatter))
+
+        is_noise = np.maximum(fit.scatter, data.error) >= NOISE_FLOOR
+        if np.sum(~is_noise) < MIN_FREQUENCIES:
+            raise ValueError(
+                "The response is mostly noise, or far too coarse. Check the units of gain and "
+                "phase, or measure with more excitation, averages or frequencies."
+            )
+        logs = fit.spline(x)
+        gain = np.exp(logs.real)
+        is_dense = (fit.points_per_knot <= _DENSE_KNOTS) & ~is_noise
+        modes = hidden_modes(x, undelayed, fit.scatter, np.flatnonzero(is_dense[:-1]))
+        between = np.minimum(_ERROR_PER_MISFIT * misfits_to_a_cubic(x, logs), 1)
+        share = STANDARD_ERRORS * np.maximum(fit.error, data.error) + between
+        noise = maximum_filter1d(np.abs(data.response), _NOISE_WINDOW)
+        noise = np.maximum(_ABOVE_NOISE * noise, np.abs(data.response) * (1 + share))
+
+        kept = slice(int(np.argmin(is_noise)), None)
+        self.omega = data.omega[kept]
+        self._x = x[kept]
+        # A disk has the centre known · G, and the radius share · |G| + extra.
+        self._known = 1.0 - is_noise[kept]
+        self._share = np.where(is_noise, 0, share)[kept]
+        self._extra = np.where(is_noise, noise, modes.radius)[kept]
+        self.unresolved = data.omega[modes.is_unresolved]
+        self.knots = np.unique(np.exp(fit.spline.t).clip(*self.band))
+        self.low = LowEnd.of(self._x, logs[kept], fit.scatter[kept], integrators)
+        self.high = HighEnd.of(x, np.where(is_noise, noise, gain * (1 + share)))
+
+    @property
+    def band(self) -> tuple[float, float]:
+        return float(self.omega[0]), float(self.omega[-1])
+
+    @property
+    def integrators(self) -> int:
+        return self.low.integrators
+
+    def at(self, omega: np.ndarray) -> np.ndarray:
+        """The likeliest response."""
+        low, high = self.band
+        logs = self._spline(np.log(omega.clip(low, high)))
+        if (below := omega < low).any():
+            logs[below] = self.low.log_at(omega[below])
+        if (above := omega > high).any():
+            logs[above] -= self.high.fall * np.log(omega[above] / high)
+        return np.exp(logs - 1j * omega * self.delay)
+
+    def disks(self, omega: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Their centres and radii. Where the phase is unknown, the centre is 0."""
+        low, high = self.band
+        x = np.log(omega)
+        response = self.at(omega)
+        share = np.interp(x, self._x, self._share) + self.low.doubt_at(np.minimum(omega, low))
+        radius = share * np.abs(response) + np.interp(x, self._x, self._extra)
+        centre = response * np.interp(x, self._x, self._known)
+        above = omega > high
+        return np.where(above, 0, centre), np.where(above, self.high.bound_at(omega), radius)
+
+    def least_certain(self, narrowest: float, span: float) -> np.ndarray:
+        """In each span of log ω, the frequency with the widest disk, if that is above a share."""
+        cells = self._x // span
+        order = np.lexsort((-self._relative_radii, cells))
+        _, firsts = np.unique(cells[order], return_index=True)
+        widest = order[firsts]
+        return self.omega[widest[self._relative_radii[widest] > narrowest]]
+
+    @cached_property
+    def _relative_radii(self) -> np.ndarray:
+        return self._share + self._extra / np.abs(self.at(self.omega))
+
+    @property
+    def usual_radius(self) -> float:
+        """As a share of the gain."""
+        return float(np.median(self._relative_radii))
+
+    @cached_property
+    def corners(self) -> np.ndarray:
+        """The frequencies at which the slope, over an octave, passes from one order to the next."""
+        low, high = self.band
+        omega = np.geomspace(low, high, math.ceil(16 * math.log10(high / low)) + 2)
+        ratio = math.sqrt(2)
+        slopes = np.log2(np.abs(self.at(omega * ratio) / self.at(omega / ratio)))
+        corners = omega[np.diff(slopes.round(), prepend=-self.integrators) != 0]
+        if self.delay:
+            corners = np.append(corners, 1 / self.delay)
+        return np.sort(corners) if len(corners) else np.array([math.sqrt(low * high)])
+
+
+def _dead_time(omega: np.ndarray, response: np.ndarray) -> float:
+    """The usual group delay over the last octave in which the phase can be followed."""
+    steps = np.angle(response[1:] / response[:-1])
+    is_followed = median_filter(np.abs(steps), _STEP_WINDOW, mode="mirror") < _FOLLOWED_STEP
+    first = int(np.argmax(is_followed))
+    last = first + int(np.argmin(np.append(is_followed[first:], False)))
+    if last - first < _FEWEST_STEPS:
+        return 0.0
+    start = min(int(np.searchsorted(omega, omega[last] / _DELAY_SPAN)), last - _FEWEST_STEPS)
+    # Long strides keep the noise small, and their median leaves a resonance out.
+    phase = np.append(0, np.cumsum(steps[start:last]))
+    stride = max(len(phase) // 8, 1)
+    rises = omega[start + stride : last + 1] - omega[start : last + 1 - stride]
+    return max(float(np.median((phase[:-stride] - phase[stride:]) / rises)), 0.0)

@@ -1,0 +1,139 @@
+"""A frequency response from a log with a chirp, a multisine or noise in it.
+
+This is the local polynomial method (Pintelon and Schoukens, "System Identification: A Frequency
+Domain Approach"). Over the whole record, the transforms of an excitation R and any signal Y obey
+
+    Y(k) = H(k) R(k) + T(k) + noise
+
+where the transient T holds all leakage. H and T are smooth, so each is a parabola over a few
+neighbouring k, and least squares separates them. The plant is H for the measurement over H for the
+control. In a closed loop that ratio is free of bias, since R does not depend on the noise.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ctrlopt.identify.log import Log
+
+from .measurement import MIN_FREQUENCIES, Measurement
+
+MIN_SAMPLES = 256
+MAX_SAMPLES = 4_000_000
+_TERMS = 3
+# A window reaches so many lines to each side, or this share of its frequency if that is more.
+_LEAST_REACH = 6
+_REACH = 0.003
+# There is one estimate in each stretch of so many lines, or of this share of its frequency.
+_LEAST_STRIDE = 3
+_STRIDE = 0.003
+# An integrator's pole at k = 0 spoils the parabolas. Up to so many are removed, as these first
+# windows call for.
+_MOST_DIFFERENCES = 2
+_FIRST_WINDOWS = 12
+# Times may stray from an even grid by this share of a sample.
+_MOST_JITTER = 0.3
+# The band reaches as far as most of so many neighbouring estimates have less than this error.
+_NEIGHBOURS = 9
+_MOST_ERROR = 0.1
+# Where the control's own H is less sure than this, the ratio may be that of the controller's answer
+# to noise, which is -1 / C with no scatter at all.
+_WEAK_EXCITATION = 0.2
+# A line with less than this share of the excitation of one nearby lies between a multisine's.
+_UNEXCITED = 0.03
+_NEARBY = 0.1
+
+
+def estimate_measurement(log: Log) -> Measurement:
+    """The response from control to measurement. A set-point that moves is the excitation."""
+    dt = _period(log)
+    control = log.signals["control"]
+    setpoint = log.signals.get("setpoint")
+    is_closed = setpoint is not None and np.ptp(setpoint) > 0
+    excitation = setpoint if setpoint is not None and is_closed else control
+    if not np.ptp(control) or not np.ptp(log.y):
+        raise ValueError(f"{log.label}: the control or the measurement never moves.")
+    R, U, Y = (np.fft.rfft(signal - signal.mean()) for signal in (excitation, control, log.y))
+    lines = _excited_lines(np.abs(R))
+    difference = -np.expm1(-1j * math.tau * np.arange(len(R)) / len(control))
+
+    def estimates(lines: np.ndarray, order: int) -> tuple[np.ndarray, np.ndarray]:
+        differenced = np.column_stack([U, Y * difference**order])
+        found = np.array([_ratio_at(line, R, differenced) for line in lines]).reshape(-1, 2)
+        return found[:, 0] / difference[lines] ** order, found[:, 1].real
+
+    first = lines[:_FIRST_WINDOWS]
+    orders = range(1 if is_closed else _MOST_DIFFERENCES + 1)
+    order = min(orders, key=lambda order: np.median(estimates(first, order)[1]))
+    response, error = estimates(lines, order)
+    kept = _accurate_band(error, log)
+    source = f"in closed loop, with {log.columns.get('setpoint')!r} as the excitation"
+    note = f"Estimated from {log.label}, {source if is_closed else 'taken to be in open loop'}."
+    omega = math.tau * lines / (len(control) * dt)
+    return Measurement(omega[kept], response[kept], error[kept], dt, True, (note, *log.notes))
+
+
+def _period(log: Log) -> float:
+    count = len(log.t)
+    if not MIN_SAMPLES <= count <= MAX_SAMPLES:
+        raise ValueError(
+            f"A response takes from {MIN_SAMPLES} to {MAX_SAMPLES:,} samples; {log.label} has "
+            f"{count:,}. Choose a part of a long log with window=."
+        )
+    period = float(log.t[-1] - log.t[0]) / (count - 1)
+    jitter = np.abs(log.t - log.t[0] - period * np.arange(count))
+    has_gaps = not all(np.isfinite(signal).all() for signal in log.signals.values())
+    if has_gaps or jitter.max() > _MOST_JITTER * period:
+        raise ValueError(
+            f"{log.label} has gaps or uneven times, and a response needs every sample. Choose an "
+            "unbroken part with window=."
+        )
+    return float(f"{period:.7g}")
+
+
+def _excited_lines(sizes: np.ndarray) -> np.ndarray:
+    """The strongest line of each stretch, unless it lies between those of a multisine."""
+    lines = []
+    start = 2
+    while start < len(sizes) - 1:
+        end = min(start + max(_LEAST_STRIDE, round(_STRIDE * start)), len(sizes) - 1)
+        line = start + int(np.argmax(sizes[start:end]))
+        reach = max(_LEAST_REACH, round(_NEARBY * line))
+        if sizes[line] > _UNEXCITED * sizes[max(line - reach, 1) : line + reach].max():
+            lines.append(line)
+        start = end
+    return np.array(lines, dtype=int)
+
+
+def _ratio_at(line: int, R: np.ndarray, signals: np.ndarray) -> tuple[complex, float]:
+    """The second signal's H over the first's, and the standard error as a share of that."""
+    reach = max(_LEAST_REACH, round(_REACH * line))
+    start = min(max(line - reach, 1), len(R) - 2 * reach - 1)
+    window = np.arange(start, start + 2 * reach + 1)
+    powers = np.vander((window - line) / reach, _TERMS, increasing=True)
+    terms = np.hstack([powers * (R[window] / R[line])[:, None], powers])
+    inverse = np.linalg.pinv(terms, rcond=1e-9)
+    fitted = inverse @ signals[window]
+    control, measurement = fitted[0]
+    residuals = (signals[window] - terms @ fitted) / fitted[0]
+    scale = np.linalg.norm(inverse[0]) / math.sqrt(len(window) - 2 * _TERMS)
+    error = scale * np.linalg.norm(residuals[:, 1] - residuals[:, 0])
+    control_error = scale * np.linalg.norm(residuals[:, 0])
+    if control_error > _WEAK_EXCITATION:
+        error = max(error, control_error)
+    return measurement / control, float(error)
+
+
+def _accurate_band(error: np.ndarray, log: Log) -> np.ndarray:
+    """The estimates from the first stretch that is accurate to the last."""
+    is_accurate = error < _MOST_ERROR
+    around = np.convolve(is_accurate, np.ones(_NEIGHBOURS), mode="same")[: len(error)]
+    good = np.flatnonzero(is_accurate & (around > 0.75 * _NEIGHBOURS))
+    if len(good) < MIN_FREQUENCIES:
+        raise ValueError(
+            f"{log.label} shows the response at too few frequencies. Excite the plant with a "
+            "chirp, a multisine or noise, well above the sensor's noise. For steps, use fit_plant."
+        )
+    return np.arange(good[0], good[-1] + 1)

@@ -1,0 +1,87 @@
+"""What a measured frequency response leaves open about a closed loop, in figures and in words."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ctrlopt.core.formatting import format_number
+from ctrlopt.tuning.loops.loop import Loop
+from ctrlopt.tuning.metrics.base import Metric
+from ctrlopt.tuning.simulation.disks import LEAST_GAIN_BELOW, MOST_GAIN_ABOVE
+from ctrlopt.tuning.simulation.frequency import FrequencyView
+
+# A frequency within this share of an unresolved resonance counts as on it.
+_BESIDE = 0.05
+# A model may stand in for measured data if its step response is within this share of theirs.
+_MOST_MODEL_ERROR = 0.1
+
+
+def gap(loop: Loop) -> str:
+    """Why the data do not support a verdict on this loop, and the cure. "" if they do."""
+    disks = loop.frequency.disks
+    curve = loop.plant.measured
+    if disks is None or curve is None:
+        return ""
+    text = curve.data.frequency_text
+    low, high = curve.band
+    below, above = disks.gains_beyond
+    if above > MOST_GAIN_ABOVE:
+        return (
+            f"Above {text(high)}, where the measurement ends, the loop's gain may reach "
+            f"{format_number(above, 3)} and must stay below {MOST_GAIN_ABOVE}. Measure further up, "
+            "or use a slower loop or a low-pass."
+        )
+    if below < LEAST_GAIN_BELOW:
+        return (
+            f"Up to {text(low)}, where the measurement starts, the loop's gain falls to "
+            f"{format_number(below, 3)} and must stay above {LEAST_GAIN_BELOW}. Measure further "
+            "down, or use a faster loop."
+        )
+    if (omega := disks.undecided_at) is None:
+        return ""
+    unresolved = curve.unresolved
+    distances = np.abs(np.log(_as_sampled(unresolved, loop.controller.dt) / omega))
+    if distances.min(initial=math.inf) < _BESIDE:
+        return (
+            f"The frequencies lie too far apart to show the height of the resonance near "
+            f"{text(unresolved[np.argmin(distances)])}. Measure more finely there."
+        )
+    return (
+        f"Near {text(omega)} the loop passes -1 within the uncertainty of the data. Lower its gain "
+        "there, or measure more accurately and finely."
+    )
+
+
+def _as_sampled(omega: np.ndarray, dt: float) -> np.ndarray:
+    return np.abs(np.angle(np.exp(1j * omega * dt))) / dt if dt else omega
+
+
+def reads_model(metric: Metric) -> bool:
+    """Whether a frequency response alone cannot give it."""
+    return metric.reads_response or any(leaf.reads_model for leaf in metric.leaves())
+
+
+def follows_the_data(loop: Loop) -> bool:
+    """Whether the model that is simulated can stand in for the plant in this loop."""
+    return model_error(loop) <= _MOST_MODEL_ERROR
+
+
+def model_error(loop: Loop) -> float:
+    """How far a unit step on the fitted model may stray from one on the data. 0 for a model.
+
+    The responses differ by at most (2 / π) ∫ |ΔT| d(log ω), taken here over the measured band.
+    """
+    if not loop.plant.is_measured:
+        return 0.0
+    if loop.stable != FrequencyView(loop.grids.spectrum.fitted, loop.controller).stable:
+        return math.inf
+    samples = loop.frequency.samples
+    low, high = samples.spectrum.band
+    inside = (low <= samples.omega) & (samples.omega <= high)
+    omega = samples.omega[inside]
+    K = samples.K[inside, 0, 0]
+    on_model = 1 / (1 + K * loop.grids.spectrum.fitted.at(omega)[:, 0, 0])
+    on_data = 1 / (1 + K * samples.G[inside, 0, 0])
+    return float(2 / math.pi * np.trapezoid(np.abs(on_model - on_data), np.log(omega)))

@@ -1,0 +1,5 @@
+"""A design's figures."""
+
+from .design import DesignPlot
+
+__all__ = ["DesignPlot"]

@@ -1,0 +1,97 @@
+"""One loop around a measured plant: at each frequency, a disk that holds the true L.
+
+If no disk holds -1, every response within them circles -1 as often as the likeliest one does. Then
+the Nyquist criterion on that one decides for all, provided that the loop crosses over where the
+plant was measured.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ctrlopt.tuning.case import Sensitivity
+
+from .samples import LoopSamples
+
+# Above the band the phase is unknown, so the gain must leave a margin of 2 at any phase.
+MOST_GAIN_ABOVE = 0.5
+# Below it, a loop that integrates must keep this far from crossing over.
+LEAST_GAIN_BELOW = 1.25
+
+
+class GainsBeyond(NamedTuple):
+    """The loop's least gain below the band, infinite unless it integrates, and its most above."""
+
+    below: float
+    above: float
+
+    @property
+    def excesses(self) -> dict[str, float]:
+        """Constraints that are met at <= 0, and nearly linear in the logarithms of the gains."""
+        shares = {"below": LEAST_GAIN_BELOW / self.below, "above": self.above / MOST_GAIN_ABOVE}
+        return {f"gain {side} the data": share - 1 for side, share in shares.items()}
+
+    @property
+    def keep_their_margins(self) -> bool:
+        return self.below >= LEAST_GAIN_BELOW and self.above <= MOST_GAIN_ABOVE
+
+
+class LoopDisks:
+    """The arrays have the shape of the samples' grid.
+
+    Args:
+        is_coarse: Where the grid cannot follow the dead time, so that L counts at its worst phase.
+    """
+
+    def __init__(self, samples: LoopSamples, is_coarse: np.ndarray) -> None:
+        self._samples = samples
+        self._likeliest = samples.loop_gain()[:, 0, 0]
+        centres, radii = samples.spectrum.disks(samples.omega)
+        centre = self._likeliest * centres
+        self.centre = np.where(is_coarse, -np.abs(centre), centre)
+        self.radius = np.abs(self._likeliest) * radii
+        self._distance = np.abs(1 + self.centre)
+
+    @property
+    def decide(self) -> bool:
+        """Whether the data tell a stable loop from an unstable one."""
+        return self.gains_beyond.below > 1 and self.undecided_at is None
+
+    @cached_property
+    def undecided_at(self) -> float | None:
+        """The frequency of the disk that holds -1 most deeply, if any does."""
+        depths = self.radius / self._distance
+        deepest = int(np.argmax(depths))
+        return None if depths[deepest] < 1 else float(self._samples.omega[deepest])
+
+    @cached_property
+    def gains_beyond(self) -> GainsBeyond:
+        spectrum = self._samples.spectrum
+        first, last = np.searchsorted(self._samples.omega, spectrum.band, side="right")
+        above = np.abs(self.centre[last:]) + self.radius[last:]
+        poles = [*spectrum.critical_poles, *self._samples.controller.critical_poles()]
+        integrates = np.isclose(poles, 1 if spectrum.dt else 0, rtol=0, atol=1e-9).any()
+        below = np.abs(self._likeliest[:first]).min() if integrates else np.inf
+        return GainsBeyond(float(below), float(above.max(initial=0.0)))
+
+    @cached_property
+    def nearest(self) -> np.ndarray:
+        """The point of each disk that is nearest to -1."""
+        return self.centre - self.radius * (1 + self.centre) / self._distance
+
+    def size(self, function: Sensitivity) -> np.ndarray:
+        """The largest size over each disk.
+
+        With c = 1 + centre, T = L / (1 + L) fills the disk of radius r / (|c|² - r²) around
+        (centre · conj(c) - r²) / (|c|² - r²).
+        """
+        K = np.abs(self._samples.K[:, 0, 0])
+        if function in (Sensitivity.S, Sensitivity.CS):
+            S = 1 / (self._distance - self.radius)
+            return S if function is Sensitivity.S else K * S
+        middle = np.abs(self.centre * (1 + self.centre).conj() - self.radius**2)
+        T = (middle + self.radius) / (self._distance**2 - self.radius**2)
+        return T if function is Sensitivity.T else T / K
