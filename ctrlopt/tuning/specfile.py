@@ -33,6 +33,7 @@ from .plants.uncertainty import Uncertainty
 CONTROLLER_TYPES: dict[str, type[Block]] = {"P": P, "PI": PI, "PID": PID, "LeadLag": LeadLag}
 # Those that may follow it in a series, as in "PID * Notch", each with a table of its own.
 FILTER_TYPES: dict[str, type[Block]] = {"Notch": Notch, "LowPass": LowPass, "LeadLag": LeadLag}
+_KEYS_OF_A_CASCADE = {"inner", "outer", "anti_windup"}
 
 
 def _listed(value: Any) -> Any:
@@ -162,7 +163,9 @@ class ControllerTable(_SpecTable):
     lead: ValueOrRange = None
     lag: ValueOrRange = None
     limits: list[float | None] | None = None
-    anti_windup: bool | None = None
+    rate_limit: float | list[float | None] | None = None
+    anti_windup: bool | str | None = None
+    velocity: bool | None = None
     dt: float | None = None
     computing_delay: float | None = None
     method: str | None = None
@@ -192,8 +195,9 @@ class ControllerTable(_SpecTable):
     def build(self, form: str | None = None) -> Controller:
         """The controller. Each PID that names no form of its own is in this one."""
         keys = self.model_fields_set - {"type"}
-        if self.inner is not None and self.outer is not None and len(keys) == 2:
-            return Cascade(self.inner._block(form), self.outer._block(form))
+        if self.inner is not None and self.outer is not None and keys <= _KEYS_OF_A_CASCADE:
+            across = self.model_dump(include={"anti_windup"}, exclude_none=True)
+            return Cascade(self.inner._block(form), self.outer._block(form), **across)
         if self.loops is not None and keys <= {"loops", "inputs"}:
             return Decentralised([loop._block(form) for loop in self.loops], inputs=self.inputs)
         return self._block(form)

@@ -184,7 +184,7 @@ def test_a_short_horizon_cannot_fake_a_pass():
 def test_a_response_that_is_cut_short_cannot_fake_a_pass(monkeypatch):
     plant, specs = 1 / (30 * s + 1) ** 2, [Overshoot() < 1]
     assert evaluate(plant, PI(1, 0.08)).value(Overshoot()) > 10
-    monkeypatch.setattr("ctrlopt.tuning.simulation.closed_loop._MOST_STEPS", 1)
+    monkeypatch.setattr("ctrlopt.tuning.simulation.adaptive._MOST_STEPS", 1)
     design = evaluate(plant, PI(1, 0.08), subject_to=specs)
     assert design.stable and not design.success and "could not be followed" in str(design)
     assert evaluate(plant, PI(1, 0.08), subject_to=Ms() < 9).success

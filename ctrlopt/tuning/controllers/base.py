@@ -19,11 +19,12 @@ from ctrlopt.core.parameters import Parameter
 from ctrlopt.tuning.case import SIDES, LoopName
 from ctrlopt.tuning.export.difference import DifferenceEquation
 from ctrlopt.tuning.export.forms import Gains
+from ctrlopt.tuning.export.routine import Routine
 from ctrlopt.tuning.linear.system import System
 from ctrlopt.tuning.metrics.base import Spec
 from ctrlopt.tuning.plants.base import PlantModel
 from ctrlopt.tuning.plants.family import Family
-from ctrlopt.tuning.simulation.interfaces import OpenLoop
+from ctrlopt.tuning.simulation.interfaces import Clamp, OpenLoop
 
 from .opening import judged_sides, one_by_one, opened_at
 from .rounding import roundings
@@ -158,8 +159,8 @@ class Controller(ABC):
 
     @property
     def is_limited(self) -> bool:
-        """Whether any output has a limit."""
-        return bool(np.isfinite(self.bounds()).any())
+        """Whether any output has a limit on its level or its rate."""
+        return bool(np.isfinite(self.bounds()).any() or np.isfinite(self.rate_limits()).any())
 
     # Its equations. These need every parameter fixed.
 
@@ -182,6 +183,14 @@ class Controller(ABC):
     @abstractmethod
     def bounds(self) -> np.ndarray:
         """The lower and upper limits of the law's outputs: shape (2, outputs)."""
+
+    @abstractmethod
+    def rate_limits(self) -> np.ndarray:
+        """The same for their rates of change, so the first row is below 0."""
+
+    def clamps(self) -> list[Clamp]:
+        """The anti-windup by clamping, on the states and outputs of the law."""
+        return []
 
     @abstractmethod
     def feedback(self, points: np.ndarray) -> np.ndarray:
@@ -258,6 +267,10 @@ class Controller(ABC):
         A form of None is the one that the controller was asked in.
         """
         return self.gains.in_use(form or "parallel", span=span)
+
+    @abstractmethod
+    def routine(self) -> Routine:
+        """A sampled controller's equations as statements, from which code is written."""
 
     def difference_equation(self) -> DifferenceEquation:
         """The equations of a sampled PID."""

@@ -15,10 +15,15 @@ import numpy as np
 from ctrlopt.core.checks import real_number
 from ctrlopt.core.parameters import Parameter, Real
 from ctrlopt.core.space import Space
+from ctrlopt.tuning.export.actuator import OutputRange
+from ctrlopt.tuning.export.routine import Routine
+from ctrlopt.tuning.export.state_space import linear_routine
 from ctrlopt.tuning.linear.system import System, routed
 from ctrlopt.tuning.plants.base import PlantModel
 from ctrlopt.tuning.plants.family import Family
+from ctrlopt.tuning.simulation.interfaces import Clamp
 
+from .actuator import UNLIMITED, RateLimit, Windup, as_argument, checked_limits, checked_rate_limit
 from .base import Controller
 from .opening import judged_sides
 from .start import Aims, SeenPlant, Start, Values, scan_space
@@ -27,7 +32,6 @@ from .start import Aims, SeenPlant, Start, Values, scan_space
 Setting = float | tuple[float, float] | Real | None
 OutputLimits = tuple[float | None, float | None] | None
 
-_UNLIMITED = np.array([[-np.inf], [np.inf]])
 # A time within this share of a sample is a whole number of samples.
 _WHOLE_SAMPLE = 1e-6
 
@@ -36,15 +40,22 @@ class Block(Controller):
     """A subclass gives `_build` and `_undelayed`.
 
     It also gives `start_on` if its parameters may be left without a range, since the default scans
-    the ranges. If it integrates it gives `_unwinding`, or else it winds up at a limit.
+    the ranges. If its first state integrates it gives `windup` and `_unwinding`, or else it winds
+    up at a limit.
 
     Attributes:
         shape: How many inputs of the plant it drives, and how many outputs it measures.
         limits: Shape (2, outputs), or (2, 1) for all alike. None if there are none.
+        rate_limit: Shape (2, 1): the fastest fall, below 0, and rise. None if there is none.
     """
 
     def __init__(
-        self, settings: Mapping[str, Any], limits: Any, dt: float | None, computing_delay: float
+        self,
+        settings: Mapping[str, Any],
+        limits: Any,
+        dt: float | None,
+        computing_delay: float,
+        rate_limit: RateLimit = None,
     ) -> None:
         self._settings = {name: _checked_setting(name, given) for name, given in settings.items()}
         self._lacks_period = dt is True
@@ -54,7 +65,8 @@ class Block(Controller):
         self.computing_delay = real_number("computing_delay", computing_delay)
         if self.dt < 0 or self.computing_delay < 0:
             raise ValueError(f"dt and computing_delay cannot be negative: {dt}, {computing_delay}.")
-        self.limits = _checked_limits(limits)
+        self.limits = checked_limits(limits)
+        self.rate_limit = checked_rate_limit(rate_limit)
         self.controlled = [0]
         self.shape: tuple[int, ...] = (1, 1)
 
@@ -69,6 +81,16 @@ class Block(Controller):
     def _unwinding(self) -> np.ndarray:
         """How u - v, the gap between limited and wanted output, drives the states."""
         return np.zeros((self.system.order, self.shape[0]))
+
+    @property
+    def windup(self) -> Windup:
+        """What keeps its first state, an integral, from winding up."""
+        return Windup.UNCHECKED
+
+    @property
+    def proportional_gain(self) -> float:
+        """By how much a change of the set-point moves the output, apart from any derivative."""
+        return float(self.system.D[0, 0])
 
     @property
     def blocks(self) -> Mapping[str, Controller]:
@@ -163,7 +185,7 @@ class Block(Controller):
         """With w = [r, y], back-calculation gives dx/dt = A x + B w + W (u - v), v = C x + D w."""
         system = self.system
         outputs = self.shape[0]
-        unwinds = unwinds and self.limits is not None
+        unwinds = unwinds and self.is_limited
         W = self._unwinding() if unwinds else np.zeros((system.order, outputs))
         if system.E is not None:
             system = _with_filtered_derivative(system, system.E, instant)
@@ -173,9 +195,28 @@ class Block(Controller):
         D = np.concatenate([system.D, np.zeros((outputs, outputs))], axis=1)
         return System(A, B, system.C, D, system.dt)
 
+    @property
+    def law_order(self) -> int:
+        """How many states its `law` has."""
+        return self.law(instant=1.0, unwinds=False).order
+
     def bounds(self) -> np.ndarray:
-        limits = _UNLIMITED if self.limits is None else self.limits
+        limits = UNLIMITED if self.limits is None else self.limits
         return limits if limits.shape[1] > 1 else limits.repeat(self.shape[0], axis=1)
+
+    def rate_limits(self) -> np.ndarray:
+        rates = UNLIMITED if self.rate_limit is None else self.rate_limit
+        return rates.repeat(self.shape[0], axis=1)
+
+    def clamps(self) -> list[Clamp]:
+        return [Clamp(0, 0)] if self.windup is Windup.CLAMP and self.is_limited else []
+
+    def routine(self) -> Routine:
+        return linear_routine(self.system, self.controlled, self._output_ranges())
+
+    def _output_ranges(self) -> list[OutputRange]:
+        limits = np.concatenate([self.bounds(), self.dt * self.rate_limits()])
+        return [OutputRange(*column) for column in limits.T.tolist()]
 
     def feedback(self, points: np.ndarray) -> np.ndarray:
         setpoints = len(self.controlled)
@@ -208,19 +249,19 @@ class Block(Controller):
 
     def to_dict(self) -> dict[str, Any]:
         options = self._options()
-        if "limits" in options:
-            options["limits"] = list(options["limits"])
+        for name in ("limits", "rate_limit"):
+            if isinstance(options.get(name), tuple):
+                options[name] = list(options[name])
         return {"type": type(self).__name__, **self.stated_values, **options}
 
     def _options(self) -> dict[str, Any]:
         """The arguments besides the settings that differ from their defaults."""
         options: dict[str, Any] = {}
         if self.limits is not None:
-            pairs = [
-                tuple(side if math.isfinite(side) else None for side in pair)
-                for pair in self.limits.T.tolist()
-            ]
-            options["limits"] = pairs[0] if len(pairs) == 1 else pairs
+            options["limits"] = as_argument(self.limits)
+        if self.rate_limit is not None:
+            fall, rise = self.rate_limit[:, 0].tolist()
+            options["rate_limit"] = rise if rise == -fall else as_argument(self.rate_limit)
         if self.dt:
             options["dt"] = self.dt
         if self.computing_delay:
@@ -284,18 +325,3 @@ def _checked_setting(name: str, given: Any) -> Any:
         if spans_a_decade and not isinstance(given, Real):
             return replace(parameter, log=True)
     return parameter
-
-
-def _checked_limits(limits: Any) -> np.ndarray | None:
-    if limits is None:
-        return None
-    try:
-        pairs = np.array(limits, dtype=float, ndmin=2).T  # None becomes NaN.
-    except (TypeError, ValueError):
-        pairs = np.empty((0, 0))
-    if pairs.ndim != 2 or len(pairs) != 2:
-        raise ValueError(f"limits must be (low, high), as in limits=(0, 100); got {limits!r}.")
-    pairs = np.where(np.isnan(pairs), _UNLIMITED, pairs)
-    if np.any(pairs[0] >= pairs[1]):
-        raise ValueError(f"limits is an empty range: {limits!r}. The lower limit comes first.")
-    return pairs

@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
 from ctrlopt.tuning.case import SIDES, LoopName
+from ctrlopt.tuning.export.actuator import WANTED
+from ctrlopt.tuning.export.difference import INCREMENT
+from ctrlopt.tuning.export.routine import (
+    MEASUREMENT,
+    OUTPUT,
+    SETPOINT,
+    Routine,
+    Statement,
+    joined,
+)
 from ctrlopt.tuning.linear.system import System, parallel, routed
 from ctrlopt.tuning.plants.base import PlantModel
 from ctrlopt.tuning.plants.family import Family
 from ctrlopt.tuning.simulation.frequency import FrequencyView
-from ctrlopt.tuning.simulation.interfaces import OpenLoop, Spectrum
+from ctrlopt.tuning.simulation.interfaces import Clamp, OpenLoop, Spectrum
 
+from .actuator import Windup
 from .block import Block
 from .composite import Composite, prefixed
 from .rules import stabilising_sign
@@ -29,10 +41,21 @@ class Cascade(Composite):
     Parameters are named as in "inner.kp". Responses are those of the outer output. The inner loop
     is judged on its own, as it runs with the outer one in manual, and the outer loop with the
     inner one closed. Unless a metric names one of those, both are also opened at the plant's input.
+
+    Args:
+        anti_windup: Whether the outer controller's anti-windup also acts while the inner one is at
+            a limit. Back-calculation reads the inner excess u - v over the inner proportional
+            gain. Clamping, which also serves beside a velocity form, reads only its sign.
     """
 
-    def __init__(self, inner: Block, outer: Block) -> None:
+    def __init__(self, inner: Block, outer: Block, *, anti_windup: bool = True) -> None:
         super().__init__({"inner": inner, "outer": outer})
+        if not isinstance(anti_windup, bool):
+            raise ValueError(
+                f"A cascade's anti_windup is True or False; got {anti_windup!r}. Its kind is that "
+                "of the outer controller."
+            )
+        self.anti_windup = anti_windup
         if outer.computing_delay:
             raise ValueError("In a cascade, give computing_delay to the inner controller alone.")
         self.controlled = [_OUTER]
@@ -45,7 +68,14 @@ class Cascade(Composite):
                 "A cascade needs a plant with one input and two outputs, the inner one first, "
                 "such as Plant.cascade(inner, outer)."
             )
-        return self._timed(plant)
+        timed = self._timed(plant)
+        both_clamp = all(block.windup is Windup.CLAMP for block in self.loops.values())
+        if both_clamp and self._reaches_across and not timed.dt:
+            raise ValueError(
+                "How two clamped integrals share one limit depends on their sampling. Give both "
+                "controllers their dt, or one of them back-calculation."
+            )
+        return timed
 
     def single_loops(self, plant: PlantModel) -> list[PlantModel]:
         return [plant.channel(_INNER, 0), plant.channel(_OUTER, 0)]
@@ -85,10 +115,72 @@ class Cascade(Composite):
         outer = routed(
             self.loops["outer"].law(instant, unwinds=unwinds), to_inner_setpoint, outer_reads
         )
-        return parallel([inner, outer])
+        law = parallel([inner, outer])
+        if not unwinds or self._across is not Windup.TRACKING:
+            return law
+        W = np.zeros((law.order, 1))
+        W[inner.order] = self._tracking_across
+        return replace(law, A=law.A - W * law.C[0], B=law.B + W * (u - law.D[0]))
+
+    @property
+    def _reaches_across(self) -> bool:
+        return self.anti_windup and self.loops["inner"].is_limited
+
+    @property
+    def _across(self) -> Windup:
+        """What the inner limits do to the outer integral: nothing, tracking or clamping."""
+        inner, outer = self.loops.values()
+        if not self._reaches_across or not inner.proportional_gain:
+            return Windup.UNCHECKED
+        if outer.windup is Windup.UNCHECKED:
+            return Windup.UNCHECKED
+        # A velocity form's excess is that of one sample, so only its sign tells anything.
+        tracks = outer.windup is Windup.TRACKING and inner.windup is not Windup.VELOCITY
+        return Windup.TRACKING if tracks and outer.proportional_gain else Windup.CLAMP
+
+    @property
+    def _tracking_across(self) -> float:
+        """How the inner u - v drives the outer integral."""
+        inner, outer = self.loops.values()
+        return float(outer._unwinding()[0, 0]) / inner.proportional_gain
 
     def bounds(self) -> np.ndarray:
         return self._bounds_by_block()
+
+    def rate_limits(self) -> np.ndarray:
+        return np.hstack([block.rate_limits() for block in self.loops.values()])
+
+    def clamps(self) -> list[Clamp]:
+        inner, outer = self.loops.values()
+        clamps = inner.clamps() + [Clamp(inner.law_order, 1) for _ in outer.clamps()]
+        if self._across is Windup.CLAMP:
+            slides = inner.windup not in (Windup.CLAMP, Windup.VELOCITY)
+            clamps.append(Clamp(inner.law_order, 0, 1 / inner.proportional_gain, slides))
+        return clamps
+
+    def routine(self) -> Routine:
+        between = f"inner_{SETPOINT}"
+        inner = self.loops["inner"].routine().prefixed("inner_", **{OUTPUT: OUTPUT})
+        ports = {SETPOINT: SETPOINT, OUTPUT: between}
+        outer = self.loops["outer"].routine().prefixed("outer_", **ports)
+        outer.states[between] = "the outer controller's last output"
+        outer.start.insert(0, Statement(between, f"inner_{MEASUREMENT}"))
+        outer.changes += self._statements_across(outer)
+        measurements = inner.measurements + outer.measurements
+        return joined([outer, inner], [SETPOINT], measurements, [OUTPUT])
+
+    def _statements_across(self, outer: Routine) -> list[Statement]:
+        increment = f"outer_{INCREMENT}"
+        excess = f"{OUTPUT} - inner_{WANTED}"
+        note = "Anti-windup across the cascade"
+        if self._across is Windup.TRACKING:
+            meaning = "what a unit of the inner excess takes from the outer integral"
+            unwinding = outer.times("UNWIND_ACROSS", self._tracking_across, excess, meaning)
+            return [Statement(increment, f"{increment} + {unwinding}", note)]
+        if self._across is Windup.CLAMP:
+            pushes = "<" if self.loops["inner"].proportional_gain > 0 else ">"
+            return [Statement(increment, "0", note, f"{increment} * ({excess}) {pushes} 0")]
+        return []
 
     def feedback(self, points: np.ndarray) -> np.ndarray:
         inner = self.loops["inner"].system.at(points)
@@ -118,7 +210,12 @@ class Cascade(Composite):
         return [*self.loops, "both, at u"]
 
     def to_dict(self) -> dict[str, Any]:
-        return {"type": "Cascade"} | {name: block.to_dict() for name, block in self.loops.items()}
+        blocks = {name: block.to_dict() for name, block in self.loops.items()}
+        return {"type": "Cascade"} | blocks | ({} if self.anti_windup else {"anti_windup": False})
+
+    def __repr__(self) -> str:
+        text = super().__repr__()
+        return text if self.anti_windup else f"{text[:-1]}, anti_windup=False)"
 
     def to_control(self) -> Any:
         """The inner and the outer controller, as a dict of python-control systems."""

@@ -19,12 +19,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from ctrlopt.tuning.export.routine import Routine
+from ctrlopt.tuning.export.state_space import behind_filters
 from ctrlopt.tuning.linear.sections import driving
 from ctrlopt.tuning.linear.system import System, parallel, routed
 from ctrlopt.tuning.metrics.base import Spec
 from ctrlopt.tuning.plants.base import PlantModel
 from ctrlopt.tuning.plants.family import Family
 
+from .actuator import Windup
 from .block import Block
 from .chain_start import ChainStart
 from .composite import Composite, unprefixed
@@ -62,6 +65,7 @@ class Chain(Composite, Block):
         self.controlled = [0]
         self.shape = (1, 1)
         self.limits = head.limits
+        self.rate_limit = head.rate_limit
         self.dt = self.head.dt
         self.computing_delay = head.computing_delay
 
@@ -169,6 +173,23 @@ class Chain(Composite, Block):
     def bounds(self) -> np.ndarray:
         return self.head.bounds()
 
+    @property
+    def windup(self) -> Windup:
+        return self.head.windup
+
+    def _unwinding(self) -> np.ndarray:
+        of_head = self.head._unwinding()
+        return np.pad(of_head, ((0, self.system.order - len(of_head)), (0, 0)))
+
+    @property
+    def proportional_gain(self) -> float:
+        at_rest = [each.biquad(each.settings).b0 for each in self.filters.values()]
+        return self.head.proportional_gain * math.prod(at_rest)
+
+    def routine(self) -> Routine:
+        filters = {prefix[:-1]: each.transfer() for prefix, each in self.filters.items()}
+        return behind_filters(self.head.routine(), filters, on_error=not self.has_setpoint_weights)
+
     def feedback(self, points: np.ndarray) -> np.ndarray:
         return math.prod(block.feedback(points) for block in self.loops.values())  # type: ignore[return-value]
 
@@ -258,7 +279,7 @@ def _head_and_filters(parts: list[Block]) -> tuple[Block, list[Filter]]:
                 f"A series has one {head.title} or {part.title}, and otherwise Notch, LowPass and "
                 "LeadLag. Write any other product as a Structure."
             )
-        if part.limits is not None or part.computing_delay:
+        if part.is_limited or part.computing_delay:
             raise ValueError(f"In a series, give limits and computing_delay to the {head.title}.")
         filters.append(part.as_filter())
     return head, filters

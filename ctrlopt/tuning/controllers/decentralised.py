@@ -10,10 +10,11 @@ from typing import Any, Self
 import numpy as np
 
 from ctrlopt.tuning.case import LoopName
+from ctrlopt.tuning.export.routine import MEASUREMENT, OUTPUT, SETPOINT, Routine, joined
 from ctrlopt.tuning.linear.system import System, parallel, routed
 from ctrlopt.tuning.plants.base import PlantModel
 from ctrlopt.tuning.plants.family import Family
-from ctrlopt.tuning.simulation.interfaces import OpenLoop
+from ctrlopt.tuning.simulation.interfaces import Clamp, OpenLoop
 
 from .block import Block
 from .composite import Composite, prefixed
@@ -102,6 +103,29 @@ class Decentralised(Composite):
 
     def bounds(self) -> np.ndarray:
         return self._bounds_by_block()[:, np.argsort(self.inputs)]
+
+    def rate_limits(self) -> np.ndarray:
+        by_block = np.hstack([block.rate_limits() for block in self.loops.values()])
+        return by_block[:, np.argsort(self.inputs)]
+
+    def clamps(self) -> list[Clamp]:
+        clamps = []
+        first_state = 0
+        for input, block in zip(self.inputs, self.loops.values(), strict=True):
+            clamps += [Clamp(first_state, input) for _ in block.clamps()]
+            first_state += block.law_order
+        return clamps
+
+    def routine(self) -> Routine:
+        parts = []
+        for output, (name, block) in enumerate(self.loops.items()):
+            ports = {port: f"{port}_{output}" for port in (SETPOINT, MEASUREMENT)}
+            ports[OUTPUT] = f"{OUTPUT}_{self.inputs[output]}"
+            parts.append(block.routine().prefixed(f"{name}_", **ports))
+        setpoints, measurements, results = (
+            [f"{port}_{i}" for i in self.controlled] for port in (SETPOINT, MEASUREMENT, OUTPUT)
+        )
+        return joined(parts, setpoints, measurements, results)
 
     def feedback(self, points: np.ndarray) -> np.ndarray:
         K = np.zeros((len(points), len(self.loops), len(self.loops)), dtype=complex)

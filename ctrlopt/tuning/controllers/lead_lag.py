@@ -12,6 +12,7 @@ from ctrlopt.tuning.export.forms import Gains
 from ctrlopt.tuning.linear.sections import Biquad
 from ctrlopt.tuning.metrics.base import Metric, NumberFormat, Spec
 
+from .actuator import RateLimit
 from .block import OutputLimits, Setting
 from .chain import Chainable
 from .filter import log_uniform
@@ -61,10 +62,13 @@ class LeadLag(Chainable, ShapedBlock):
         lag: Setting = None,
         *,
         limits: OutputLimits = None,
+        rate_limit: RateLimit = None,
         dt: float | None = None,
         computing_delay: float = 0.0,
     ) -> None:
-        super().__init__({"k": k, "lead": lead, "lag": lag}, limits, dt, computing_delay)
+        super().__init__(
+            {"k": k, "lead": lead, "lag": lag}, limits, dt, computing_delay, rate_limit
+        )
         lowest = getattr(self.settings["lag"], "low", self.settings["lag"])
         if lowest is not None and not 0 < lowest < math.inf:
             raise ValueError(f"lag must be above 0; got {lag}.")

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any, final
+from typing import Any, Self, final
 
 import numpy as np
 
 from ctrlopt.tuning.case import Sensitivity
 from ctrlopt.tuning.export.difference import DifferenceEquation
 from ctrlopt.tuning.export.forms import FORMS, Gains, check_form, terms_in_use
+from ctrlopt.tuning.export.routine import Routine
 from ctrlopt.tuning.export.series import Series, converted_weight
 from ctrlopt.tuning.linear.system import System
 from ctrlopt.tuning.metrics.base import Spec
 
 from . import pid_settings, pid_shapes
+from .actuator import RateLimit, Windup, checked_windup, tracking_rate
 from .base import Controller
 from .block import OutputLimits, Setting
 from .filter_limit import filter_limit
@@ -46,8 +48,13 @@ class PID(ShapedBlock):
             u = kc (1 + 1/(ti s)) (r - y + (td - tf) s/(tf s + 1) (c r - y)) - kc (1 - b) r.
         b, c: The set-point's weights. With c=0 a set-point step gives no derivative kick.
         limits: (low, high) of the output. None leaves a side open.
-        anti_windup: Whether back-calculation, (u - v)/tt, unwinds the integral at a limit.
-        tt: Its time constant. By default ti, or √(ti td) with a derivative.
+        rate_limit: The most that the output changes in a unit of time, or (-fall, rise).
+        anti_windup: True for back-calculation, in which (u - v)/tt unwinds the integral while a
+            limit keeps the output u from the wanted v. "clamp" stops the integral for as long as
+            it would widen that gap. False lets it wind up.
+        tt: The time constant of back-calculation. By default ti, or √(ti td) with a derivative.
+        velocity: Whether a sampled controller adds a change to its last output. That needs no
+            other anti-windup, but loses what a limit cuts off a proportional or derivative kick.
         dt: The sample time. By default, continuous or that of a discrete plant. True is the latter.
         computing_delay: The time from a measurement to the change of the output.
         method: How a sampled integral is computed: "backward", "tustin" or "forward". The
@@ -71,8 +78,10 @@ class PID(ShapedBlock):
         b: Setting = 1.0,
         c: Setting = 1.0,
         limits: OutputLimits = None,
-        anti_windup: bool = True,
+        rate_limit: RateLimit = None,
+        anti_windup: bool | str = True,
         tt: Setting = None,
+        velocity: bool = False,
         dt: float | None = None,
         computing_delay: float = 0.0,
         method: str = "backward",
@@ -91,8 +100,8 @@ class PID(ShapedBlock):
                 settings[name] = value
         if method not in METHODS:
             raise ValueError(f"method must be one of {', '.join(METHODS)}; got {method!r}.")
-        super().__init__(settings, limits, dt, computing_delay)
-        self.anti_windup = bool(anti_windup)
+        super().__init__(settings, limits, dt, computing_delay, rate_limit)
+        self._windup = checked_windup(anti_windup, velocity=velocity, has_tt=tt is not None)
         self.method = method
         if self.limits is not None and self.limits.shape[1] != 1:
             raise ValueError(f"limits must be one pair (low, high); got {limits!r}.")
@@ -100,6 +109,11 @@ class PID(ShapedBlock):
             pid_settings.check_lowest(name, getattr(setting, "low", setting))
         if not self._has_derivative and "tf" in self.free:
             self.settings["tf"] = 0.0
+        if velocity and not self.integrates:
+            raise ValueError(
+                "The velocity form needs integral action, or each limit would shift its bias for "
+                "good. Use a PI or PID, or leave velocity out."
+            )
 
     @classmethod
     def from_form(cls, form: str, *, span: float = 1.0, **arguments: Any) -> PID:
@@ -124,6 +138,7 @@ class PID(ShapedBlock):
         present_share = equation.now / equation.integral if equation.integral else 1.0
         method = min(METHODS, key=lambda name: abs(METHODS[name] - present_share))
         lag = dt / (1 - equation.decay)
+        unwinds = equation.unwind > 0 and not equation.velocity
         return cls.from_form(
             "parallel",
             kp=equation.kp,
@@ -133,8 +148,10 @@ class PID(ShapedBlock):
             b=equation.b,
             c=equation.c,
             limits=(equation.low, equation.high),
-            anti_windup=equation.unwind > 0,
-            tt=dt / equation.unwind if equation.unwind else None,
+            rate_limit=(equation.fall / dt, equation.rise / dt),
+            anti_windup="clamp" if equation.clamp else unwinds or equation.velocity,
+            tt=dt / equation.unwind if unwinds else None,
+            velocity=equation.velocity,
             dt=dt,
             computing_delay=equation.computing_delay,
             method=method,
@@ -206,6 +223,12 @@ class PID(ShapedBlock):
             gains = PID(**pid_settings.completed(values, fixed)).gains
             return PID.from_form("parallel", **gains.to_form("parallel"), **options)
         return PID.from_form(form, **values, **options)
+
+    def timed(self, dt: float | None) -> Self:
+        timed = super().timed(dt)
+        if self._windup is Windup.VELOCITY and not timed.dt:
+            raise ValueError("Only a sampled controller has a velocity form. Give it dt.")
+        return timed
 
     # What a search needs to know.
 
@@ -288,6 +311,15 @@ class PID(ShapedBlock):
 
     # Its equations.
 
+    @property
+    def windup(self) -> Windup:
+        integrates = self.integrates if self.free else self.gains.ki
+        return self._windup if integrates else Windup.UNCHECKED
+
+    @property
+    def proportional_gain(self) -> float:
+        return self.gains.kp
+
     @final  # The exports and `given` know these equations alone. Others need a `Block`.
     def _build(self) -> System:
         if self.dt:
@@ -295,19 +327,14 @@ class PID(ShapedBlock):
         return continuous_system(self.gains, self._weight(), self.settings.get("c", 1.0))
 
     def _unwinding(self) -> np.ndarray:
-        if self.dt:
-            return self.difference_equation().unwinding()
-        return self._tracking_rate(self.gains) * np.eye(self.system.order, 1)
+        return self._tracking(self.gains) * np.eye(self.system.order, 1)
 
-    def _tracking_rate(self, gains: Gains) -> float:
-        """1 / tt, or 0 if there is nothing to unwind."""
-        if not self.anti_windup or self.limits is None or not gains.ki:
-            return 0.0
-        if "tt" in self.settings:
-            return 1 / self.settings["tt"]
-        if not gains.kp:
-            raise ValueError("With kp=0 there is no ti to set the anti-windup by. Give tt.")
-        return math.sqrt(abs(gains.ki / gains.kd)) if gains.kd else abs(gains.ki / gains.kp)
+    def _tracking(self, gains: Gains) -> float:
+        """The share of u - v that goes to the integral, in a sample or in a unit of time."""
+        if self.windup is not Windup.TRACKING:
+            return float(self.windup is Windup.VELOCITY)
+        rate = tracking_rate(gains, self.settings.get("tt"))
+        return min(self.dt * rate, 1.0) if self.dt else rate
 
     def _skew(self, tf: float) -> float:
         """By how much the derivative's rule lags behind the integral's, as `Series` takes it."""
@@ -325,21 +352,25 @@ class PID(ShapedBlock):
         gains = self.gains
         dt = self.dt
         lag = gains.tf + sampling_lag(self.method, dt, gains.tf)
-        low, high = self.bounds()[:, 0].tolist()
+        (limits,) = self._output_ranges()
         return DifferenceEquation(
             dt=dt,
             kp=gains.kp,
             b=self._weight(),
             now=METHODS[self.method] * gains.ki * dt,
             integral=gains.ki * dt,
-            unwind=min(dt * self._tracking_rate(gains), 1.0),
+            unwind=self._tracking(gains) if limits.is_limited else 0.0,
             c=self.settings.get("c", 1.0),
             derivative=gains.kd / lag,
             decay=1 - dt / lag,
-            low=low,
-            high=high,
             computing_delay=self.computing_delay,
+            clamp=self.windup is Windup.CLAMP,
+            velocity=self.windup is Windup.VELOCITY,
+            **limits._asdict(),
         )
+
+    def routine(self) -> Routine:
+        return self.difference_equation().routine()
 
     def _undelayed(self) -> Any:
         return transfer_function(self.system)
@@ -385,8 +416,7 @@ class PID(ShapedBlock):
         options = super()._options()
         if self._is_series:
             options["form"] = self.form
-        if not self.anti_windup:
-            options["anti_windup"] = False
+        options |= self._windup.arguments
         if self.method != "backward":
             options["method"] = self.method
         return options

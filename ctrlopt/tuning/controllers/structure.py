@@ -15,6 +15,7 @@ from ctrlopt.tuning.linear.realisation import is_timeless, realise
 from ctrlopt.tuning.linear.system import System
 from ctrlopt.tuning.plants.base import PlantModel
 
+from .actuator import RateLimit
 from .block import Block, acting_on_error, law_inputs
 
 # The function is first called here in each range: off the middle, which may be a gain of 0.
@@ -34,6 +35,7 @@ class Structure(Block):
             is searched on a log scale.
         x0: Values to start from. By default, the best of a scan of the space.
         limits: (low, high) for all outputs, or a pair for each. There is no anti-windup.
+        rate_limit: The most that each output changes in a unit of time, or (-fall, rise).
         tracked: The indices of the plant's outputs that have a set-point. By default all or, if
             there are more than inputs, the first that the inputs can hold away from rest.
     """
@@ -45,6 +47,7 @@ class Structure(Block):
         *,
         x0: Any = None,
         limits: Any = None,
+        rate_limit: RateLimit = None,
         computing_delay: float = 0.0,
         tracked: Sequence[int] | None = None,
     ) -> None:
@@ -56,7 +59,7 @@ class Structure(Block):
         settings = space if self.keywords else {f"x{i}": given for i, given in enumerate(space)}
         if missing := [name for name, given in settings.items() if given is None]:
             raise ValueError(f"A Structure needs a range or a value for {', '.join(missing)}.")
-        super().__init__(settings, limits, None, computing_delay)
+        super().__init__(settings, limits, None, computing_delay, rate_limit)
 
         made = self._example()
         example = self._realised(made)

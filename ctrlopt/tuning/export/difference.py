@@ -8,11 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ctrlopt.core.formatting import format_number
 from ctrlopt.tuning.linear.system import System
 
-# Enough for the printed equations to replay a simulation, without showing rounding noise.
-_DIGITS = 12
+from .actuator import WANTED, OutputRange
+from .python_code import python_code, replayed
+from .routine import MEASUREMENT, OUTPUT, SETPOINT, Routine, Statement, bracketed, sum_of
+
+# What a sample adds to the integral, before any back-calculation.
+INCREMENT = "i_change"
+_ERROR = Statement("error", f"{SETPOINT} - {MEASUREMENT}")
 
 
 @dataclass(frozen=True)
@@ -22,17 +26,21 @@ class DifferenceEquation:
         e = r - y
         w = derivative (c r - y)
         v = kp (b r - y) + now e + i + d + w
-        u = clip(v, low, high)
+        u ← clip(clip(v, u + fall, u + rise), low, high)
         i ← i + integral e + unwind (u - v)
         d ← decay (d + w) - w
 
-    The simulator runs these same equations, as `system` and `unwinding`.
+    The simulator runs these same equations, as `system` with its limiters, and all generated code
+    comes from `routine`.
 
     Attributes:
         now: The weight of the present error in the integral term.
         integral: What a unit error adds to the integral in a sample.
         unwind: The share of the excess over a limit that leaves the integral in a sample.
         derivative, decay: The derivative term's gain and pole.
+        fall, rise: The most that the output changes in a sample. The first is below 0.
+        clamp: Whether `integral e` is left out while it has the sign of v - u.
+        velocity: Whether v is computed as the last u plus a change. That equals unwind = 1.
     """
 
     dt: float
@@ -47,6 +55,10 @@ class DifferenceEquation:
     low: float = -math.inf
     high: float = math.inf
     computing_delay: float = 0.0
+    fall: float = -math.inf
+    rise: float = math.inf
+    clamp: bool = False
+    velocity: bool = False
 
     def system(self) -> System:
         """From [r, y] to v, with those of the states i and d that are in use."""
@@ -54,80 +66,87 @@ class DifferenceEquation:
         weighted = np.array([self.c, -1.0])
         D = self.kp * np.array([self.b, -1.0]) + self.now * error + self.derivative * weighted
         B = np.array([self.integral * error, (self.decay - 1) * self.derivative * weighted])
-        used = self._states_in_use()
+        used = [self.integral != 0, self.derivative != 0]
         A = np.diag(np.array([1.0, self.decay])[used])
         return System(A, B[used], np.ones((1, len(A))), D[None], self.dt)
 
-    def unwinding(self) -> np.ndarray:
-        """How u - v drives the states."""
-        return np.array([[self.unwind], [0.0]])[self._states_in_use()]
-
-    def _states_in_use(self) -> list[bool]:
-        return [self.integral != 0, self.derivative != 0]
-
     def replay(self, r: ArrayLike, y: ArrayLike, *, y0: float = 0, u0: float = 0) -> np.ndarray:
         """The output at each sample of r and y, from rest at the measurement y0 and output u0."""
-        system = self.system()
-        unwinding = self.unwinding()[:, 0]
-        state = np.zeros(system.order)
-        outputs = []
-        for inputs in np.column_stack(np.broadcast_arrays(r, y)) - y0:
-            v = u0 + (system.C @ state + system.D @ inputs).item()
-            u = min(max(v, self.low), self.high)
-            state = system.A @ state + system.B @ inputs + unwinding * (u - v)
-            outputs.append(u)
-        return np.array(outputs)
+        return replayed(self.routine(), r, y, y0, u0)
 
     def __str__(self) -> str:
-        return "\n".join(
-            [
-                "# Once, at rest with measurement y0 and output u0:",
-                *self._initial_lines(),
-                f"# Every {self.dt:g} units of time, with set-point r and measurement y:",
-                *self._output_lines(),
-                *self._update_lines(),
-            ]
+        return python_code(self.routine(), self.dt)
+
+    def routine(self) -> Routine:
+        """The equations as statements."""
+        routine = Routine()
+        limits = OutputRange(self.low, self.high, self.fall, self.rise)
+        limits.begin(routine)
+        routine.start.append(_ERROR)
+        routine.outputs.append(_ERROR)
+        weighted = _weighted_error(routine, "B", self.b, "proportional")
+        proportional = routine.times("KP", self.kp, weighted, "proportional gain")
+        present = routine.times(
+            "KI_NOW", self.now, "error", "the present error's part of the integral"
         )
+        direct = sum_of([proportional, present])
+        derivative = self._add_derivative(routine)
 
-    def _initial_lines(self) -> list[str]:
-        lines = [f"i = {_sum('u0', _times(self.kp * (1 - self.b), 'y0'))}"]
-        if self.derivative:
-            lines.append(f"d = {_times(self.derivative * (1 - self.c), 'y0')}")
-        return lines
-
-    def _output_lines(self) -> list[str]:
-        lines = ["e = r - y"]
-        terms = [_times(self.kp, _weighted_error(self.b)), _times(self.now, "e"), "i"]
-        if self.derivative:
-            lines.append(f"w = {_times(self.derivative, _weighted_error(self.c))}")
-            terms.append("d + w")
-        limited = "v"
-        if self.low > -math.inf:
-            limited = f"max({limited}, {format_number(self.low, _DIGITS)})"
-        if self.high < math.inf:
-            limited = f"min({limited}, {format_number(self.high, _DIGITS)})"
-        return [*lines, f"v = {_sum(*terms)}", f"u = {limited}"]
-
-    def _update_lines(self) -> list[str]:
-        lines = []
+        if self.velocity:
+            self._add_velocity_form(routine, direct, derivative)
+        else:
+            routine.states["i_term"] = "the integral term" if self.integral else "the bias"
+            routine.start.append(Statement("i_term", f"{OUTPUT} - {bracketed(direct)}"))
+            routine.outputs.append(Statement(WANTED, sum_of([direct, "i_term", derivative])))
+        limits.apply(routine)
         if self.integral:
-            has_limit = self.low > -math.inf or self.high < math.inf
-            unwind = _times(self.unwind if has_limit else 0, "(u - v)")
-            lines.append(f"i = {_sum('i', _times(self.integral, 'e'), unwind)}")
-        if self.derivative:
-            lines.append(f"d = {_times(self.decay, '(d + w)')} - w")
-        return lines
+            self._add_integral(routine, is_limited=limits.is_limited)
+        return routine.pruned()
+
+    def _add_derivative(self, routine: Routine) -> str:
+        """The name of the term, if there is one."""
+        if not self.derivative:
+            return ""
+        weighted = _weighted_error(routine, "C", self.c, "derivative")
+        gain = "derivative gain, per sample and with its filter"
+        change = routine.times("KD", self.derivative, "d_input - d_last_input", gain)
+        memory = routine.times("D_DECAY", self.decay, "d_term", "pole of the derivative's filter")
+        routine.states["d_term"] = "the derivative term"
+        routine.states["d_last_input"] = "what it acted on last"
+        routine.start += [Statement("d_term", "0"), Statement("d_last_input", weighted)]
+        routine.outputs.append(Statement("d_input", weighted))
+        routine.outputs.append(Statement("d_term", sum_of([memory, change])))
+        routine.updates.append(Statement("d_last_input", "d_input"))
+        return "d_term"
+
+    def _add_velocity_form(self, routine: Routine, direct: str, derivative: str) -> None:
+        routine.states["last_terms"] = "the last sum of the terms that do not accumulate"
+        routine.states[INCREMENT] = "what the last sample adds to the integral"
+        routine.start += [Statement("last_terms", direct), Statement(INCREMENT, "0")]
+        routine.outputs.append(Statement("terms", sum_of([direct, derivative])))
+        change = f"(terms - last_terms) + {INCREMENT}"
+        routine.outputs.append(Statement(WANTED, change, "Velocity form", base=OUTPUT))
+        routine.updates.append(Statement("last_terms", "terms"))
+
+    def _add_integral(self, routine: Routine, *, is_limited: bool) -> None:
+        increment = routine.times("KI", self.integral, "error", "integral gain, per sample")
+        routine.changes.append(Statement(INCREMENT, increment))
+        excess = f"{OUTPUT} - {WANTED}" if is_limited else ""
+        if self.clamp and excess:
+            pushes = f"{INCREMENT} * ({excess}) < 0"
+            routine.changes.append(Statement(INCREMENT, "0", "Anti-windup by clamping", pushes))
+        if not self.velocity:
+            share = "share of the excess over a limit that leaves the integral in a sample"
+            unwinding = routine.times("UNWIND", self.unwind, excess, share)
+            note = "Anti-windup by back-calculation" if unwinding else ""
+            change = sum_of([INCREMENT, unwinding])
+            routine.updates.append(Statement("i_term", change, note, base="i_term"))
 
 
-def _weighted_error(weight: float) -> str:
-    return "e" if weight == 1 else f"({_times(weight, 'r')} - y)"
-
-
-def _times(factor: float, term: str) -> str:
-    if factor == 0:
-        return "0"
-    return term if factor == 1 else f"{format_number(factor, _DIGITS)} * {term}"
-
-
-def _sum(*terms: str) -> str:
-    return " + ".join(term for term in terms if term != "0").replace("+ -", "- ") or "0"
+def _weighted_error(routine: Routine, name: str, weight: float, term: str) -> str:
+    if weight == 1:
+        return "error"
+    weighted = routine.times(
+        f"WEIGHT_{name}", weight, SETPOINT, f"of the set-point, in the {term} term"
+    )
+    return f"{weighted} - {MEASUREMENT}" if weighted else f"(-{MEASUREMENT})"

@@ -30,6 +30,10 @@ class Path(NamedTuple):
     samples: int
 
 
+def in_samples(delay: float, dt: float) -> float:
+    return round(delay / dt, _DECIMALS)
+
+
 def held(system: System, dt: float, delays: Sequence[float]) -> tuple[System, list[Path]]:
     """The discrete system, and what each of its inputs is, for a dead time on each input."""
     transition, whole_sample = _over(system, dt)
@@ -37,7 +41,7 @@ def held(system: System, dt: float, delays: Sequence[float]) -> tuple[System, li
     B = []
     D = []
     for input, delay in enumerate(delays):
-        samples = round(delay / dt, _DECIMALS)
+        samples = in_samples(delay, dt)
         fraction = samples % 1
         paths.append(Path(input, math.floor(samples)))
         if fraction:

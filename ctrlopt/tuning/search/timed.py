@@ -52,8 +52,9 @@ def tuned_in_time(
 def _load_kernels() -> None:
     """Judge a small loop before the clock starts, since a first run compiles for many seconds."""
     goal = Goal(IAE(), [Ms() <= 2])
-    setup, controller = set_up(Plant(([1], [1, 1])), PI(), goal, step=1, load=1, horizon=None)
-    prepare(setup, controller, goal, x0=None)
+    for each in (PI(), PI(dt=0.1)):
+        setup, controller = set_up(Plant(([1], [1, 1])), each, goal, step=1, load=1, horizon=None)
+        prepare(setup, controller, goal, x0=None)
 
 
 def _with_its_table(design: Design) -> Design:

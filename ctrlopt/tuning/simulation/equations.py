@@ -24,6 +24,7 @@ from ctrlopt.tuning.linear.dead_time import DelayedSystem
 from ctrlopt.tuning.linear.system import System
 
 from .interfaces import Timing
+from .record import SLIDING
 
 
 class Layout(NamedTuple):
@@ -48,7 +49,7 @@ class Equations(NamedTuple):
 
     Attributes:
         readout: It gives the signals: [outputs less their set-points, inputs with their loads],
-            and then the controller's outputs before their limits, if there are any.
+            and then what enters each limiter, if anything is limited.
     """
 
     flow: np.ndarray
@@ -63,7 +64,7 @@ class Wiring:
     Attributes:
         model: The plant's rational part. Its inputs after the taps are a nonlinear remainder.
         measured: How many of its outputs the controller reads.
-        controls: How many outputs the controller has. Those that drive the plant come first.
+        controls: How many limiters the controller has. Those that drive the plant come first.
     """
 
     system: DelayedSystem
@@ -95,16 +96,17 @@ class Wiring:
         return float(np.abs(self.model.poles).max(initial=0.0))
 
     @cached_property
-    def hidden_time(self) -> float:
+    def under_way(self) -> float:
         """How long a step may be under way in plant and controller before any signal shows it.
 
-        Each state of a sampled system can hold it back for a sample, and a chain of lags for their
-        sum. The slowest lag is left out, since one lag alone shows at once.
+        Besides a dead time, each state of a sampled system can hold it back for a sample, and a
+        chain of lags for their sum. The slowest lag is left out, since one lag alone shows at once.
         """
         model = self.model
         stable = model.poles[~model.is_unstable(model.poles)]
         lags = np.sort(1 / np.abs(model.in_s_plane(stable)))
-        return float(lags[:-1].sum()) + (model.order + self.law_order) * self.timing.dt
+        samples = model.order + self.law_order
+        return float(self.delays.max() + lags[:-1].sum()) + samples * self.timing.dt
 
     @cached_property
     def layout(self) -> Layout:
@@ -188,8 +190,8 @@ class Wiring:
         flow[layout.Y2] = identity[layout.Y1]
         return rows
 
-    def closed(self, law: System, saturated: np.ndarray) -> Equations:
-        """The loop under this law, with the controls of this mask held at their limits."""
+    def closed(self, law: System, sides: np.ndarray) -> Equations:
+        """The loop under this law, with its limiters on these sides."""
         layout = self.layout
         size = layout.Y2.stop
         reads = self._law_reads
@@ -208,7 +210,10 @@ class Wiring:
                 jump[layout.held_wanted] = wanted - identity[layout.held_wanted]
             else:
                 rows[-self.controls :] = wanted
-            wanted = np.where(saturated[:, None], identity[layout.limits], wanted)
+            passed = np.where(sides[:, None], identity[layout.limits], wanted)
+            for gate in np.flatnonzero(sides == SLIDING):
+                passed[gate] = wanted[gate] + wanted[gate + 1]
+            wanted = passed
         rows[layout.Y1] = rows[2 * size :]
 
         # u = F q + M u, where M is the feedthrough of a plant, or of a cascade's inner controller.

@@ -108,6 +108,21 @@ class Feedback(Protocol):
     ) -> list[OpenLoop]: ...
 
 
+class Clamp(NamedTuple):
+    """A state of a law that stands still while its change would drive an output into its limit.
+
+    Attributes:
+        gain: The change of the state that moves that output by 1.
+        slides: Whether, under ever faster sampling, it just keeps that output on its limit. That
+            is not so if another integral does the same.
+    """
+
+    state: int
+    output: int
+    gain: float = 1.0
+    slides: bool = True
+
+
 class ControlLaw(Protocol):
     """A fixed controller in time. `Controller` explains each member."""
 
@@ -118,6 +133,10 @@ class ControlLaw(Protocol):
     def ideal(self) -> bool: ...
 
     def bounds(self) -> np.ndarray: ...
+
+    def rate_limits(self) -> np.ndarray: ...
+
+    def clamps(self) -> list[Clamp]: ...
 
     def law(self, instant: float, *, unwinds: bool = True) -> System: ...
 
@@ -139,7 +158,7 @@ class Accuracy(NamedTuple):
 
 
 class Simulation(Protocol):
-    """One controller closed around one plant. It clips the law's outputs to their `bounds`."""
+    """One controller closed around one plant. It applies the law's limits, as `Limiters` does."""
 
     def run(self, stimulus: Stimulus, end: float = math.inf) -> Response:
         """The response from rest, at times of its own choice, until it is at rest again.

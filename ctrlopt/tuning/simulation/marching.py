@@ -22,13 +22,19 @@ from .record import (
     DIVERGED,
     FIRST,
     GAP,
+    GATE,
     LAST,
+    LEVEL,
     MOMENT,
     NEEDS_RUNG,
     OUT_OF_ROWS,
+    OVERFLOW,
     PEAK,
+    RATE,
     RING,
     ROUNDING,
+    SHUT,
+    SLIDING,
     SWITCHED,
     Course,
     StepRecord,
@@ -48,7 +54,6 @@ _OF_THE_LARGEST = 1e-12
 _STILL_FOR = 2.0
 _SURELY_STILL_FOR = 2.0**40
 _NO_MODE = 1e-6
-_OVERFLOW = 1e100
 
 # These functions allocate nothing, and counting references to their arrays would triple their time.
 _part = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
@@ -178,7 +183,7 @@ def _try(ladder: Ladder, record: StepRecord, row: int, level: int) -> None:
 @_part
 def _noise(course: Course, record: StepRecord, s: int) -> float:
     """The change of a signal that counts as none."""
-    return course.stillness * record.sizes[PEAK, s] + record.sizes[ROUNDING, s] + 1 / _OVERFLOW
+    return course.stillness * record.sizes[PEAK, s] + record.sizes[ROUNDING, s] + 1 / OVERFLOW
 
 
 @_part
@@ -194,12 +199,18 @@ def _signal_error(
     for s in range(signals):
         first = trial[FIRST, s]
         last = trial[LAST, s]
-        if not abs(last) < _OVERFLOW:
+        if not abs(last) < OVERFLOW:
             return np.inf
         by_areas = min(sizes[AREA, s], sizes[MOMENT, s] * per_time) * per_time
         usual = min(sizes[PEAK, s], by_areas)
         size = max(max(abs(first), abs(last)), _LEAST_SIZE * usual)
         allowed = course.tolerance * size
+        limiter = s - (signals - len(course.kinds))
+        is_guard = limiter >= 0 and course.kinds[limiter] != LEVEL
+        if is_guard:  # It only tells when to switch, so a miss is an error of the second order.
+            if course.kinds[limiter] == RATE:
+                size = max(size, min(-course.bounds[0, limiter], course.bounds[1, limiter]))
+            allowed = np.sqrt(course.tolerance) * size
         noise = _noise(course, record, s)
         low, high = _line(record.after[Y1 + s], record.after[Y1 + signals + s], step)
         trial[GAP, s] = max(abs(low - first), abs(high - last))
@@ -212,7 +223,7 @@ def _signal_error(
         if s < course.outputs:  # The square of a straight ramp is curved too, and is integrated.
             gap = max(gap, (last - first) ** 2 / (6 * (max(size, usual) + noise)))
         bulge = max(min(low - first, high - last), min(first - low, last - high))
-        if abs(last - first) < 6 * bulge:  # Its parabola has a peak within the step, so close in.
+        if abs(last - first) < 6 * bulge and not is_guard:  # Close in on its parabola's peak.
             allowed *= np.sqrt(course.tolerance)
         error = max(error, gap / (allowed + noise))
     return error
@@ -241,11 +252,19 @@ def _line_error(ladder: Ladder, course: Course, record: StepRecord, row: int, le
 
 @_part
 def _side(course: Course, record: StepRecord, row: int, control: int, end: int) -> int:
-    """The limit that a control is at. It stays on its side while only rounding says otherwise."""
+    """A limiter's side. It stays there while only rounding says otherwise."""
     s = record.trial.shape[1] - course.bounds.shape[1] + control
     wanted = record.trial[end, s]
     side = record.sides[_ring(row), control]
     slack = record.sizes[ROUNDING, s]
+    if course.kinds[control] >= GATE:
+        against = -np.sign(wanted) * record.trial[end, s + 1]
+        slack = record.sizes[ROUNDING, s + 1]
+        # While it slides the excess is small but smooth, and ends with the limit's own.
+        if against <= (-slack if side == SLIDING else slack) or wanted == 0:
+            return 0
+        is_shut = against - abs(wanted) > (-slack if side == SHUT else slack)
+        return SHUT if is_shut or course.kinds[control] == GATE else SLIDING
     if wanted > course.bounds[1, control] + (-slack if side > 0 else slack):
         return 1
     return -1 if wanted < course.bounds[0, control] + (slack if side < 0 else -slack) else 0
@@ -253,13 +272,13 @@ def _side(course: Course, record: StepRecord, row: int, control: int, end: int) 
 
 @_part
 def _switches(ladder: Ladder, course: Course, record: StepRecord, row: int) -> bool:
-    """Put the first control that starts on the wrong side of a limit on the other side."""
+    """Put the first limiter that starts on the wrong side on another."""
     limited = course.bounds.shape[1]
     here = _ring(row)
-    for control in range(limited):
+    for control in course.order:
         side = _side(course, record, row, control, np.int64(FIRST))
         if side != record.sides[here, control]:
-            record.sides[here, control] = 0 if record.sides[here, control] else side
+            record.sides[here, control] = 0 if side * record.sides[here, control] < 0 else side
             limit = course.bounds[int(side > 0), control] if side else 0.0
             record.states[here, ladder.first_line - limited + control] = limit
             return True

@@ -1,6 +1,7 @@
 """What the compiled loop of `marching` is told, and what it fills in.
 
-Numba notices edits only in a kernel's own file. After changing a number here, touch `marching.py`.
+Numba notices edits only in a kernel's own file. After changing a number here, touch `marching.py`
+and `stepping.py`.
 """
 
 from __future__ import annotations
@@ -12,6 +13,12 @@ import numpy as np
 # Why `march` returns.
 AT_REST, AT_END, OUT_OF_ROWS, NEEDS_RUNG, SWITCHED, DIVERGED = range(6)
 RING = 128  # A power of two. A caller may go back this many rows, less one.
+
+# The kinds of limiter, which `limiters` explains.
+LEVEL, RATE, EXCESS, GATE, SLIDING_GATE = range(5)
+# A limiter's side is 0 while it passes its signal on, and -1 or 1 at a limit. A gate may also be:
+SHUT, SLIDING = 1, 2
+OVERFLOW = 1e100
 
 # The rows of a record's `sizes`: the peak, ∫ |s| dt, ∫ t |s| dt, and what rounding may leave.
 PEAK, AREA, MOMENT, ROUNDING = range(4)
@@ -27,9 +34,9 @@ class StepRecord(NamedTuple):
         times: When each row starts, in ticks.
         starts, ends: Shape (rows, signals).
         sent: Shape (rows, dead times, 2): the ends of the line that each row left in a dead time.
-        states, sides, levels, moved, weights: Rings, of q at the start of a row; -1, 0 or 1 for
-            the limit that each control is at; the step's level; the last row in which a signal
-            moved; and the share of the tolerance that a unit on each line is worth.
+        states, sides, levels, moved, weights: Rings, of q at the start of a row; each limiter's
+            side; the step's level; the last row in which a signal moved; and the share of the
+            tolerance that a unit on each line is worth.
         sizes: Shape (4, signals), as a pilot run found them.
         trial, before, after, misfits, heads: Room to work in: the signals of a step, q at its two
             ends, and for each dead time the misfit of its line and the row that leaves it next.
@@ -60,7 +67,7 @@ class Course(NamedTuple):
         is_pilot: Whether this run is to find the record's sizes.
         earliest_rest, end: The run ends between these times.
         arrivals: When the step first leaves each dead time. That may excite any mode.
-        bounds: Shape (2, limited controls).
+        bounds, kinds, order: Those of the `Limiters`, or empty if nothing is limited.
         outputs: How many of the signals are the plant's outputs.
         inert: How many modes never decay, and never show.
         is_discrete: Whether the outputs are held between samples, as the controls are.
@@ -75,6 +82,8 @@ class Course(NamedTuple):
     top_level: int
     arrivals: np.ndarray
     bounds: np.ndarray
+    kinds: np.ndarray
+    order: np.ndarray
     outputs: int
     inert: int
     is_discrete: bool

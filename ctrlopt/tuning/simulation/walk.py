@@ -6,12 +6,12 @@ import math
 
 import numpy as np
 
-from ctrlopt.tuning.linear.system import System
 from ctrlopt.tuning.scenario import Stimulus
 
 from .equations import Equations, Wiring
 from .interfaces import Accuracy
 from .ladder import LEVELS, Ladder, build, fastest_rate
+from .limiters import Limiters
 from .marching import march
 from .record import DIVERGED, NEEDS_RUNG, OUT_OF_ROWS, RING, SWITCHED, Course, StepRecord
 
@@ -29,29 +29,26 @@ _MOST_SWITCHES = 6
 
 
 class Ladders:
-    """One law around one plant, with a ladder for each set of controls that are at their limits.
-
-    Args:
-        law, at_limits: The controller without and with its anti-windup.
+    """One law around one plant, with a ladder for each set of limiters that act.
 
     Attributes:
         tick: The shortest step. It divides the sample time and every dead time.
         period, lags: The sample time, and the dead times that are not 0, in ticks.
     """
 
-    def __init__(self, wiring: Wiring, law: System, at_limits: System, accuracy: Accuracy) -> None:
+    def __init__(self, wiring: Wiring, limiters: Limiters, accuracy: Accuracy) -> None:
         self.wiring = wiring
-        self._law_at_limits = at_limits
+        self._limiters = limiters
         layout = wiring.layout
         self.lines = layout.a.stop - layout.a.start
         self.signals = layout.Y1.stop - layout.Y1.start
         self.limited = layout.limits.stop - layout.limits.start
 
-        free = np.zeros(self.limited, dtype=bool)
-        equations = wiring.closed(law, free)
+        free = np.zeros(self.limited, dtype=np.int64)
+        equations = wiring.closed(limiters.free, free)
         rate = max(fastest_rate(equations.flow, layout.setpoints.start), accuracy.speed)
         if self.limited and not wiring.timing.dt:  # At a limit, plant and law run on their own.
-            rate = max(rate, fastest_rate(at_limits.A.copy(), law.order), wiring.plants_rate)
+            rate = max(rate, _fastest_at_limits(limiters), wiring.plants_rate)
         if self.lines > len(wiring.lagging):
             rate *= _NONLINEAR_SPEED_UP
         # A limit is reached a tick late at most, which is an error of the square of this.
@@ -59,18 +56,17 @@ class Ladders:
 
         self.period = float(round(wiring.timing.dt / self.tick))
         self.lags = np.maximum((wiring.delays[wiring.lagging] / self.tick).round(), 1.0)
-        self.longest_lag = max(self.lags.tolist(), default=0.0)
         self.computing_lag = float(math.ceil(wiring.timing.computing_delay / self.tick - 0.5))
         if wiring.timing.computing_delay:
             self.computing_lag = min(max(self.computing_lag, 1.0), self.lags.min())
         self.arrivals = np.concatenate([self.lags, self.lags - self.computing_lag])
         self._modes = {free.tobytes(): self._mode(equations)}
 
-    def holding(self, saturated: np.ndarray) -> _GrowingLadder:
-        """The ladder on which the controls of this mask stay at their limits."""
-        key = saturated.tobytes()
+    def holding(self, sides: np.ndarray) -> _GrowingLadder:
+        """The ladder on which the limiters stay on these sides. Both limits share one."""
+        key = np.abs(sides).tobytes()
         if key not in self._modes:
-            self._modes[key] = self._mode(self.wiring.closed(self._law_at_limits, saturated))
+            self._modes[key] = self._mode(self.wiring.closed(self._limiters.at_limits, sides))
         return self._modes[key]
 
     def _mode(self, equations: Equations) -> _GrowingLadder:
@@ -107,6 +103,12 @@ class _GrowingLadder:
         stop = min(self.built + more, LEVELS)
         build(self.ladder, self._flow, self.built, stop)
         self.built = stop
+
+
+def _fastest_at_limits(limiters: Limiters) -> float:
+    law = limiters.at_limits
+    sliding = 1 / limiters.period if limiters.has_gates else 0.0
+    return max(fastest_rate(law.A.copy(), law.order), sliding)
 
 
 def _tick(wiring: Wiring, longest: float) -> float:
@@ -201,7 +203,7 @@ class Walk:
         stop = int(min(self.row + steps, self.rows))
         switches = 0
         while switches <= _MOST_SWITCHES * self.ladders.limited:
-            mode = self.ladders.holding(self.record.sides[self.row % RING] != 0)
+            mode = self.ladders.holding(self.record.sides[self.row % RING])
             before = self.row
             self.status, self.row = march(
                 mode.ladder, mode.built, self.course, self.record, self.row, stop
