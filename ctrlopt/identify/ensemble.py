@@ -44,6 +44,12 @@ class Ensemble:
         num, den = (np.trim_zeros(part[index], "f").tolist() for part in (self.num, self.den))
         return num, den, float(self.delay[index])
 
+    @property
+    def gains(self) -> np.ndarray:
+        """G(0) of each plant, or -G(0) if it is unstable. An integrator's is infinite."""
+        with np.errstate(divide="ignore"):
+            return self.num[:, -1] / np.abs(self.den[:, -1])
+
     def response(self, omega: ArrayLike) -> np.ndarray:
         """G(jω) of each plant, shape (plants, frequencies). ω is in rad/s."""
         s = 1j * np.atleast_1d(omega)
@@ -54,13 +60,16 @@ class Ensemble:
         """p and r in Σ r / (s - p), each of shape (plants, 3). A pole that is lacking has r = 0."""
         poles = np.full((len(self), self.den.shape[1] - 1), -1 + 0j)
         residues = np.zeros_like(poles)
-        for index in range(len(self)):
-            num, den, _ = self.plant(index)
-            order = len(den) - 1
-            roots = np.roots(den) * (1 + _POLE_NUDGE * np.arange(order))
-            gaps = roots[:, None] - roots + np.eye(order)
-            poles[index, :order] = roots
-            residues[index, :order] = np.polyval(num, roots) / (den[0] * gaps.prod(axis=1))
+        orders = _degrees(self.den)
+        for order in np.unique(orders):
+            rows = orders == order
+            num = self.num[rows]
+            den = self.den[rows, -order - 1 :]
+            roots = _roots(den) * (1 + _POLE_NUDGE * np.arange(order))
+            gaps = roots[:, :, None] - roots[:, None] + np.eye(order)
+            numerators = num[:, :1] * roots + num[:, 1:]
+            poles[rows, :order] = roots
+            residues[rows, :order] = numerators / (den[:, :1] * gaps.prod(axis=2))
         return poles, residues
 
     def phase(self, omega: ArrayLike) -> np.ndarray:
@@ -102,14 +111,14 @@ class Ensemble:
             )
         table = np.array(rows, dtype=float)
         ensemble = cls(num=table[:, 1:3], den=table[:, 3:], delay=table[:, 0])
-        for index in range(len(ensemble)):
-            num, den, delay = ensemble.plant(index)
-            is_finite = np.isfinite(table[index]).all()
-            if not (is_finite and delay >= 0 and 0 < len(num) < len(den) and any(den[-2:])):
-                raise ValueError(
-                    f"Plausible plant {index} must have finite numbers, a gain, more poles than "
-                    "zeros, at most one integrator, and no negative delay."
-                )
+        is_valid = np.isfinite(table).all(axis=1) & (ensemble.delay >= 0)
+        is_valid &= ensemble.num.any(axis=1) & ensemble.den[:, -2:].any(axis=1)
+        is_valid &= _degrees(ensemble.num) < _degrees(ensemble.den)
+        if not is_valid.all():
+            raise ValueError(
+                f"Plausible plant {is_valid.argmin()} must have finite numbers, a gain, more poles "
+                "than zeros, at most one integrator, and no negative delay."
+            )
         return ensemble
 
 
@@ -149,6 +158,18 @@ def interval(draws: np.ndarray) -> np.ndarray:
     low = np.quantile(draws, _INTERVAL[0], axis=0, method="lower")
     high = np.quantile(draws, _INTERVAL[1], axis=0, method="higher")
     return np.array([low, high])
+
+
+def _degrees(polynomials: np.ndarray) -> np.ndarray:
+    return polynomials.shape[1] - 1 - (polynomials != 0).argmax(axis=1)
+
+
+def _roots(polynomials: np.ndarray) -> np.ndarray:
+    """The eigenvalues of each row's companion matrix. An integrator's is exactly 0."""
+    count, width = polynomials.shape
+    companions = np.tile(np.eye(width - 1, k=-1), (count, 1, 1))
+    companions[:, 0] = -polynomials[:, 1:] / polynomials[:, :1]
+    return np.linalg.eigvals(companions)
 
 
 def _at(coefficients: np.ndarray, s: np.ndarray) -> np.ndarray:

@@ -37,6 +37,8 @@ class EnsembleSpectrum:
 
     @cached_property
     def response(self) -> np.ndarray:
+        from .ensemble_kernels import held_response  # It loads Numba.
+
         dt, computing_delay = self._timing
         s = 1j * self.omega
         if not dt:
@@ -45,11 +47,14 @@ class EnsembleSpectrum:
         poles, residues = self._ensemble.partial_fractions
         late = _held(poles, (1 - fraction) * dt)
         early = np.exp(poles * (1 - fraction) * dt) * _held(poles, fraction * dt)
-        # z - Φ(1) would lose its digits where both are near 1.
-        gaps = np.expm1(s * dt) - np.expm1(poles * dt)[:, :, None]
-        weights = np.stack([residues * late, residues * early], axis=1)
-        from_late, from_early = (weights @ (1 / gaps)).transpose(1, 0, 2)
-        return (from_late + from_early * np.exp(-s * dt)) * np.exp(-whole * dt * s)
+        G = held_response(residues * late, residues * early, np.expm1(poles * dt), np.expm1(s * dt))
+        # Few of the plants differ in their whole samples of dead time.
+        distinct, which = np.unique(whole[:, 0], return_inverse=True)
+        return G * np.exp(-distinct[:, None] * dt * s)[which]
+
+    @cached_property
+    def magnitude(self) -> np.ndarray:
+        return np.abs(self.response)
 
     @cached_property
     def pole_factor(self) -> np.ndarray:

@@ -6,8 +6,9 @@ import numpy as np
 
 from ctrlopt.tuning.case import Sensitivity
 
+from .ensemble_kernels import close_loops
 from .ensemble_spectrum import EnsembleSpectrum
-from .kernels import close_loops, scaled_band_peaks
+from .kernels import scaled_band_peaks
 from .samples import LoopSamples
 from .spectrum import near_resonances
 from .stability import pole_factor
@@ -28,13 +29,12 @@ class EnsembleView:
         controller = nominal.controller
         if len(near := near_resonances(controller.resonances(), nominal.spectrum.density)):
             plants = plants.on(np.union1d(plants.omega, near[near < plants.omega[-1]]))
-        self._omega = plants.omega
-        self._is_coarse = plants.is_coarse
+        self._plants = plants
         self._edges = edges
         self._peaks: dict[Sensitivity, np.ndarray] = {}
-        points = nominal.spectrum.points_at(self._omega)
+        points = nominal.spectrum.points_at(plants.omega)
         self._K = np.ascontiguousarray(controller.feedback(points)[:, 0, 0])
-        self.stable, self._S, self._L = close_loops(
+        self.stable, self._S = close_loops(
             plants.response,
             plants.is_coarse,
             plants.pole_factor,
@@ -45,9 +45,12 @@ class EnsembleView:
     def peaks(self, function: Sensitivity) -> np.ndarray:
         """Shape (plants, bands)."""
         if function not in self._peaks:
-            size = self._S * self._L if function is Sensitivity.T else self._S
-            scale = np.abs(self._K) if function is Sensitivity.CS else np.ones(len(self._K))
+            plants = self._plants
+            has_plant = function not in (Sensitivity.S, Sensitivity.CS)
+            has_controller = function in (Sensitivity.T, Sensitivity.CS)
+            size = self._S * plants.magnitude if has_plant else self._S
+            scale = np.abs(self._K) if has_controller else np.ones(len(self._K))
             self._peaks[function] = scaled_band_peaks(
-                self._omega, size, scale, self._is_coarse, self._edges
+                plants.omega, size, scale, plants.is_coarse, self._edges
             )
         return self._peaks[function]
