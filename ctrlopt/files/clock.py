@@ -33,7 +33,7 @@ _STAMP = re.compile(
     r"""
     \s*+ (?:\w+\#)?                                  # PLCs write DT#2026-03-04-10:05:07.
     (?P<before> (?:[^:]*[^:\d])? )
-    (?P<hours>\d+) : (?P<minutes>\d\d?) (?: : (?P<seconds>\d\d?) )? (?: [.,:] (?P<fraction>\d+) )?
+    (?P<hours>\d+) : (?P<minutes>\d\d?) (?: : (?P<seconds>\d\d?) )? (?:[.,:;] (?P<fraction>\d+) )?
     \s*+ (?: (?P<half>[ap]) \.?m\b\.? )?
     \s*+ (?: z | utc | gmt )?
     (?: (?P<sign>[+-]) (?P<zone_hours>\d\d) (?: :? (?P<zone_minutes>\d\d) )? (?![\d./-]) )?

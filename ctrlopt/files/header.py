@@ -1,5 +1,7 @@
 """Which line of a text file names the columns, if any does."""
 
+import re
+
 from . import instruments
 from .names import count_known
 from .numbers import is_missing, is_value
@@ -10,6 +12,8 @@ SAMPLE_LINES = 200
 # This many rows of one kind in succession, but for a faulty one, are data and no titles.
 _DATA_RUN = 5
 _COMMENT_MARKS = ("#", "%", "//")
+# Two spaces or more, or else any that no unit follows.
+_GAPS_BETWEEN_NAMES = (re.compile(r" {2,}"), re.compile(r" +(?![ (\[])"))
 
 
 def header_or_stand_in(lines: list[str], known_names: set[str]) -> tuple[TextRow, bool]:
@@ -20,11 +24,29 @@ def header_or_stand_in(lines: list[str], known_names: set[str]) -> tuple[TextRow
     header = _find_header(lines, known_names)
     first_row = _first_row_of_data(lines)
     if first_row is None or _heads(header, first_row, known_names):
-        # NumPy and MATLAB write "# t u y" above columns that are separated by spaces.
-        is_marked = header.separator == " " and header.cells[0] in _COMMENT_MARKS
-        return (header._replace(cells=header.cells[1:]) if is_marked else header), True
+        if header.separator != " ":
+            return header, True
+        names = _spaced_names(header.cells, lines[header.start], first_row)
+        if names is not None:
+            return header._replace(cells=names), True
+    assert first_row is not None
     names = [f"column {number}" for number in range(1, len(first_row.cells) + 1)]
     return TextRow(names, first_row.separator, first_row.start, first_row.start), False
+
+
+def _spaced_names(words: list[str], line: str, first_row: TextRow | None) -> list[str] | None:
+    """The names in a header whose spaces may also stand within a name, as in "Time (s)  Heater 1".
+
+    None if its words cannot be matched with the columns.
+    """
+    # NumPy and MATLAB write "# t u y".
+    if words[0] in _COMMENT_MARKS:
+        words = words[1:]
+        line = line.lstrip().lstrip("".join(_COMMENT_MARKS))
+    if first_row is None or count_filled(words) <= count_filled(first_row.cells):
+        return words
+    readings = (gap.split(line.strip()) for gap in _GAPS_BETWEEN_NAMES)
+    return next((names for names in readings if len(names) == count_filled(first_row.cells)), None)
 
 
 def _first_row_of_data(lines: list[str]) -> TextRow | None:

@@ -24,6 +24,9 @@ TAG_NAMES = (
     *("signal", "sensor", "channel", "path", "field", "entity_id"),
 )
 VALUE_NAMES = ("value", "varvalue", "floatvalue", "val", "wert", "messwert", "reading")
+# Ignition and FactoryTalk number their tags. Ignition has a column of its own for whole values.
+TAG_NUMBER_NAMES = ("tagid", "tagindex")
+_WHOLE_VALUE_NAME = "intvalue"
 # A table with more tags has something else in that column, such as a row's number.
 MAX_TAGS = 10_000
 # WinCC calls the columns of a trend "PV Time" and "PV ValueY".
@@ -110,14 +113,21 @@ def tag_and_value_columns(
     others = [column for column in free if column not in labels]
     value = table.find(*VALUE_NAMES, besides=besides)
     tag = table.find(*TAG_NAMES, besides=besides + others)
+    numbered = table.find(*TAG_NUMBER_NAMES)
+    if tag is None and numbered is not None and value is not None:
+        return (numbered, value) if _has_several(table, numbered) else None
     # If the names tell only one of the two, or there are none, nothing else may stand beside them.
     is_told = tag is not None or value is not None or not table.has_header
     if is_told and len(others) == 1 and len(labels) == 1:
         tag = labels[0]
         value = others[0]
-    if tag is None or value is None or set(signals) - {value}:
+    if tag is None or value is None or set(signals).intersection(others) - {value}:
         return None
-    return (tag, value) if len(set(table.texts(tag))) > 1 else None
+    return (tag, value) if _has_several(table, tag) else None
+
+
+def _has_several(table: Table, column: int) -> bool:
+    return len(set(table.texts(column))) > 1
 
 
 def from_rows(table: Table, tag_column: int, value_column: int, times: Times) -> TagTable:
@@ -128,8 +138,20 @@ def from_rows(table: Table, tag_column: int, value_column: int, times: Times) ->
     groups = labels.groupby(labels, sort=False).indices
     if len(groups) > MAX_TAGS:
         raise ValueError(f"{table.label} has {len(groups):,} tags; the limit is {MAX_TAGS:,}.")
-    tags = [_Tag(name, value_column, rows, rows) for name, rows in groups.items()]
+    # A bare number would be taken for that of a column.
+    prefix = "tag " if table.is_mostly_numeric(tag_column) else ""
+    tags = [
+        _Tag(prefix + name, _column_with_values(table, value_column, rows), rows, rows)
+        for name, rows in groups.items()
+    ]
     return TagTable(table, tags, times)
+
+
+def _column_with_values(table: Table, value_column: int, rows: np.ndarray) -> int:
+    whole = table.find(_WHOLE_VALUE_NAME)
+    if whole is not None and np.isnan(table.signal(value_column, rows)).all():
+        return whole
+    return value_column
 
 
 def from_columns(table: Table, time_columns: Sequence[int], times: Times) -> TagTable:
@@ -147,6 +169,8 @@ def from_columns(table: Table, time_columns: Sequence[int], times: Times) -> Tag
 
 def _holds_labels(table: Table, column: int) -> bool:
     """Whether the first cells are mostly names, and neither values nor words such as on."""
+    if table.is_mostly_numeric(column):
+        return False
     texts = [str(cell) for cell in table.sample(column)]
     others = sum(
         is_value(text) or is_missing(text) or text.casefold() in SWITCH_WORDS for text in texts

@@ -21,8 +21,18 @@ _LABVIEW_PERIOD = re.compile(r"^Delta_X[\t,](\d+(?:[.,]\d+)?(?:E[-+]?\d+)?)", re
 _LABVIEW_SEGMENT = re.compile(r"\nChannels[\t,].*(?:\n[A-Z*].*)*")
 # Arduino's serial monitor puts "10:05:07.123 -> " before each line.
 _SERIAL_STAMP = re.compile(r"^(\d\d:\d\d:\d\d\.\d{3}) -> ", re.MULTILINE)
-# Its plotter takes lines such as "SP:50,PV:23.4".
-_SERIAL_FIELD = re.compile(r"([^\W\d]\w*) ?[:=] ?-?[\d.]+(?:[,;\t ]+|$)")
+# Sketches print lines such as "SP:50,PV:23.4" and "Temp: 23.4 C, PWM: 80", or JSON objects. A word
+# after a number is its unit, unless it is the next label.
+_SERIAL_GAP = r"[,;|\t }]"
+_SERIAL_FIELD = re.compile(
+    rf"""
+    \{{? "? ([^\W\d]\w*) "? \ ? [:=] \ ?               # The label.
+    -?[\d.]+
+    (?: \ ? ( (?:[%°]|[^\W\d]) [\w/]*+ ) (?!\ ?[:=]) )?  # The unit.
+    (?: {_SERIAL_GAP}+ | $ )
+    """,
+    re.VERBOSE,
+)
 # A line this far into the text is past any greeting.
 _SERIAL_PROBE = 2_000
 
@@ -61,13 +71,20 @@ def as_plain_table(text: str) -> tuple[str, list[str]]:
     line = lines[max(len(lines) - 3, 0)]  # The last may be cut off, and the one before a farewell.
     fields = _SERIAL_STAMP.sub("", line)
     is_stamped = fields != line
-    names = _SERIAL_FIELD.findall(fields)
-    if len(names) < 2 or _SERIAL_FIELD.sub("", fields):
+    labels = _SERIAL_FIELD.findall(fields)
+    if len(labels) < 2 or _SERIAL_FIELD.sub("", fields):
         separator = first_separator(fields)
         return (_SERIAL_STAMP.sub(rf"\1{separator}", text) if is_stamped else text), []
-    labelled = r"[,;\t ]+".join(rf"{name} ?[:=] ?([^\s,;]+)" for name in names) + r"[,;\t ]*"
-    text = re.sub(labelled, lambda found: ",".join(found.groups()), text)
+    text, names = _without_labels(text, labels)
     return (_SERIAL_STAMP.sub(r"\1,", text), ["clock", *names]) if is_stamped else (text, names)
+
+
+def _without_labels(text: str, labels: list[tuple[str, str]]) -> tuple[str, list[str]]:
+    """The values alone, and the columns' names. Each label is a name with its unit or ""."""
+    fields = [rf'\{{?"?{name}"? ?[:=] ?([^\s,;|}}]+?) ?{unit}' for name, unit in labels]
+    line = f"{_SERIAL_GAP}+".join(fields) + f"{_SERIAL_GAP}*$"
+    text = re.sub(line, lambda found: ",".join(found.groups()), text, flags=re.MULTILINE)
+    return text, [f"{name} [{unit}]" if unit else name for name, unit in labels]
 
 
 def _without_segment_headers(text: str) -> str:

@@ -17,7 +17,7 @@ _UNIT = re.compile(
     re.VERBOSE,
 )
 _LETTER = re.compile(r"[^\W\d]")
-_IGNORED_IN_NAMES = re.compile(r"[\s_#-]+")
+_IGNORED_IN_NAMES = re.compile(r"[\s_#%-]+")
 _TAG_SEPARATOR = re.compile(r"[\s._/:\\]")
 
 

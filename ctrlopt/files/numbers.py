@@ -7,6 +7,7 @@ A `mark` says what is known of the decimal mark: "." or ",", "" if no cell shows
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,7 +21,7 @@ _MISSING = re.compile(
     | -+ | \?+                                                  # Nothing, or a placeholder.
     | n/?a | n\.a\. | nan | null | none | <na>
     | bad(\ input|\ quality)? | no\ data | i/o\ timeout | comm\ fail | fail(ed)? | error
-    | unavailable
+    | unavailable | ovf | [+-]?over(flow|load)?
     | shutdown | pt\ created | intf\ shut | scan\ off | calc\ failed   # The PI historian's.
     | not\ connect | configure | (under|over)\ range | arc\ off-line
     | \#[a-z/0]+[!?]?                                           # As in #DIV/0! and #N/A.
@@ -37,6 +38,7 @@ _VALUE = re.compile(
     """,
     re.VERBOSE,
 )
+_WITH_UNIT = re.compile(r"[-+−]?[\d.,]++(?:e[-+]?\d++)?+\s*([%°\w][^\s,;:]*)", re.IGNORECASE)
 _DATE_OR_TIME = re.compile(r":|\d[-/]\d|\.\d\d?\.")
 # 1,234 and 1.234 are about one, or else over a thousand.
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -90,6 +92,13 @@ def is_value(cell: str) -> bool:
 def looks_numeric(cell: str) -> bool:
     """Whether the cell looks like a number rather than a date, a time or a word."""
     return is_value(cell) and not _DATE_OR_TIME.search(cell)
+
+
+def unit_of_cells(cells: Sequence[str]) -> str:
+    """The "°C" of cells such as "20.5 °C", if most that are filled end in it. Otherwise ""."""
+    found = [_WITH_UNIT.fullmatch(cell.strip()) for cell in cells if not is_missing(cell)]
+    units = Counter(each[1] for each in found if each)
+    return next((unit for unit, count in units.items() if count > len(found) / 2), "")
 
 
 def decimal_marks(cells: Sequence[str]) -> str:

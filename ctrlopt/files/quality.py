@@ -8,7 +8,10 @@ from .table import Table
 from .time_units import name_words
 
 _VALIDITY_NAMES = ("validity", "valid", "good", "isgood")
-_QUALITY_NAMES = (*_VALIDITY_NAMES, "quality", "qualität", "status", "qualitycode", "statuscode")
+_QUALITY_NAMES = (
+    *_VALIDITY_NAMES,
+    *("quality", "qualität", "status", "qualitycode", "statuscode", "dataintegrity"),
+)
 _BAD_WORD = re.compile(r"\b(bad|uncertain|questionable|invalid|error|fail|schlecht)", re.IGNORECASE)
 # The quality byte of OPC DA and PROFIBUS: 192 and 128 are good, and all below 128 is not.
 _GOOD_CODES = (128, 192)

@@ -11,7 +11,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .names import matches, split_unit
-from .numbers import SWITCH_WORDS, UnreadableCell, is_missing, looks_numeric, parse_column
+from .numbers import (
+    SWITCH_WORDS,
+    UnreadableCell,
+    is_missing,
+    looks_numeric,
+    parse_column,
+    unit_of_cells,
+)
 
 if TYPE_CHECKING:
     from pandas import DataFrame, DatetimeIndex
@@ -49,6 +56,7 @@ class Table(ABC):
             split_unit(name)[1] or unit.strip(" []()")
             for name, unit in zip_longest(self.names, units[: len(names)], fillvalue="")
         ]
+        self._allows_units = False
 
     def __len__(self) -> int:
         return len(self.cells(0))
@@ -83,6 +91,13 @@ class Table(ABC):
             )
         names = [name[:_SHOWN_NAME_LENGTH] for name in self.names[:_SHOWN_COLUMNS] if name]
         return ValueError(f"{self.label} has no column {what}; its columns are {names}. {fix}")
+
+    def allow_units_in_cells(self) -> None:
+        """From now on, read "20.5 °C" as a number, and take its unit for the column's."""
+        self._allows_units = True
+        for column in range(len(self.names)):
+            if unit := unit_of_cells(list(map(str, self.sample(column)))):
+                self.units[column] = unit
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
         """Shape (rows, columns), with NaN where a value is missing."""
@@ -127,7 +142,7 @@ class Table(ABC):
 
     def is_mostly_numeric(self, column: int) -> bool:
         """An empty column counts as numbers that are all missing."""
-        texts = [str(cell).strip() for cell in self.sample(column)]
+        texts = self._bare([str(cell).strip() for cell in self.sample(column)])
         filled = [text for text in texts if not is_missing(text)]
         if not filled:
             return set(texts) <= {"", "nan"}
@@ -159,12 +174,18 @@ class Table(ABC):
                 return found[0]
         return None
 
+    def _bare(self, texts: list[str]) -> list[str]:
+        """Without the unit that the first ones share. Any other unit stays, and so is refused."""
+        unit = unit_of_cells(texts[:SAMPLE_ROWS]) if self._allows_units else ""
+        return [text.strip().removesuffix(unit).rstrip() for text in texts] if unit else texts
+
     def _parsed(self, column: int, cells: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         """The numbers in these cells, which stand in all rows of the column or in `rows`."""
         if cells.dtype.kind in "biuf":
             return cells.astype(float)
+        texts = self._bare(list(map(str, cells.tolist())))
         try:
-            return parse_column([str(cell) for cell in cells.tolist()], self._decimal_mark())
+            return parse_column(texts, self._decimal_mark())
         except UnreadableCell as error:
             row = error.row if rows is None else int(rows[error.row])
             raise self.cell_error(column, UnreadableCell(row, error.fault)) from None

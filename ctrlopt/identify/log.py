@@ -110,6 +110,7 @@ def read_log(
 def _read_recording(source: Any, layout: LogFormat) -> TimedTable:
     given_names = [name for _, name in layout.given_columns() if isinstance(name, str)]
     table = read_table(source, [*given_names, *expected_names()], "The log", sheet=layout.sheet)
+    table.allow_units_in_cells()
     signals = signal_columns(table, layout)
     time = given_column(table, layout.time, "time") if layout.time else None
     if time is not None and time in signals:

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Collection
 
+import numpy as np
+
 from ctrlopt.files import Table
-from ctrlopt.files.historian import TAG_NAMES
+from ctrlopt.files.historian import TAG_NAMES, TAG_NUMBER_NAMES
 from ctrlopt.files.names import matches
 from ctrlopt.files.numbers import is_missing
 from ctrlopt.files.quality import quality_columns
@@ -33,7 +35,8 @@ _LOOP = re.compile(r".*[\s._/:\\]")
 def expected_names() -> list[str]:
     """The names by which the header of a log is recognised."""
     signals = " ".join([*_USUAL_NAMES.values(), *QUANTITIES.values(), "output"]).split()
-    return [*TIME_NAMES, "date", *signals, *(name for name in TAG_NAMES if "tag" in name)]
+    tags = [name for name in (*TAG_NAMES, *TAG_NUMBER_NAMES) if "tag" in name]
+    return [*TIME_NAMES, "date", *signals, *tags]
 
 
 def column_of(table: Table, column: Column) -> int | None:
@@ -100,6 +103,8 @@ class ColumnFinder:
         self._take_last_column_left("measurement")
         if "measurement" in self.found:
             self._take_first("control", ["output", "out"])
+        if not (layout.control or layout.measurement):
+            self._doubt_the_controllers_names()
 
     def lacking(self, needed: Collection[str]) -> list[str]:
         """The roles that are needed and have no column, and those with several to choose from."""
@@ -112,6 +117,25 @@ class ColumnFinder:
     def left(self) -> list[int]:
         """The named columns that have no role."""
         return [column for column, name in enumerate(self._free_names()) if name]
+
+    def distance_from_setpoint(self, column: int) -> float:
+        """The usual one. A measurement follows its set-point."""
+        gaps = np.abs(self._table.signal(column) - self._table.signal(self.found["setpoint"]))
+        gaps = gaps[np.isfinite(gaps)]
+        return float(np.median(gaps)) if len(gaps) else np.inf
+
+    def _doubt_the_controllers_names(self) -> None:
+        """Arduino's and Siemens' PIDs call the measurement "Input", and the control "Output"."""
+        if not {"setpoint", "control", "measurement"} <= set(self.found):
+            return
+        control = self.found["control"]
+        measurement = self.found["measurement"]
+        is_input = control in matches(self._table.names, "input", tags=True)
+        is_output = measurement in matches(self._table.names, "output", tags=True)
+        distance = self.distance_from_setpoint
+        if is_input and is_output and distance(control) < distance(measurement):
+            del self.found["control"], self.found["measurement"]
+            self._rivals |= {"control": [measurement], "measurement": [control]}
 
     def _take_given(self, layout: LogFormat) -> None:
         options: dict[int, str] = {}

@@ -48,7 +48,7 @@ def unsettled(table: Table, finder: ColumnFinder, roles: Sequence[str]) -> Value
     fix = f"By the data, {'; '.join(likely)}. " if likely else ""
     if "time" in roles:
         fix += "A log without times needs its sample period as dt. "
-    fix += f"Add {', '.join(keywords)}, or for ctrlopt fit: {' '.join(flags)}"
+    fix += f"Add {', '.join(keywords)}, or on the command line: {' '.join(flags)}"
     if not table.has_header:
         return ValueError(f"{table.label} has no header for its {len(table.names)} columns. {fix}")
     return table.lacks(f"for the {' or the '.join(roles)}", fix)
@@ -74,6 +74,8 @@ def _candidates(table: Table, finder: ColumnFinder, roles: Sequence[str]) -> dic
         "control": controls,
         "measurement": named_for("measurement") or sorted(others, key=stepped.__contains__),
     }
+    if "setpoint" in finder.found:
+        by_data["measurement"].sort(key=finder.distance_from_setpoint)
     return {role: finder.rivals(role) or by_data.get(role, []) for role in roles}
 
 

@@ -88,6 +88,24 @@ FORMS = {
     ),
     "a serial monitor's clock": (rows("{clock:%X}.125 -> {u} {y}"), BY_NUMBER),
     "a serial plotter": ("Ready\n" + rows("{clock:%X}.125 -> OP:{u}, PV: {y}"), {}),
+    "labels and units": (rows("Time: {ms} ms, Temp: {y} °C PWM={u}%"), {}),
+    "JSON lines": (rows('{{"time": {t}, "pv": {y}, "op": {u}}}'), {}),
+    "units in the cells": ("t;OP;PV\n" + rows("{min} min;{u}%;{y} °C").replace(".", ","), {}),
+    "units in a tag's cells": ("t,Tag,Value\n" + rows("{t},PV,{y} °C\n{t},OP,{u} %"), {}),
+    "units between spaces": ("Time (ms) OP [%] PV Load\n" + rows("{ms} {u} {y} 0"), {}),
+    "names with spaces": ("Time in ms  Heater 1  PV\n" + rows("{ms} {u} {y}"), {"control": 2}),
+    "from ROS": ("%time,field.control,field.measurement\n" + rows("{unix},{u},{y}"), {}),
+    "milliseconds after a semicolon": ("Time,OP,PV\n" + rows("{clock:%X};250,{u},{y}"), {}),
+    "Ignition": (
+        "tagid,intvalue,floatvalue,stringvalue,dataintegrity,t_stamp\n"
+        + rows("1,NULL,{y},NULL,192,{unix}\n2,{u:.0f},NULL,NULL,192,{unix}"),
+        {"measurement": "1", "control": "tag 2"},
+    ),
+    "InfluxDB": (
+        ",result,table,_time,_value,_field,_measurement\n"
+        + rows(",,0,{clock}Z,{y},pv,oven\n,,1,{clock}Z,{u},op,oven"),
+        {},
+    ),
     "from NumPy": ("# t u y\n" + rows("{t} {u} {y}"), {}),
     "seconds beside dates": ("Date,time,OP,PV\n" + rows("{clock:%F},{t},{u},{y}"), {}),
     "a note with a clock": ("t,u,y,note\n0,0,20.25,at 9:05\n" + rows("{t},{u},{y},ok", T > 0), {}),
@@ -200,6 +218,14 @@ def test_a_workbook_with_a_cover_sheet(tmp_path, header, times):
         read(path)
 
 
+def test_a_stray_cell_far_out_in_a_workbook_is_refused(tmp_path):
+    book = Workbook()
+    book.active["AZ1000000"] = "note"
+    book.save(path := tmp_path / "log.xlsx")
+    with pytest.raises(ValueError, match="reaches to row 1,000,000 and column 52; the limit"):
+        read(path)
+
+
 @pytest.mark.parametrize(
     ("text", "layout", "message"),
     [
@@ -220,6 +246,9 @@ def test_a_workbook_with_a_cover_sheet(tmp_path, header, times):
         ("t,OP,PV\n" + rows("{t},{u},{y}"), {"window": 60}, r"must be \(start, end\)"),
         ("t,OP,PV\n" + rows("{t},{u},{y}"), {"leave_out": (0, 70)}, "4 times .* in the part"),
         ("t,OP,PV\n" + rows("{t},{u},{y}") + "80,auto,3", {}, "line 42, column 'OP': 'auto'"),
+        ("t,OP,PV\n" + rows("{t},{u} W,{y}") + "80,1 kW,3", {}, "line 42, column 'OP': '1 kW'"),
+        ("Time in s u y z\n" + rows("{t} {u} {y} {y}"), {}, "no header for its 4 columns"),
+        ("t,SP,Input,Output\n" + rows("{t},25,{y},{u}"), {}, "control Output --measurement Input"),
     ],
 )
 def test_what_is_in_doubt_is_refused_with_its_cause(saved, text, layout, message):
@@ -320,7 +349,7 @@ def test_d_is_a_load_unless_it_is_the_controllers_term():
     ],
 )
 def test_a_real_log_is_read_with_the_flags_that_its_error_gives(name, flags, control, measurement):
-    with pytest.raises(ValueError, match=f"(?m)ctrlopt fit: {flags}$"):
+    with pytest.raises(ValueError, match=f"(?m)command line: {flags}$"):
         read(REAL_LOGS / name)
     words = shlex.split(flags)
     layout = {flag[2:]: value for flag, value in zip(words[::2], words[1::2], strict=True)}
