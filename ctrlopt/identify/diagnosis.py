@@ -94,7 +94,7 @@ def causes_of_misfit(problem: FitProblem) -> list[str]:
         low, high = map(format_number, problem.input_range)
         causes.append(
             f"The input briefly ranges from {low} to {high}. If the actuator cannot follow that, "
-            "log the input after its limits, or choose a window without those peaks."
+            "give its limits (--limits LOW..HIGH), or choose a window without those peaks."
         )
     return causes
 

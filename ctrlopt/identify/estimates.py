@@ -54,17 +54,25 @@ class Estimates:
             ratios = np.abs(ensemble.response(omega) / self.plant.response(omega))[:, 0]
             self.gains = abs(gain) * ratios * np.sign(ensemble.num[:, -1])
         else:
-            with np.errstate(divide="ignore"):
-                self.gains = ensemble.num[:, -1] / np.abs(ensemble.den[:, -1])
+            self.gains = ensemble.gains
 
-    def standard_errors(self) -> dict[str, float]:
+    def gain_interval(self, misfit: float) -> tuple[float, float]:
+        """That of 95 %, given the errors beyond the noise as in `Agreement`."""
+        low, high = interval(self.gains).tolist()
+        return low - self._hidden_gain(misfit), high + self._hidden_gain(misfit)
+
+    def _hidden_gain(self, misfit: float) -> float:
+        return _HIDDEN_DISTURBANCE * misfit * abs(self.params["gain"])
+
+    def standard_errors(self, misfit: float) -> dict[str, float]:
         """The gain's covers all rivals. The others mean something in one structure only."""
         structure, dynamics = self.mode.structure, self._draws.dynamics
         rows = [named_parameters(structure, dynamics, row) for row in range(LEAST_DRAWS)]
         errors = {name: float(np.std([row[name] for row in rows])) for name in rows[0]}
         finite = self.gains[np.isfinite(self.gains)]
         gains = finite if len(finite) > 1 else self._draws.weights[:, GAIN]
-        return {"gain": float(np.ptp(interval(gains))) / _INTERVAL_IN_SIGMAS} | errors
+        width = float(np.ptp(interval(gains))) + 2 * self._hidden_gain(misfit)
+        return {"gain": width / _INTERVAL_IN_SIGMAS} | errors
 
     def doubt(self, crossover: float, misfit: float) -> Doubt:
         """At this frequency, given the errors beyond the noise as in `Agreement`."""
@@ -73,9 +81,8 @@ class Estimates:
         phases = self.ensemble.phase_interval(crossover) - self.plant.phase(crossover)
         # The doubt about when the input moved between two samples is no fault of the fit.
         timing = math.degrees(crossover * self.mode.likelihood.scales.period)
-        gain = float(np.abs(interval(self.gains) / self.params["gain"] - 1).max())
         return Doubt(
-            gain=gain + _HIDDEN_DISTURBANCE * misfit,
+            gain=max(abs(end / self.params["gain"] - 1) for end in self.gain_interval(misfit)),
             magnitude=float(max(ratios.max(), 1 / ratios.min())),
             phase=float(max(phases.max(), -phases.min() - timing, 0.0)),
         )

@@ -1,7 +1,7 @@
 """From logs to a model with its uncertainty and its verdict."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,10 @@ import numpy as np
 from ctrlopt.threads import one_blas_thread
 
 from .diagnosis import causes_of_misfit, findings, is_causal, late_input
-from .ensemble import PlantKnowledge, interval
+from .ensemble import PlantKnowledge
 from .estimates import Estimates, extras, sensor_noise
 from .experiment import Experiment
-from .glitches import find_glitches
+from .glitches import find_glitches, with_steadied_input
 from .log import Log
 from .mode import Mode
 from .model import IdentifiedModel
@@ -24,6 +24,9 @@ from .verdict import Agreement, FitQuality, agreement
 
 # An input that moves only in this many last samples leaves no response to fit.
 _MIN_RESPONSE_SAMPLES = 3
+# From this misfit on, a fit is tried without the input's spikes. It must cut the misfit to a share.
+_NOTICEABLE_MISFIT = 0.05
+_FAR_CLOSER = 0.5
 # Each kind of model with the cores that its plausible plants may have.
 _CORES = {None: list(Core)} | {
     plain.kind: [Core.LAG, Core.PAIR] if plain.settles else [plain.core] for plain in STRUCTURES
@@ -54,12 +57,34 @@ def fit_model(
     """
     problem = FitProblem([_checked(log, u0) for log in logs], _CORES[kind], actuator)
     check = _checked(validation, u0) if validation else None
-    with one_blas_thread(), np.errstate(all="ignore"):
+
+    def fitted(problem: FitProblem) -> IdentifiedModel:
         solution = problem.solve_from(warm_start) if warm_start else problem.solve()
         is_open_loop = not any(e.closed_loop for e in solution.problem.experiments)
         if is_open_loop and (early := late_input(solution.search, solution.modes[0])):
             solution = solution._replace(modes=[early])
         return _described(solution, _estimated(solution, kind, working_range), check)
+
+    with one_blas_thread(), np.errstate(all="ignore"):
+        model = fitted(problem)
+        return model if actuator else _or_without_input_spikes(model, fitted)
+
+
+def _or_without_input_spikes(
+    model: IdentifiedModel, fitted: Callable[[FitProblem], IdentifiedModel]
+) -> IdentifiedModel:
+    """Only the plant can tell whether a spike of its input was real, so fit the log both ways."""
+    misfit = model.quality.agreement.misfit
+    is_poor = model.quality.verdict == "poor"
+    if misfit < _NOTICEABLE_MISFIT and not is_poor:
+        return model
+    steadied = [with_steadied_input(experiment) for experiment in model.experiments]
+    if all(new is old for new, old in zip(steadied, model.experiments, strict=True)):
+        return model
+    rival = fitted(FitProblem(steadied, model.solution.problem.cores))
+    is_rescued = is_poor and rival.quality.verdict != "poor"
+    allowed = misfit + _NOTICEABLE_MISFIT if is_rescued else _FAR_CLOSER * misfit
+    return rival if rival.quality.agreement.misfit < allowed else model
 
 
 def _checked(log: Log, u0: float | None) -> Experiment:
@@ -110,13 +135,12 @@ def _described(
     step = float(np.ptp(problem.usual_inputs))
     if advice := quality.advice(knowledge, step, estimates.residence_time()):
         remarks.append(advice)
-    low, high = interval(estimates.gains).tolist()
     return IdentifiedModel(
         kind=nominal.structure.kind,
         knowledge=knowledge,
         params=estimates.params,
-        stderr=estimates.standard_errors(),
-        gain_interval=(low, high),
+        stderr=estimates.standard_errors(fitted.misfit),
+        gain_interval=estimates.gain_interval(fitted.misfit),
         inputs=estimates.further_inputs(list(experiments[0].log.inputs)),
         experiments=experiments,
         predictions=[e.log.y - error for e, error in zip(experiments, errors, strict=True)],

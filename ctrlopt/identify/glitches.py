@@ -1,17 +1,21 @@
-"""Samples that the plant did not produce: spikes, dropouts and a frozen sensor."""
+"""Samples that are not the plant's: spikes, dropouts and a frozen sensor."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
+from ctrlopt.core.formatting import format_count
+
 from .experiment import Experiment
+from .log_rows import held_across_gaps
 from .noise import noise_level
 
 # A jump between samples is beyond the noise, the sensor's step and a share of the range.
 _JUMP_IN_SIGMAS = 7.0
 _JUMP_IN_STEPS = 2.5
 _JUMP_IN_RANGES = 0.02
-# Percentiles of the measurement that glitches do not move.
+# Percentiles of a signal that glitches do not move.
 _RANGE_PERCENTILES = (5, 95)
 # A glitch ends when the jumps since its start have undone all but this share of its height.
 _RETURN = 0.35
@@ -25,6 +29,8 @@ _SHORTEST_PULSE = 3
 _FROZEN_CHANCE = 1e-9
 _VISIBLE_NOISE_IN_STEPS = 0.6
 _VISIBLE_NOISE_IN_RANGES = 1e-3
+# An input may be a spike if it lies outside its usual range by this share of that range.
+_INPUT_SPIKE = 0.5
 
 
 def find_glitches(experiment: Experiment, errors: np.ndarray | None = None) -> np.ndarray:
@@ -35,6 +41,7 @@ def find_glitches(experiment: Experiment, errors: np.ndarray | None = None) -> n
     """
     log = experiment.log
     y = log.y[log.usable]
+    u = experiment.u[log.usable]
     swing = float(np.ptp(np.percentile(y, _RANGE_PERCENTILES)))
     least = max(
         _JUMP_IN_SIGMAS * experiment.noise,
@@ -52,10 +59,29 @@ def find_glitches(experiment: Experiment, errors: np.ndarray | None = None) -> n
         for start, stop in _excursions(changes, np.flatnonzero(is_jump), moves):
             length = stop - start
             is_pulse = length >= _SHORTEST_PULSE and pulses & {length - 1, length, length + 1}
-            glitches[start:stop] = not is_pulse
+            # A logger that has lost its source writes the same value for every signal.
+            glitches[start:stop] = not is_pulse or np.array_equal(y[start:stop], u[start:stop])
     if glitches.mean() > _MOST:
         glitches[:] = False
     return glitches | _frozen(y, experiment.resolution, swing)
+
+
+def with_steadied_input(experiment: Experiment) -> Experiment:
+    """With the input held through its brief peaks and the measurement's glitches, if it has any."""
+    log = experiment.log
+    low, *_, high = sorted([*np.percentile(experiment.u, _RANGE_PERCENTILES), experiment.u0])
+    is_peak = np.abs(experiment.u - (low + high) / 2) > (1 / 2 + _INPUT_SPIKE) * (high - low)
+    is_suspect = is_peak | (log.usable & ~experiment.usable)
+    u = held_across_gaps(np.where(is_suspect, np.nan, experiment.u))
+    changed = int(np.sum(np.abs(u - experiment.u) > _JUMP_IN_RANGES * (high - low)))
+    if not (changed and high > low):
+        return experiment
+    note = (
+        f"Left out {format_count(changed, 'sample')} of {log.columns['control']!r} as spikes, "
+        "since the plant does not answer them."
+    )
+    steadied = replace(log, signals=log.signals | {"control": u}, notes=(*log.notes, note))
+    return replace(experiment, log=steadied)
 
 
 def _excursions(changes: np.ndarray, jumps: np.ndarray, moves: np.ndarray) -> list[tuple[int, int]]:

@@ -85,7 +85,7 @@ class LogRows:
     def held(self, signals: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """Inputs in these rows. Each keeps its last value, even one from before the window."""
         ordered = ((name, values[self._ordered]) for name, values in signals.items())
-        return {name: _held_across_gaps(values)[self._kept] for name, values in ordered}
+        return {name: held_across_gaps(values)[self._kept] for name, values in ordered}
 
     def late_start(self, values: np.ndarray, name: str) -> list[str]:
         """A note if an input has its first value only well after the log's start."""
@@ -128,7 +128,7 @@ class LogRows:
         return (t + rounding >= start) & (t - rounding <= end)
 
 
-def _held_across_gaps(values: np.ndarray) -> np.ndarray:
+def held_across_gaps(values: np.ndarray) -> np.ndarray:
     """Each gap takes the value before it, and a gap at the start takes the first value.
 
     Some loggers write a set-point or an output only when it changes.

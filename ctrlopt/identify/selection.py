@@ -75,7 +75,7 @@ class StructureSearch:
         like = _best(simplest).structure
         modes = self._extended(simplest, like)
         if Core.LAG in self.cores:
-            modes.append(self._inverse_response(_best(modes)))
+            modes += self._inverse_response(_best(modes))
         modes += self._resonance(_best(modes))
         leader = _best(modes)
         starts = guesses.with_inverse_zero(leader.values, self.scales)
@@ -156,13 +156,18 @@ class StructureSearch:
             modes.append(self.fit(self.alike(plain, like), starts, best))
         return modes
 
-    def _inverse_response(self, best: Mode) -> Mode:
+    def _inverse_response(self, best: Mode) -> list[Mode]:
         """A fresh search, since simpler models take this for a drift or for a start in motion."""
         starts = guesses.inverse_grid(self.records[0], self.scales)
         structure = ModelStructure(Core.LAG, 1, zero=True)
         with_noise = [start | {"white": best.values["white"]} for start in starts]
         direct = self.fit(structure, with_noise, best)
-        return _best([direct, self._from_output_error(structure, starts, best)])
+        found = _best([direct, self._from_output_error(structure, starts, best)])
+        if found.values["zero"] > 0 or _output_error(found) > _output_error(best):
+            return [found]
+        # It follows the log more closely, so it may be behind only for want of a lag.
+        starts = guesses.with_another_lag(found.values, self.scales)
+        return [found, self.fit(replace(structure, minor_lags=2), starts, best)]
 
     def _resonance(self, best: Mode) -> list[Mode]:
         """One behind the dominant lag, which gentle inputs hardly stir and lags take for noise."""

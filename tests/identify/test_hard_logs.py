@@ -83,6 +83,28 @@ def test_an_inverse_response_is_a_zero():
     assert fit.system(0.05j) == pytest.approx(system(0.05j), rel=0.05)
 
 
+def test_an_inverse_response_behind_further_lags_keeps_its_sign():
+    system = 4 * (1 - 114 * s) / (226 * s + 1) / (35 * s + 1) / (8 * s + 1) / (6 * s + 1)
+    fit = fit_plant(logged(system, 28, steps(1840, (4, 10), (920, -6)), 0.19))
+    assert fit.params["gain"] == pytest.approx(4, rel=0.03)
+
+
+@pytest.mark.parametrize(("columns", "value"), [(["u"], -9999), (["u", "y"], 0)])
+def test_what_a_logger_writes_for_a_lost_input_is_left_out(columns, value):
+    log = logged(0.6 / (40 * s + 1), 8, steps(300, (30, 10)), 0.05)
+    clean = fit_plant(log)
+    log.loc[[*range(100, 105), 220], columns] = value
+    fit = fit_plant(log)
+    assert fit.params == pytest.approx(clean.params, rel=0.01)
+    assert "Left out 6 samples of 'u' as spikes" in str(fit)
+
+
+def test_a_pulse_that_the_plant_answers_is_kept():
+    command = steps(300, (30, 10), (150, 90), (155, -90))
+    fit = fit_plant(logged(0.6 / (40 * s + 1), 8, command, 0.05, load=0.3))
+    assert fit.identified.quality.agreement.misfit > 0.05 and "spikes" not in str(fit)
+
+
 def test_spikes_dropouts_and_a_frozen_sensor_are_left_out():
     log = logged(0.6 / (40 * s + 1), 8, steps(400, (30, 10)), 0.05)
     log.loc[[0, 200, 201, 399], "y"] += [9, -7, -7, 4]

@@ -60,9 +60,14 @@ def test_whole_degrees_are_noise():
     assert_sane(tune(fit, PI()), BOX)
 
 
-def test_a_closed_loop_whose_output_was_logged_before_its_limits():
+@pytest.mark.parametrize("limits", [None, (0, 100)])
+def test_a_closed_loop_whose_output_was_logged_before_its_limits(limits):
+    fit = fit_plant(LOGS / "box_closed_loop.csv", measurement="box temp", limits=limits)
+    assert_sane(tune(fit, PI()), BOX)
+
+
+def test_the_first_step_of_a_closed_loop_has_no_load_and_no_overshoot():
     path = LOGS / "box_closed_loop.csv"
-    assert_sane(tune(fit_plant(path, measurement="box temp", limits=(0, 100)), PI()), BOX)
     log = read_log(path, LogFormat(measurement="box temp"), ("setpoint", "control", "load"))
     assert "load" not in log.signals
     for horizon in (400, 520, 600):

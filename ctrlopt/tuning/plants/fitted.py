@@ -15,6 +15,7 @@ from ctrlopt.core.problem import Section
 from ctrlopt.identify.ensemble import Ensemble, rounded_for_file
 from ctrlopt.identify.log import Log, LogFormat, read_log
 
+from .limits import UNLIMITED, checked_limits
 from .linear import Plant
 from .uncertainty import Uncertainty
 
@@ -136,7 +137,7 @@ def fit_plant(
     if u0 is not None:
         u0 = real_number("u0", u0)
     log_format = LogFormat(**layout)
-    bounds = _checked_limits(limits)
+    bounds = _bounds(limits)
     logs = [_read(source, log_format, bounds) for source in _sources(log, u, y)]
     validation = None
     if validate is not None:
@@ -188,16 +189,13 @@ def _sources(log: Any, u: ArrayLike | None, y: ArrayLike | None) -> list[Any]:
     return sources
 
 
-def _checked_limits(limits: Any) -> tuple[float, float]:
-    if limits is not None and np.shape(limits) != (2,):
-        raise ValueError(f"limits must be (low, high), as in limits=(0, 100); got {limits!r}.")
-    low, high = (None, None) if limits is None else limits
-    bounds = (-np.inf if low is None else float(low), np.inf if high is None else float(high))
-    if not bounds[0] < bounds[1]:
-        raise ValueError(f"limits is an empty range: {limits!r}. The lower limit comes first.")
-    return bounds
+def _bounds(limits: Any) -> np.ndarray:
+    pairs = checked_limits(limits)
+    if pairs is not None and pairs.shape != UNLIMITED.shape:
+        raise ValueError(f"limits must be one pair, since a fit has one actuator; got {limits!r}.")
+    return UNLIMITED if pairs is None else pairs
 
 
-def _read(source: Any, log_format: LogFormat, bounds: tuple[float, float]) -> Log:
+def _read(source: Any, log_format: LogFormat, bounds: np.ndarray) -> Log:
     log = read_log(source, log_format, ("setpoint", "control"), keep_gaps=True)
     return replace(log, signals=log.signals | {"control": log.signals["control"].clip(*bounds)})

@@ -16,8 +16,10 @@ _JITTER = 0.05
 _KICK = 0.1
 # An actuator with known limits has at least this share of their span for its travel.
 _LEAST_SHARE_OF_SPAN = 0.5
-# Integral action has a noise gain of 1 / G(0) at least, so no cap is below this multiple of that.
+# Integral action has a noise gain of 1 / G(0) at least, so no cap is below these multiples of that:
+# for the nominal model, and for the weakest plausible plant.
 _LEAST_CAP = 2.0
+_LEAST_CAP_IF_WEAKEST = 1.3
 
 
 def quiet_cap(plant: PlantModel, controller: Controller) -> float:
@@ -33,4 +35,5 @@ def quiet_cap(plant: PlantModel, controller: Controller) -> float:
     if not disturbance:
         return math.inf
     least = 0.0 if plant.static_gain is None else _LEAST_CAP / np.abs(plant.static_gain).min()
-    return significant(max(travel / disturbance, least), 2)
+    weakest = math.prod(np.abs(fit.ensemble.gains).min() for fit in plant.uncertainties)
+    return significant(max(travel / disturbance, least, _LEAST_CAP_IF_WEAKEST / weakest), 2)
