@@ -29,6 +29,8 @@ _EXTRA_SENTENCES = {
     "gain_spread": "The gain differs by about {:.0%} from log to log.",
     "backlash": "The actuator has a backlash of {:.2g}.",
     "rate_limit": "The actuator moves by at most {:.2g} a second.",
+    "floor": "An input below {:.3g} does no more than that one.",
+    "ceiling": "An input above {:.3g} does no more than that one.",
 }
 
 
@@ -74,7 +76,7 @@ def findings(solution: Solution) -> list[str]:
     if structure.start is not InitialState.AT_REST and not structure.only_balances:
         found.append("The log does not start in a steady state.")
     for name, value in extras(best).items():
-        found.append(_EXTRA_SENTENCES[name].format(abs(value)))
+        found.append(_EXTRA_SENTENCES[name].format(abs(value) if name == "curvature" else value))
 
     experiments = solution.problem.experiments
     if glitches := sum(int(np.sum(e.log.usable & ~e.usable)) for e in experiments):

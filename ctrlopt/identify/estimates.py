@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from .actuator import actuator_ends
 from .ensemble import Ensemble, interval
 from .experiment import Experiment
 from .likelihood import CURVATURE, GAIN
@@ -114,6 +115,7 @@ def extras(mode: Mode) -> dict[str, float]:
     """In the input's units and seconds. The curvature and the spread are shares of the gain."""
     logarithms = ("backlash", "rate_limit", "gain_spread")
     found = {name: math.exp(value) for name, value in mode.values.items() if name in logarithms}
+    found |= actuator_ends(mode.values, mode.likelihood.scales)
     if Extra.CURVE in mode.structure.extras:
         found["curvature"] = float(mode.weights[CURVATURE] / mode.weights[GAIN])
     return found

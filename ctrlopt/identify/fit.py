@@ -49,7 +49,7 @@ def fit_model(
         kind: That of the nominal model. By default, the simplest that is as probable as any.
         u0: The input before each log began. By default, its first value.
         validation: A log that only checks the model.
-        actuator: Whether to fit backlash and a rate limit too, where the logs show them. The
+        actuator: Whether to fit backlash, a rate limit and ends too, where the logs show them. The
             plausible plants are then the linear part behind them.
         working_range: Two inputs. If the gain changes with the input, each plausible plant has its
             highest between them, and not that at a random input.

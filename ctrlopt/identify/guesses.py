@@ -30,6 +30,8 @@ _DEMOTED_SHARE = 0.8
 _RESONANCE_DAMPING = 0.1
 _FASTEST_RESONANCE_IN_PERIODS = 1.0
 _SLOWEST_RESONANCE_IN_DEAD_TIMES = 3.0
+# A floor or a ceiling cuts these shares off the input's usual range.
+_CUT_SHARES = (0.0, 0.05, 0.15, 0.3, 0.5)
 
 
 def grid(core: Core, record: Record, scales: Scales, around: Mapping[str, float]) -> list[Guess]:
@@ -105,8 +107,20 @@ def with_a_resonance(values: Guess, scales: Scales) -> list[Guess]:
     ]
 
 
+def integrating_with_a_resonance(values: Guess, scales: Scales) -> list[Guess]:
+    """Near a pair, whose minor lag becomes the integrator, or near an integrator with lags."""
+    dead_time, _ = _times(values, scales)
+    if "damping" in values:
+        delay = dead_time * (1 - values.get("lag_share", 0.0))
+        return [values | {"dead_time": math.asinh(delay / scales.period)}]
+    return [each | {"dead_time": values["dead_time"]} for each in with_a_resonance(values, scales)]
+
+
 def with_extra(extra: Extra, values: Guess, scales: Scales) -> list[Guess]:
-    """Near a model that lacks it. A rate limit that never acts has no gradient, so try several."""
+    """Near a model that lacks it. A limit that never acts has no gradient, so try several."""
+    if extra in (Extra.FLOOR, Extra.CEILING):
+        name = "floor" if extra is Extra.FLOOR else "ceiling"
+        return [values | {name: share} for share in _CUT_SHARES]
     if extra is not Extra.RATE_LIMIT:
         return [values]
     dead_time, lag = _times(values, scales)

@@ -146,7 +146,7 @@ class ModelLikelihood:
         """Φ and then y, shape (models, weights + 1, points). The record's own weights come last."""
         structure = self.structure
         plant = structure.dynamics(values, self.scales, mirrored=True)
-        position = valve_position(values, record)
+        position = valve_position(values, record, self.scales)
         columns = [_response(plant, position, record)]
         if Extra.CURVE in structure.extras:
             columns.append(_response(plant, curve(position, record, self.scales), record))

@@ -23,7 +23,7 @@ class IdentifiedModel:
         gain_interval: Holds the gain with a probability of 95 %.
         inputs: The gain, delay, time_constant and gain_stderr of each further input, by its name.
         experiments, predictions: The logs, and the model's output at the times of each.
-        extras: The backlash, rate limit, curvature and gain spread, where the logs show them.
+        extras: Any backlash, rate limit, floor, ceiling, curvature and gain spread that logs show.
         solution: The fits of the rival structures, with their `warm_start`.
         remarks: Sentences on what is doubtful about the fit, or was left out of it.
     """

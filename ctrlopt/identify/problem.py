@@ -38,7 +38,7 @@ class FitProblem:
     """Experiments on one plant.
 
     Attributes:
-        has_actuator: Whether to look for backlash and a rate limit.
+        has_actuator: Whether to look for backlash, a rate limit, a floor and a ceiling.
         longest_block: In seconds; see `records`.
     """
 
@@ -158,7 +158,7 @@ class FitProblem:
         if np.any(np.abs(inputs - (low + high) / 2) < (1 / 2 - _DISTINCT_INPUTS) * (high - low)):
             extras |= Extra.CURVE
         if self.has_actuator:
-            extras |= Extra.BACKLASH | Extra.RATE_LIMIT
+            extras |= Extra.BACKLASH | Extra.RATE_LIMIT | Extra.FLOOR | Extra.CEILING
         return extras
 
 

@@ -23,6 +23,7 @@ _MAX_ROUNDS = 2
 # limit needs the most, since it can pass for a lag.
 _START_PENALTY = {InitialState.AT_REST: 0, InitialState.OTHER_INPUT: 4, InitialState.MOVING: 8}
 _EXTRA_PENALTY = {Extra.GAIN_BY_LOG: 1, Extra.CURVE: 2, Extra.BACKLASH: 3, Extra.RATE_LIMIT: 10}
+_EXTRA_PENALTY |= {Extra.FLOOR: 10, Extra.CEILING: 10}
 # An error in an integrator's balance never dies away, so that is fitted wherever the log allows.
 # This makes up for what the parameter costs in evidence.
 _BALANCE_BONUS = 7.0
@@ -144,7 +145,7 @@ class StructureSearch:
         """These, and the structures that add lags or a zero to them."""
         modes = list(simplest)
         for plain in STRUCTURES:
-            if plain.core not in self.cores or plain.is_simplest:
+            if plain.core not in self.cores or plain.is_simplest or plain.resonance:
                 continue
             best = _best(modes)
             parent = _best([mode for mode in modes if mode.structure.core is plain.core])
@@ -171,10 +172,17 @@ class StructureSearch:
 
     def _resonance(self, best: Mode) -> list[Mode]:
         """One behind the dominant lag, which gentle inputs hardly stir and lags take for noise."""
-        if best.structure.core is not Core.LAG or Core.PAIR not in self.cores:
-            return []
-        structure = self.alike(ModelStructure(Core.PAIR, 1), best.structure)
-        return [self.fit(structure, guesses.with_a_resonance(best.values, self.scales), best)]
+        modes = [best]
+        if best.structure.core is Core.LAG and Core.PAIR in self.cores:
+            structure = self.alike(ModelStructure(Core.PAIR, 1), best.structure)
+            starts = guesses.with_a_resonance(best.values, self.scales)
+            modes.append(self.fit(structure, starts, best))
+        best = _best(modes)
+        if best.structure.core in (Core.PAIR, Core.INTEGRATOR) and Core.INTEGRATOR in self.cores:
+            axis = self.alike(ModelStructure(Core.INTEGRATOR, 2, resonance=True), best.structure)
+            starts = guesses.integrating_with_a_resonance(best.values, self.scales)
+            modes.append(self.fit(axis, starts, best))
+        return modes[1:]
 
     def _from_output_error(
         self, structure: ModelStructure, starts: Sequence[guesses.Guess], best: Mode
@@ -201,7 +209,10 @@ class StructureSearch:
         """Add or drop each extra in turn, and keep what the evidence favours."""
         best = mode
         for extra in self.extras:
-            structure = replace(best.structure, extras=best.structure.extras ^ extra)
+            extras = best.structure.extras ^ extra
+            if extra in extras & (Extra.FLOOR | Extra.CEILING):  # A curve may stand in for it.
+                extras &= ~Extra.CURVE
+            structure = replace(best.structure, extras=extras)
             variant = self.fit(structure, guesses.with_extra(extra, best.values, self.scales), best)
             if curvature(variant) < _MAX_CURVATURE:
                 best = _best([best, variant])

@@ -55,6 +55,8 @@ class Extra(Flag):
     CURVE = auto()  # The gain changes with the input, along a straight line.
     BACKLASH = auto()
     RATE_LIMIT = auto()
+    FLOOR = auto()  # A lower input does no more than this one, as when a heater cannot cool.
+    CEILING = auto()
 
 
 NO_EXTRAS = Extra(0)
@@ -81,12 +83,15 @@ class ModelStructure:
 
     Attributes:
         minor_lags: How many of T₂ and T₃ there are.
+        resonance: Whether T₂ and T₃ are a pair of complex poles, as in a flexible position axis.
+            They are then no part of the apparent dead time.
         lead: The output may move this long before the input, in seconds.
     """
 
     core: Core
     minor_lags: int = 0
     zero: bool = False
+    resonance: bool = False
     start: InitialState = InitialState.AT_REST
     extras: Extra = NO_EXTRAS
     lead: float = 0.0
@@ -94,7 +99,7 @@ class ModelStructure:
     @property
     def plain(self) -> "ModelStructure":
         """The transfer function alone, as in `STRUCTURES`."""
-        return ModelStructure(self.core, self.minor_lags, self.zero)
+        return ModelStructure(self.core, self.minor_lags, self.zero, self.resonance)
 
     @property
     def is_simplest(self) -> bool:
@@ -127,12 +132,13 @@ class ModelStructure:
 
     def to_data(self) -> list:
         """Plain data for a warm start, which needs no lead."""
-        return [self.core.name, self.minor_lags, self.zero, int(self.start), self.extras.value]
+        shape = [self.minor_lags, self.zero, self.resonance]
+        return [self.core.name, *shape, int(self.start), self.extras.value]
 
     @classmethod
     def from_data(cls, data: list) -> "ModelStructure":
-        core, minor_lags, zero, start, extras = data
-        return cls(Core[core], minor_lags, zero, InitialState(start), Extra(extras))
+        core, minor_lags, zero, resonance, start, extras = data
+        return cls(Core[core], minor_lags, zero, resonance, InitialState(start), Extra(extras))
 
     def parameters(self, scales: Scales) -> list[Parameter]:
         parameters = [dead_time_parameter("dead_time", scales)]
@@ -140,10 +146,10 @@ class ModelStructure:
             parameters.append(lag_parameter("lag", scales, self.core))
         if self.core is Core.PAIR:
             parameters.append(_DAMPING)
-        if self.minor_lags >= 1:
-            parameters.append(_LAG_SHARE)
-        if self.minor_lags == 2:
-            parameters.append(_THIRD_SHARE)
+        if self.resonance:
+            parameters += [lag_parameter("lag", scales, Core.PAIR), _DAMPING]
+        else:
+            parameters += [_LAG_SHARE, _THIRD_SHARE][: self.minor_lags]
         if self.zero:
             longest = math.asinh(scales.span / scales.period)
             parameters.append(Parameter("zero", 0.0, longest / 2, -longest, longest))
@@ -157,7 +163,7 @@ class ModelStructure:
         den = self._core_factor(values, mirrored)
         in_lags = dead_time * values.get("lag_share", 0.0)
         third = in_lags * values.get("third_share", 0.0)
-        for lag in (in_lags - third, third)[: self.minor_lags]:
+        for lag in (in_lags - third, third)[: 0 if self.resonance else self.minor_lags]:
             den = _times_lag(den, lag + _LEAST_MINOR_LAG_IN_PERIODS * scales.period)
         delay = dead_time - in_lags - self.lead
         num = np.zeros((len(den), MAX_ORDER))
@@ -175,13 +181,16 @@ class ModelStructure:
         den[:, 0] = 1.0
         num = den[:, :MAX_ORDER].copy()
         if not self.settles:
-            den = self._core_factor(values, mirrored=True)
+            den = ModelStructure(self.core)._core_factor(values, mirrored=True)
         return Dynamics(num, _times_lag(den, np.exp(values[f"lag {index}"])), delay)
 
     def _core_factor(self, values: Values, mirrored: bool) -> np.ndarray:
         den = np.zeros((len(values["dead_time"]), MAX_ORDER + 1))
         if self.core is Core.INTEGRATOR:
             den[:, 1] = 1.0
+            if self.resonance:
+                den[:, 2] = 2 * np.exp(values["damping"] + values["lag"])
+                den[:, 3] = np.exp(2 * values["lag"])
             return den
         lag = np.exp(values["lag"])
         den[:, 0] = -1.0 if self.core is Core.UNSTABLE and not mirrored else 1.0
@@ -233,4 +242,5 @@ STRUCTURES = {
     ModelStructure(Core.PAIR, zero=True): -3.0,
     ModelStructure(Core.PAIR, 1, zero=True): -3.0,
     ModelStructure(Core.INTEGRATOR, 1, zero=True): -4.0,
+    ModelStructure(Core.INTEGRATOR, 2, resonance=True): -2.0,
 }

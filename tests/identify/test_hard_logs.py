@@ -186,6 +186,21 @@ def test_a_warm_start_finds_the_plant_behind_a_rate_limit():
     assert list(model.params.values()) == pytest.approx([0.6, 6, 40], rel=0.03)
 
 
+@pytest.mark.parametrize(("end", "ends"), [("floor", (-4, None)), ("ceiling", (None, 6))])
+def test_an_actuator_that_saturates_unlogged_is_found(end, ends):
+    command = steps(400, (20, 4), (100, 6), (180, -13), (260, -7), (330, 10))
+    frame = logged(0.6 / (20 * s + 1), 4, np.clip(command, *ends), 0.02).assign(u=command)
+    model = fit_model([read_log(frame, LogFormat(), ("control",))], actuator=True)
+    assert model.extras == {end: pytest.approx(ends[end == "ceiling"], rel=0.03)}
+
+
+def test_a_resonance_behind_an_integrator_is_found():
+    system = 0.05 / (s * (16 * s**2 + 0.8 * s + 1))
+    fit = fit_plant(logged(system, 3, steps(300, (20, 5), (130, -10), (200, 5)), 0.02))
+    assert fit.kind == "integrating"
+    assert list(fit.params.values()) == pytest.approx([0.05, 3, 4, 0.1], rel=0.1)
+
+
 @pytest.mark.parametrize("den", [[0, 0, 3, 1], [6, 11, 6, 1], [2, 3, 1, 0], [0, 8, 2, -1]])
 def test_the_phase_is_unwrapped(den):
     omega = np.geomspace(1e-4, 30, 3000)
