@@ -31,6 +31,8 @@ _BALANCE_BONUS = 7.0
 _MAX_CURVATURE = 0.85
 # A nonlinear actuator must cut the simulated errors to this share of those without it.
 _CLOSER = 0.95
+# An integrator whose simulated errors are this many times a lag's has passed the lag off as drift.
+_FAR_WORSE = 2.0
 
 
 def score(mode: Mode) -> float:
@@ -181,7 +183,9 @@ class StructureSearch:
         if best.structure.core in (Core.PAIR, Core.INTEGRATOR) and Core.INTEGRATOR in self.cores:
             axis = self.alike(ModelStructure(Core.INTEGRATOR, 2, resonance=True), best.structure)
             starts = guesses.integrating_with_a_resonance(best.values, self.scales)
-            modes.append(self.fit(axis, starts, best))
+            integrating = self.fit(axis, starts, best)
+            if _output_error(integrating) < _FAR_WORSE * _output_error(best):
+                modes.append(integrating)
         return modes[1:]
 
     def _from_output_error(
