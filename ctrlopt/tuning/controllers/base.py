@@ -8,7 +8,6 @@ for a series `chain.Chainable`. To be named in a spec file, it also needs a plac
 
 from __future__ import annotations
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self, TypeVar
@@ -66,7 +65,7 @@ class Controller(ABC):
         return {
             name: setting
             for name, setting in self.settings.items()
-            if isinstance(setting, Parameter | None)
+            if not isinstance(setting, float) and isinstance(setting, Parameter | None)
         }
 
     @property
@@ -315,7 +314,7 @@ class Controller(ABC):
 
     def _changed(self, **attributes: Any) -> Self:
         """A copy with these attributes, and without what was cached for the old ones."""
-        changed = copy.copy(self)
+        changed = object.__new__(type(self))  # This is several times as fast as copy.copy.
+        vars(changed).update(vars(self), **attributes)
         vars(changed).pop("system", None)
-        vars(changed).update(attributes)
         return changed

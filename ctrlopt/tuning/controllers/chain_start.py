@@ -11,7 +11,8 @@ import itertools
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,25 +22,40 @@ from .block import Block, within
 from .chain_score import UNSTABLE, ChainScore
 from .composite import prefixed, unprefixed
 from .evolution import Islands, evolved
-from .filter import Filter
-from .resonances import Resonance, resonances_of
+from .filter import Filter, Place
+from .resonances import resonances_of
 from .shaped import ShapedBlock, range_of_crossovers
 from .start import Aims, Curve, Reach, SeenPlant, Values
 
 _MOST_RESONANCES = 3
+_NEAR_RESONANCE = (0.85, 1.1)
+# A notch off the resonances gives phase lead if it lies below the crossover, and else gain margin.
+_BELOW_CROSSOVER = Place((0.05, 0.7))
+_ABOVE_CROSSOVER = Place((1.5, 20))
 _MOST_PLACINGS = 6
 # Each placing has so many guesses, of which the best are its population.
 _GUESSES = 500
 _POPULATION = 30
-# So many of the best placings evolve for so many generations, in turn.
-_HEATS = ((_MOST_PLACINGS, 20), (3, 25), (2, 35))
 # The evolution may go this factor beyond the guesses.
 _BEYOND_GUESSES = 10
 # Another start is worth a descent if its bandwidth is within this factor of the best.
 _WORTH_A_DESCENT = 1.1
 
-# The resonance that each filter lies on, by its prefix.
-Placing = Mapping[str, Resonance | None]
+
+class _Heat(NamedTuple):
+    """So many of the best placings evolve for so many generations. `Screen` explains the power."""
+
+    islands: int
+    generations: int
+    bump_power: float
+
+
+_HEATS = (_Heat(_MOST_PLACINGS, 20, 6.0), _Heat(3, 25, 12.0), _Heat(2, 35, 30.0))
+# Those generations suit so many parameters, and grow with the square of their number.
+_USUAL_PARAMETERS = 7
+
+# The place of each notch, by its prefix.
+Placing = Mapping[str, Place]
 
 
 @dataclass(frozen=True)
@@ -89,30 +105,33 @@ class ChainStart:
         points = np.log(np.maximum(signs * table, np.finfo(float).tiny))
         bounds = self._bounds(points, signs)
 
-        def scores(points: np.ndarray) -> np.ndarray:
+        def scores(points: np.ndarray, bump_power: float) -> np.ndarray:
             columns = (signs * np.exp(points)).reshape(-1, len(signs)).T
-            return score(dict(zip(self._free, columns, strict=True))).reshape(points.shape[:-1])
+            values = dict(zip(self._free, columns, strict=True))
+            return score(values, bump_power).reshape(points.shape[:-1])
 
-        points = np.clip(points, *bounds)
-        population = Islands(points, scores(points)).ranked(members=_POPULATION)
-        points, found = self._raced(population, scores, bounds).ranked(members=1)
+        points, found = self._raced(np.clip(points, *bounds), scores, bounds).ranked(members=1)
         is_near = found < min(found.min() + math.log(_WORTH_A_DESCENT), UNSTABLE)
         return [self._values(signs * np.exp(point)) for point in points[is_near]]
 
     def _raced(
-        self, population: Islands, scores: Callable[[np.ndarray], np.ndarray], bounds: np.ndarray
+        self, points: np.ndarray, scores: Callable[..., np.ndarray], bounds: np.ndarray
     ) -> Islands:
-        for islands, generations in _HEATS:
-            population = population.ranked(islands)
-            for _ in range(generations):
-                population = evolved(population, scores, bounds, self._rng)
+        effort = (len(self._free) / _USUAL_PARAMETERS) ** 2
+        for heat in _HEATS:
+            score = partial(scores, bump_power=heat.bump_power)
+            population = Islands(points, score(points)).ranked(heat.islands, _POPULATION)
+            for _ in range(math.ceil(effort * heat.generations)):
+                population = evolved(population, score, bounds, self._rng)
+            points = population.points
         return population
 
     def _placings(self) -> list[Placing]:
         """Those that cover the most prominent resonances first."""
         notches = [prefix for prefix, stage in self.filters.items() if stage.takes_a_resonance]
         resonances = resonances_of(self.seen.curves[0])[: max(_MOST_RESONANCES, len(notches))]
-        places = [*resonances, *[None] * len(notches)]
+        places = [Place(_NEAR_RESONANCE, each.omega) for each in resonances]
+        places += [_BELOW_CROSSOVER, *[_ABOVE_CROSSOVER] * len(notches)]
         choices = dict.fromkeys(itertools.combinations(places, len(notches)))
         placings = [dict(zip(notches, choice, strict=True)) for choice in choices]
         return list(placings[:_MOST_PLACINGS])
@@ -120,7 +139,8 @@ class ChainStart:
     def _guesses(self, crossovers: np.ndarray, placing: Placing) -> dict[str, np.ndarray]:
         guesses: dict[str, np.ndarray] = {}
         for prefix, stage in self.filters.items():
-            guesses |= prefixed(prefix, stage.guesses(crossovers, placing.get(prefix), self._rng))
+            place = placing.get(prefix, _ABOVE_CROSSOVER)
+            guesses |= prefixed(prefix, stage.guesses(crossovers, place, self._rng))
         return guesses
 
     def _bounds(self, points: np.ndarray, signs: np.ndarray) -> np.ndarray:

@@ -4,15 +4,21 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ctrlopt.tuning.linear.sections import Biquad, tustins_s
-from ctrlopt.tuning.linear.system import System
+from ctrlopt.tuning.linear.system import System, lightly_damped
 
 from .block import Block, acting_on_error
-from .resonances import Resonance
+
+
+class Place(NamedTuple):
+    """Where to guess a notch: between two multiples of a frequency, or else of the crossover."""
+
+    multiples: tuple[float, float]
+    omega: float | None = None
 
 
 class Filter(Block):
@@ -32,7 +38,7 @@ class Filter(Block):
 
     @abstractmethod
     def guesses(
-        self, crossovers: np.ndarray, resonance: Resonance | None, rng: np.random.Generator
+        self, crossovers: np.ndarray, place: Place, rng: np.random.Generator
     ) -> dict[str, np.ndarray]:
         """For each of these crossover frequencies, settings that may suit such a loop."""
 
@@ -51,6 +57,16 @@ class Filter(Block):
 
     def feedback(self, points: np.ndarray) -> np.ndarray:
         return self.biquad(self.settings).at(tustins_s(points, self.dt))[:, None, None]
+
+    def critical_poles(self) -> list[complex]:
+        return []
+
+    def resonances(self) -> np.ndarray:
+        return lightly_damped(self.biquad(self.settings).complex_poles(self.dt))
+
+    @property
+    def ideal(self) -> bool:
+        return False
 
     def _build(self) -> System:
         return acting_on_error(self.transfer())

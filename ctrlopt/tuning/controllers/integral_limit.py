@@ -16,7 +16,7 @@ MOST_INTEGRAL_TIME = 30
 
 
 class IntegralTime(Metric):
-    """kp / ki of the `PID` whose parameters have this prefix."""
+    """The integral time of the `PID` whose parameters have this prefix."""
 
     needs_model = True
 
@@ -24,9 +24,10 @@ class IntegralTime(Metric):
         self.prefix = prefix
 
     def parts(self, case: Any) -> list[float]:
-        params = case.controller.params
-        ki = params.get(self.prefix + "ki")
-        return [abs(params.get(self.prefix + "kp", 0.0) / ki) if ki else math.inf]
+        settings = case.controller.settings
+        if ki := settings.get(self.prefix + "ki"):
+            return [abs(settings[self.prefix + "kp"] / ki)]
+        return [settings.get(self.prefix + "ti", math.inf)]
 
     def spelled(self, number: NumberFormat) -> str:
         return f"{self.prefix}ti"

@@ -15,9 +15,8 @@ from ctrlopt.tuning.metrics.base import Metric, NumberFormat, Spec
 from .actuator import RateLimit
 from .block import OutputLimits, Setting
 from .chain import Chainable
-from .filter import log_uniform
+from .filter import Place, log_uniform
 from .pid_shapes import LOOP_GAINS_WITHOUT_INTEGRAL
-from .resonances import Resonance
 from .shaped import LoopShape, ShapedBlock
 from .start import SeenPlant
 
@@ -99,7 +98,7 @@ class LeadLag(Chainable, ShapedBlock):
         return Biquad(0.0, values["k"] * values["lead"], values["k"], 0.0, values["lag"])
 
     def guesses(
-        self, crossovers: np.ndarray, resonance: Resonance | None, rng: np.random.Generator
+        self, crossovers: np.ndarray, place: Place, rng: np.random.Generator
     ) -> dict[str, np.ndarray]:
         centre = crossovers * log_uniform(rng, _CENTRE_PER_CROSSOVER, len(crossovers))
         root_of_ratio = log_uniform(rng, _GUESSED_RATIOS, len(crossovers)) ** 0.5

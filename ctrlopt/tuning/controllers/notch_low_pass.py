@@ -15,8 +15,7 @@ from ctrlopt.tuning.plants.base import PlantModel
 
 from .block import Block, Setting
 from .chain import Chainable
-from .filter import log_uniform
-from .resonances import Resonance
+from .filter import Place, log_uniform
 from .rules import fastest_loop
 from .start import Aims, Reach, SeenPlant, Start, Values
 
@@ -31,11 +30,9 @@ _DEPTHS = Reach(0.01, 1.0)
 _WIDTHS = Reach(0.02, 2.0)
 # About the least damping at which a low-pass has no peak.
 _USUAL_DAMPING = 0.7
-# Guesses: a notch's frequency as a multiple of a resonance's or else of the crossover's,
-_NEAR_RESONANCE = (0.85, 1.1)
-_NOTCH_PER_CROSSOVER = (0.3, 20)
+# Guesses: of a notch,
 _GUESSED_DEPTHS = (0.02, 0.7)
-_GUESSED_WIDTHS = (0.08, 1.5)
+_GUESSED_WIDTHS = (0.08, 2.0)
 # and a low-pass's frequency as a multiple of the crossover's.
 _LOW_PASS_PER_CROSSOVER = (2, 200)
 _GUESSED_DAMPINGS = (0.3, 1.0)
@@ -160,13 +157,10 @@ class Notch(_AtAFrequency):
         return Biquad(a2, values["depth"] * a1, 1.0, a2, a1)
 
     def guesses(
-        self, crossovers: np.ndarray, resonance: Resonance | None, rng: np.random.Generator
+        self, crossovers: np.ndarray, place: Place, rng: np.random.Generator
     ) -> dict[str, np.ndarray]:
         count = len(crossovers)
-        if resonance is None:
-            omega = crossovers * log_uniform(rng, _NOTCH_PER_CROSSOVER, count)
-        else:
-            omega = resonance.omega * log_uniform(rng, _NEAR_RESONANCE, count)
+        omega = (place.omega or crossovers) * log_uniform(rng, place.multiples, count)
         return {
             "omega": omega,
             "hz": omega / math.tau,
@@ -215,7 +209,7 @@ class LowPass(_AtAFrequency):
         return Biquad(0.0, 0.0, 1.0, omega**-2, 2 * values["damping"] / omega)
 
     def guesses(
-        self, crossovers: np.ndarray, resonance: Resonance | None, rng: np.random.Generator
+        self, crossovers: np.ndarray, place: Place, rng: np.random.Generator
     ) -> dict[str, np.ndarray]:
         omega = crossovers * log_uniform(rng, _LOW_PASS_PER_CROSSOVER, len(crossovers))
         damping = log_uniform(rng, _GUESSED_DAMPINGS, len(crossovers))

@@ -165,7 +165,7 @@ class PID(ShapedBlock):
         if not self._is_series:
             return pid_settings.gains_of(self.settings)
         series = self._series()
-        return Gains(*series.to_parallel(self._skew(series.tf)))
+        return Gains(*series.to_parallel(self._skew(np.max(series.tf))))
 
     def _series(self) -> Series:
         """Its own values if it is in series form, and otherwise those that equal its gains."""

@@ -6,6 +6,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from ctrlopt.tuning.export.forms import Gains
 
 # Each parameter of the parallel form, and the one that may stand for it.
@@ -61,11 +63,12 @@ def check_lowest(name: str, lowest: float | None) -> None:
 
 
 def gains_of(values: Mapping[str, Any]) -> Gains:
-    """From values of the parallel and the standard form, which may be mixed."""
+    """From values of the parallel and the standard form, which may be mixed, and arrays."""
     kp = values["kp"]
     ki = kp / values["ti"] if "ti" in values else values.get("ki", 0.0)
     kd = kp * values["td"] if "td" in values else values.get("kd", 0.0)
-    tf = abs(kd / kp) / values["n"] if "n" in values and kp else values.get("tf", 0.0)
+    has_ratio = "n" in values and np.count_nonzero(kp)
+    tf = abs(kd / kp) / values["n"] if has_ratio else values.get("tf", 0.0)
     return Gains(kp, ki, kd, tf)
 
 

@@ -88,7 +88,8 @@ def noise_cap(plant: PlantModel) -> float:
 def fastest_loop(plant: PlantModel) -> float:
     """About the highest crossover that the plant allows or, if it allows any, its last corner."""
     delay = plant.dead_times[-1] + (plant.dt or 0.0) / 2
-    return 1 / delay if delay else float(plant.corners[-1])
+    allowed = min(1 / delay if delay else math.inf, plant.band[1])
+    return allowed if allowed < math.inf else float(plant.corners[-1])
 
 
 def shaping_noise_cap(plant: PlantModel) -> float:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from ctrlopt.tuning.plants.family import Family
 from ctrlopt.tuning.simulation.kernels import pid_peaks
 
 from .block import Block, within
+from .pid_equations import METHODS, sampling_lag
 from .start import Aims, SeenPlant, Start, Values
 
 # Crossovers run from this factor below the plant's first corner to this factor above its last,
@@ -23,6 +24,8 @@ _BELOW_CORNERS = 300
 _ABOVE_CORNERS = 30
 # but not past the frequency at which its dead time has taken this many radians.
 _MOST_DELAY_PHASE = 3
+# They stay within the band of measured data, but span this factor at least.
+_LEAST_SPAN = 3
 _CROSSOVERS_PER_DECADE = 8
 _MOST_CROSSOVERS = 64
 # Candidates are ranked on about this many plants of a family.
@@ -42,7 +45,9 @@ class LoopShape(NamedTuple):
 
 
 class ShapedBlock(Block):
-    """A subclass gives `gains`, `settings_for` and `_shapes`."""
+    """A subclass gives `settings_for`, `_shapes`, and `gains`, which takes arrays for settings."""
+
+    method = "tustin"
 
     @abstractmethod
     def settings_for(self, gains: Gains) -> dict[str, float]:
@@ -65,6 +70,38 @@ class ShapedBlock(Block):
         """Whether the gains of each of its shapes can be used as they are."""
         return False
 
+    # A search asks for these at every candidate, and closed forms take a fifth of a system's time.
+
+    def feedback(self, points: np.ndarray) -> np.ndarray:
+        kp, ki, kd, tf = self.terms()
+        integral, derivative = self.operators(points)
+        return (kp + ki * integral + kd * derivative / (1 + tf * derivative))[:, None, None]
+
+    def terms(self) -> tuple[Any, Any, Any, Any]:
+        """kp, ki, kd and tf in K = kp + ki I + kd D / (1 + tf D), with the `operators` I and D."""
+        gains = self.gains
+        # Each method's derivative is a backward difference with another filter time.
+        shift = (sampling_lag(self.method, self.dt, self.dt) - self.dt) * (gains.tf > 0)
+        return gains.kp, gains.ki, gains.kd, gains.tf + shift
+
+    def operators(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What it has for 1 / s and for s, at values of s or z."""
+        if not self.dt:
+            return 1 / points, points
+        return self.dt * (METHODS[self.method] + 1 / (points - 1)), (1 - 1 / points) / self.dt
+
+    def critical_poles(self) -> list[complex]:
+        return [1.0 if self.dt else 0.0] if self.gains.ki else []
+
+    def resonances(self) -> np.ndarray:
+        """Only a sampled filter's pole can ring."""
+        return super().resonances() if self.dt else np.empty(0, dtype=complex)
+
+    @property
+    def ideal(self) -> bool:
+        gains = self.gains
+        return bool(gains.kd and not gains.tf and not self.dt)
+
     def values_for(self, gains: Gains) -> Values:
         """The free parameters nearest to these gains."""
         wanted = self.settings_for(gains)
@@ -77,12 +114,6 @@ class ShapedBlock(Block):
         shapes = rng.choice(np.array(self._shapes(seen, _crossovers(seen))), count)
         rows = [self.values_for(Gains(*row)) for row in _gains_of(shapes, seen).tolist()]
         return shapes[:, 0], {name: np.array([row[name] for row in rows]) for name in self.free}
-
-    def gain_rows(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
-        """[kp, ki, kd, tf] for each entry of these arrays of its free parameters."""
-        rows = list(zip(*(column.tolist() for column in values.values()), strict=True)) or [()]
-        gains = (self.fixed_at(dict(zip(values, row, strict=True))).gains for row in rows)
-        return np.array([(each.kp, each.ki, each.kd, each.tf) for each in gains])
 
     @property
     def integrates(self) -> bool:
@@ -150,7 +181,9 @@ def range_of_crossovers(seen: SeenPlant) -> tuple[float, float]:
     highest = corners[-1] * _ABOVE_CORNERS
     if delay:
         highest = min(highest, _MOST_DELAY_PHASE / delay)
-    return min(corners[0], highest) / _BELOW_CORNERS, highest
+    low, high = seen.paths.spectra[0].band
+    highest = min(highest, high)
+    return max(min(corners[0], highest) / _BELOW_CORNERS, min(low, highest / _LEAST_SPAN)), highest
 
 
 def _gains_of(shapes: np.ndarray, seen: SeenPlant) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import cmath
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +25,13 @@ class Biquad(NamedTuple):
 
     def at(self, s: np.ndarray) -> np.ndarray:
         return ((self.b2 * s + self.b1) * s + self.b0) / ((self.a2 * s + self.a1) * s + 1)
+
+    def complex_poles(self, dt: float) -> np.ndarray:
+        """The one in the upper s-plane, where sampling has put it, or none."""
+        if self.a1**2 >= 4 * self.a2:
+            return np.empty(0, dtype=complex)
+        pole = complex(-self.a1, math.sqrt(4 * self.a2 - self.a1**2)) / (2 * self.a2)
+        return np.array([2 / dt * cmath.atanh(pole * dt / 2) if dt else pole])
 
     def polynomials(self, dt: float) -> tuple[list[float], list[float]]:
         """Numerator and denominator in s or z, highest power first. In z the latter is monic."""

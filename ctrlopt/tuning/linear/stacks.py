@@ -31,6 +31,8 @@ def sensitivity(loop: np.ndarray) -> np.ndarray:
 
 def return_difference(loop: np.ndarray) -> np.ndarray:
     """det(I + L) at each frequency."""
+    if loop.shape[1] == 1:
+        return 1 + loop[:, 0, 0]
     return _determinant(np.eye(loop.shape[1]) + loop)
 
 
@@ -54,8 +56,6 @@ def magnitude(matrices: np.ndarray) -> np.ndarray:
 
 
 def _determinant(matrices: np.ndarray) -> np.ndarray:
-    if matrices.shape[1] == 1:
-        return matrices[:, 0, 0]
     if matrices.shape[1] == 2:
         return matrices[:, 0, 0] * matrices[:, 1, 1] - matrices[:, 0, 1] * matrices[:, 1, 0]
     return np.linalg.det(matrices)

@@ -95,8 +95,11 @@ class Metric:
 
     def value(self, case: Case) -> float:
         """The metric. It is infinite if the response never rises or settles."""
+        parts = self.parts(case)
+        if len(parts) == 1:  # NumPy takes longer over one number than most metrics do.
+            return float(parts[0])
         worst = np.min if self.larger_is_better else np.max
-        return float(worst(self.parts(case)))
+        return float(worst(parts))
 
     def __call__(self, case: Case | Response) -> float:
         return self.value(Logged(case) if isinstance(case, Response) else case)

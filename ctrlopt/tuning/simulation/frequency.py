@@ -17,7 +17,7 @@ from .interfaces import Feedback, OpenLoop, Spectrum
 from .kernels import band_peaks
 from .poles import closed_loop_poles
 from .refinement import follow_dead_time, resolve_curves
-from .samples import LoopSamples
+from .samples import LoopSamples, coarse_points
 from .spectrum import near_resonances
 from .stability import is_stable
 
@@ -224,8 +224,7 @@ class FrequencyView:
     @cached_property
     def _is_coarse(self) -> np.ndarray:
         """For each point, whether the grid skips turns of the dead time on both sides of it."""
-        skips = self.samples.skips_turns()
-        return np.concatenate([[False], skips[:-1] & skips[1:], skips[-1:]])
+        return coarse_points(self.omega, self.spectrum.delay)
 
     def read_loops(self, loop: LoopName, *, one_at_a_time: bool) -> list[OpenLoop]:
         """The open loops, at their worst wherever the data or the grid leave them open."""

@@ -53,37 +53,31 @@ def scaled_band_peaks(
 
 
 @kernel
-def close_loops(
-    G: np.ndarray, is_coarse: np.ndarray, G_poles: np.ndarray, K: np.ndarray, K_poles: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Whether K stabilises each row of G, and |S| and |L| with the shape of G.
+def phase_turns(
+    determinant: np.ndarray,
+    factor: np.ndarray,
+    is_small: np.ndarray,
+    skips: np.ndarray,
+    largest_turn: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each interval, the turn of F = determinant · factor, and whether a whole one might hide.
 
-    F = (1 + L) G_poles K_poles is the function of `stability`. It is real at both ends of the grid,
-    and positive at the last. So its phase ends where it began if it starts positive too, and
-    crosses the negative axis equally often each way. At a coarse point, L has its worst phase.
+    Where the loop's gain is below 1, the determinant cannot go round 0, however fast it turns.
+    Elsewhere, an interval that `skips` turns of the dead time is unclear.
     """
-    stable = np.ones(len(G), dtype=np.bool_)
-    S = np.empty(G.shape)
-    L = np.empty(G.shape)
-    for i in range(len(G)):
-        crossings = 0
-        before = 0j
-        for k in range(len(K)):
-            loop = G[i, k] * K[k]
-            L[i, k] = np.sqrt(loop.real**2 + loop.imag**2)
-            distance = complex(1 - L[i, k]) if is_coarse[i, k] else 1 + loop
-            S[i, k] = 1 / np.sqrt(distance.real**2 + distance.imag**2)
-            F = distance * G_poles[i, k] * K_poles[k]
-            is_an_end = k in (0, len(K) - 1)
-            if (is_an_end and not F.real > 0) or (is_coarse[i, k] and L[i, k] >= 1):
-                stable[i] = False
-            if k > 0 and (before.imag < 0) != (F.imag < 0):
-                share = before.imag / (before.imag - F.imag)
-                if before.real + share * (F.real - before.real) < 0:
-                    crossings += 1 if F.imag < 0 else -1
-            before = F
-        stable[i] &= crossings == 0
-    return stable, S, L
+    turns = np.empty(len(skips))
+    unclear = np.empty(len(skips), dtype=np.bool_)
+    gap = determinant - 1
+    small = is_small | (gap.real**2 + gap.imag**2 < 1)
+    for k in range(len(skips)):
+        of_factor = factor[k + 1] * factor[k].conjugate()
+        turns[k] = np.angle(determinant[k + 1] * determinant[k].conjugate() * of_factor)
+        is_fast = abs(turns[k]) > largest_turn
+        if small[k] and small[k + 1]:
+            unclear[k] = is_fast and abs(np.angle(of_factor)) > largest_turn
+        else:
+            unclear[k] = is_fast or skips[k]
+    return turns, unclear
 
 
 @kernel

@@ -18,6 +18,14 @@ _SLOPING = 1.3
 # Until then the grid grows by these factors, up to so many times.
 _EXTENSION = np.logspace(0.25, 6, 24)
 _MOST_EXTENSIONS = 8
+# A search needs so many points between the top of a controller's resonance and its -3 dB.
+_POINTS_IN_A_HALF_WIDTH = 2
+
+
+def coarse_points(omega: np.ndarray, delay: float) -> np.ndarray:
+    """For each point, whether the grid skips turns of the dead time on both sides of it."""
+    skips = (omega[1:] - omega[:-1]) * delay > FOLLOWED_TURN
+    return np.concatenate([[False], skips[:-1] & skips[1:], skips[-1:]])
 
 
 class LoopSamples:
@@ -39,7 +47,7 @@ class LoopSamples:
         self._loop = product(self.K, self.G)
         self._extend()
         resonances = controller.resonances()
-        if len(resonances):
+        if len(resonances) and (spectrum.density > 1 or not self._resolves(resonances)):
             near = near_resonances(resonances, spectrum.density)
             self._add(np.setdiff1d(near[near < self.omega[-1]], self.omega))
 
@@ -62,6 +70,12 @@ class LoopSamples:
         if len(low):
             shares = np.arange(1, np.max(parts)) / np.broadcast_to(parts, len(low))[:, None]
             self._add((low * (high / low) ** shares)[shares < 1])
+
+    def _resolves(self, resonances: np.ndarray) -> bool:
+        """Whether the grid is fine enough around these poles for a search."""
+        above = np.searchsorted(self.omega[:-1], resonances.imag)
+        spacing = self.omega[above] - self.omega[above - 1]
+        return bool((_POINTS_IN_A_HALF_WIDTH * np.abs(spacing) < -resonances.real).all())
 
     def _extend(self) -> None:
         """The plant's grid suits its own corners, but a controller can cross over anywhere."""

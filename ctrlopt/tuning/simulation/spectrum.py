@@ -74,7 +74,9 @@ class ModelSpectrum(Spectrum):
         low = min(*bends, nyquist) / _BELOW_CORNERS
         high = min(max(bends) * _ABOVE_CORNERS, nyquist)
         self.middle = math.sqrt(low * high)
-        self.omega = frequency_grid(self, low, high, around, near_resonances(roots, density))
+        # A search moves a peak into any gap beside a resonance, so it needs a finer grid there.
+        resonant = near_resonances(roots, max(density, 2) if around else density)
+        self.omega = frequency_grid(self, low, high, around, resonant)
         self.response = self.at(self.omega)
         if min(self.response.shape[1:]) > 1:
             self._drop_swamped_frequencies(min(bends))

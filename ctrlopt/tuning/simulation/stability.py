@@ -20,6 +20,7 @@ import numpy as np
 from ctrlopt.tuning.linear.stacks import return_difference
 
 from .interfaces import Spectrum
+from .kernels import phase_turns
 from .samples import LoopSamples
 
 # The phase of F is followed if it turns by no more than this between neighbours, in radians.
@@ -55,8 +56,9 @@ def is_stable(samples: LoopSamples) -> bool:
         if never_stops_turning and _reaches_one(loop[-_FAR_POINTS:]):
             return False
         factor = pole_factor(spectrum, samples.points, poles)
-        turns = _turns(determinant * factor)
-        unclear = _unclear_intervals(samples, loop, determinant, factor, turns)
+        turns, unclear = phase_turns(
+            determinant, factor, _is_small(loop), _skips_turns(samples), _LARGEST_TURN
+        )
         if not unclear.any():
             net_turn = turns.sum()
             if never_stops_turning:  # It goes on circling 1, without enclosing 0.
@@ -96,28 +98,12 @@ def pole_factor(spectrum: Spectrum, points: np.ndarray, poles: list[complex]) ->
     return factor
 
 
-def _turns(values: np.ndarray) -> np.ndarray:
-    """The change of phase from each value to the next, from -π to π."""
-    return np.angle(values[1:] * values[:-1].conj())
+def _is_small(loop: np.ndarray) -> np.ndarray:
+    """Where a loop with several signals has a gain below 1. Its determinant may not show that."""
+    if loop.shape[1] == 1:
+        return np.zeros(len(loop), dtype=bool)
+    return np.linalg.norm(loop, axis=(1, 2)) < 1
 
 
-def _unclear_intervals(
-    samples: LoopSamples,
-    loop: np.ndarray,
-    determinant: np.ndarray,
-    factor: np.ndarray,
-    turns: np.ndarray,
-) -> np.ndarray:
-    """Shape (n - 1,): whether the phase of F might hide a whole turn between two points."""
-    unclear = np.abs(turns) > _LARGEST_TURN
-    if not unclear.any() and not samples.spectrum.delay:
-        return unclear
-    # Where the loop's gain is below 1, the determinant cannot go round 0, however fast it turns.
-    small = np.abs(determinant - 1) < 1
-    if loop.shape[1] > 1:
-        small |= np.linalg.norm(loop, axis=(1, 2)) < 1
-    large = ~(small[1:] & small[:-1])
-    unclear &= large | (np.abs(_turns(factor)) > _LARGEST_TURN)
-    if samples.is_single_loop:
-        unclear |= large & samples.skips_turns()
-    return unclear
+def _skips_turns(samples: LoopSamples) -> np.ndarray:
+    return samples.skips_turns() & samples.is_single_loop

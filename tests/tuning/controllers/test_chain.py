@@ -128,7 +128,7 @@ def test_a_design_comes_back_from_its_json_and_rounds(design):
     assert again.params == design.params
     rounded = design.rounded(4, "standard")
     assert rounded.params == pytest.approx(design.params, rel=5e-3)
-    assert rounded.params["notch.omega"] == round(rounded.params["notch.omega"], 1)
+    assert rounded.params["notch.omega"] == float(f"{rounded.params['notch.omega']:.4g}")
     assert {"kc", "ti", "td", "notch.depth"} <= set(design.gains())
 
 
