@@ -9,6 +9,7 @@ from .core.parameters import Integer as Integer
 from .core.parameters import Real as Real
 from .core.problem import Problem as Problem
 from .core.problem import Section as Section
+from .core.vectors import Vector as Vector
 from .engine.minimize import minimize as minimize
 from .engine.result import Result as Result
 from .engine.status import Status as Status

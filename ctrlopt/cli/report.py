@@ -77,12 +77,15 @@ def _result_of_study(source: Path) -> Result:
 
 
 def _print_as_json(page: Path, result: Result, importance: Importance) -> None:
+    from ctrlopt.core.vectors import flattened
+
     print_json(
         {
             "report": str(page),
-            "params": result.params,
+            "params": flattened(result.params, result.space.vectors),
             "fun": result.fun,
             "stderr": result.stderr,
+            "metrics": result.metrics,
             "success": result.success,
             "importance": {
                 "verdict": importance.verdict,

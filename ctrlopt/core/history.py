@@ -35,15 +35,18 @@ def best_index(costs: np.ndarray, constraints: np.ndarray, inside: np.ndarray) -
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """A study in the unit cube. The first five arrays have a row for each successful trial.
+    """A study in the unit cube. The first seven arrays have a row for each successful trial.
 
     Attributes:
         points: Shape (n, d), oldest first. Earlier data may lie outside the cube.
         costs: Shape (n,), all finite.
         constraints: Shape (n, m), met when <= 0. NaN where a trial did not report one.
+        metrics: Shape (n, k): the further figures, NaN likewise.
+        stderr: Shape (n,): the standard error of each cost, or NaN where it is not known.
         inside: Shape (n,): whether the point lies in the space, and so may be recommended.
         numbers: Shape (n,): the trial numbers.
         failed: Shape (f, d): where evaluations failed.
+        starts: Shape (s, d): the user's starting points.
         pending: Shape (q, d): points asked for and not yet told.
         signal: Takes a trial number. Gives its residuals, or None if it has none.
         power: The power of the residuals in the cost.
@@ -59,11 +62,15 @@ class History:
     points: np.ndarray
     costs: np.ndarray
     constraints: np.ndarray
+    metrics: np.ndarray
+    stderr: np.ndarray
     inside: np.ndarray
     numbers: np.ndarray
     failed: np.ndarray
+    starts: np.ndarray
     pending: np.ndarray
     constraint_names: tuple[str, ...]
+    metric_names: tuple[str, ...]
     signal: Callable[[int], np.ndarray | None]
     power: float
     number: int

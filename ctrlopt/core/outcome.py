@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 MAX_SAMPLES = 1_000_000
 MAX_CONSTRAINTS = 1_000
+MAX_METRICS = 1_000
 # An error shows this much of a bad value, which may be a long array.
 _SHOWN_CHARACTERS = 80
 
@@ -27,12 +28,16 @@ class Outcome:
         power: 2 for a sum of squares, 1 for a sum of absolute values.
         constraints: A sequence or mapping of values that are met when `<= 0`. An array among
             them counts as one constraint for each entry.
+        metrics: Further figures by name, which are recorded and do not steer the search.
+        stderr: The standard error of the cost, if it is known, as for a mean over episodes.
     """
 
     cost: float | None = None
     residuals: ArrayLike | None = None
     power: float = 2
     constraints: ArrayLike | Mapping[str, float] | None = None
+    metrics: Mapping[str, float] | None = None
+    stderr: float | None = None
 
     def __post_init__(self) -> None:
         if self.cost is None and self.residuals is None:
@@ -45,6 +50,10 @@ class Outcome:
             object.__setattr__(self, "residuals", _as_signal(self.residuals))
         if self.constraints is not None:
             object.__setattr__(self, "constraints", _by_name(self.constraints))
+        if self.metrics is not None:
+            object.__setattr__(self, "metrics", _as_metrics(self.metrics))
+        if self.stderr is not None:
+            object.__setattr__(self, "stderr", _as_stderr(self.stderr))
 
     @classmethod
     def of(cls, answer: float | Outcome) -> Outcome:
@@ -139,9 +148,31 @@ def _by_name(constraints: Any) -> dict[str, float]:
     return {name: _as_float(value, f"Constraint {name}") for name, value in constraints.items()}
 
 
-def _named_entries(constraints: Any) -> Iterator[tuple[str, Any]]:
+def _as_metrics(metrics: Any) -> dict[str, float]:
+    """One number for each name. NaN and infinity are figures like any other here."""
+    if not hasattr(metrics, "items"):
+        shown = repr(metrics)[:_SHOWN_CHARACTERS]
+        raise TypeError(f"metrics must be a dict, such as {{'overshoot': 3.1}}; got {shown}.")
+    named = dict(_named_entries(metrics))
+    if len(named) > MAX_METRICS:
+        raise ValueError(f"At most {MAX_METRICS:,} metrics are kept; got {len(named):,}.")
+    return {
+        name: math.nan if value is None else _as_float(value, f"Metric {name}")
+        for name, value in named.items()
+    }
+
+
+def _as_stderr(value: Any) -> float | None:
+    """None if it is not finite, as that of a mean of one episode is not."""
+    stderr = _as_float(value, "stderr")
+    if stderr < 0:
+        raise ValueError(f"stderr is a standard deviation, so it cannot be negative; got {stderr}.")
+    return stderr if math.isfinite(stderr) else None
+
+
+def _named_entries(named: Any) -> Iterator[tuple[str, Any]]:
     """An array under one name gives name[0], name[1], ..."""
-    for name, given in constraints.items():
+    for name, given in named.items():
         values = _flattened(given)
         if len(values) == 1:
             yield str(name), values[0]

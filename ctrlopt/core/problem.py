@@ -11,6 +11,7 @@ import numpy as np
 from .checks import check_call
 from .outcome import Outcome
 from .space import Space, SpaceLike
+from .vectors import flattened
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -81,6 +82,8 @@ class Problem:
     def points(self, x: Any) -> np.ndarray:
         """Shape (d,) or (n, d): from an array, or by name from a dict, Series or DataFrame."""
         names = self.space.names
+        if hasattr(x, "keys"):
+            x = flattened(x, self.space.vectors, "x")
         if hasattr(x, "keys") and any(name in x for name in names):
             if missing := [name for name in names if name not in x]:
                 raise ValueError(f"x lacks {missing}. The parameters are {list(names)}.")

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from .parameters import Choice, Integer, Parameter, Real
+from .vectors import Vector, entry_names, flattened, grouped
 
 MAX_AXES = 500
 
@@ -25,6 +26,8 @@ class Space:
     """Named parameters.
 
     Attributes:
+        parameters, names: With a vector's entries one by one, as w[0], w[1], ...
+        vectors: The size of each vector, by its name.
         keywords: Whether the user named them, so that the objective takes keyword arguments.
         dimension: The number of axes of the unit cube.
         axes: Each parameter's axes. A constant has none, and a choice may have several.
@@ -37,7 +40,12 @@ class Space:
     def __init__(self, parameters: Mapping[str, Any], *, keywords: bool = True) -> None:
         if not parameters:
             raise ValueError("The space is empty. Give at least one parameter, as in [(0, 1)].")
-        self.parameters = {name: _parameter(name, given) for name, given in parameters.items()}
+        self.vectors = {
+            name: len(given.entries)
+            for name, given in parameters.items()
+            if isinstance(given, Vector)
+        }
+        self.parameters = {name: _parameter(name, given) for name, given in _entries(parameters)}
         self.names = tuple(self.parameters)
         self.keywords = keywords
         self._in_order = list(self.parameters.values())
@@ -146,6 +154,7 @@ class Space:
 
     def _values_in_order(self, point: Any, what: str) -> list[Any]:
         if hasattr(point, "keys"):
+            point = flattened(point, self.vectors, what)
             # Iterating over a pandas Series gives its values, so the keys are asked for.
             unknown = [name for name in point.keys() if name not in self.parameters]  # noqa: SIM118
             missing = [name for name in self.names if name not in point]
@@ -158,16 +167,37 @@ class Space:
         return [point]  # The value of a space's only parameter.
 
     def params(self, codes: np.ndarray) -> dict[str, Any]:
-        """The user's values by name."""
+        """The user's values by name, with an array for each vector."""
+        return grouped(self._entry_values(codes), self.vectors)
+
+    @property
+    def keyword_names(self) -> tuple[str, ...]:
+        """The keys of `params`."""
+        return tuple(grouped(dict.fromkeys(self.names, 0), self.vectors))
+
+    def _entry_values(self, codes: np.ndarray) -> dict[str, Any]:
         pairs = zip(self.parameters.items(), codes.tolist(), strict=True)
         return {name: parameter.value(code) for (name, parameter), code in pairs}
 
     def x(self, codes: np.ndarray) -> np.ndarray:
         """The user's values as an array: of floats, or of objects if a choice needs that."""
-        return np.fromiter(self.params(codes).values(), dtype=self.dtype, count=len(codes))
+        return np.fromiter(self._entry_values(codes).values(), dtype=self.dtype, count=len(codes))
 
     def __repr__(self) -> str:
         return f"Space({self.parameters})"
+
+
+def _entries(parameters: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for name, given in parameters.items():
+        if not isinstance(given, Vector):
+            yield name, given
+            continue
+        names = entry_names(name, len(given.entries))
+        if taken := [each for each in names if each in parameters]:
+            raise ValueError(
+                f"{taken[0]!r} is an entry of the vector {name!r}. Rename one of them."
+            )
+        yield from zip(names, given.entries, strict=True)
 
 
 def _axes(parameters: Mapping[str, Parameter]) -> dict[str, slice]:
@@ -194,7 +224,7 @@ def _parameter(name: str, given: Any) -> Parameter:
     if not isinstance(given, Real | Integer | Choice):
         raise TypeError(
             f"Parameter {name!r} must be (low, high), Real, Integer or Choice; got {given!r}. "
-            "A constant c is written (c, c), and options are written Choice([...])."
+            "A constant c is written (c, c), options Choice([...]), and an array Vector([...])."
         )
     try:
         given.check()

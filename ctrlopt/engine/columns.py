@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,14 +37,23 @@ class TrialColumns:
     state: np.ndarray
     cost: np.ndarray
     constraints: np.ndarray
+    metrics: np.ndarray
+    stderr: np.ndarray
     asked: np.ndarray
     told: np.ndarray
     has_signal: np.ndarray
     constraint_names: tuple[str, ...]
+    metric_names: tuple[str, ...]
 
     @classmethod
-    def blank(cls, space: Space, count: int, names: tuple[str, ...] = ()) -> TrialColumns:
-        """Room for `count` trials and some more, with these constraints. No value is set."""
+    def blank(
+        cls,
+        space: Space,
+        count: int,
+        constraint_names: tuple[str, ...] = (),
+        metric_names: tuple[str, ...] = (),
+    ) -> TrialColumns:
+        """Room for `count` trials and some more. Only what a snapshot may lack is set."""
         size = count + count // 2 + _SPARE_ROWS
         return cls(
             codes=np.empty((size, len(space.names))),
@@ -51,11 +62,14 @@ class TrialColumns:
             given=np.empty(size, dtype=bool),
             state=np.empty(size, dtype=np.int8),
             cost=np.empty(size),
-            constraints=np.empty((size, len(names))),
+            constraints=np.empty((size, len(constraint_names))),
+            metrics=np.empty((size, len(metric_names))),
+            stderr=np.full(size, np.nan),
             asked=np.empty(size, dtype=np.int32),
             told=np.empty(size, dtype=np.int32),
             has_signal=np.empty(size, dtype=bool),
-            constraint_names=names,
+            constraint_names=constraint_names,
+            metric_names=metric_names,
         )
 
     def __len__(self) -> int:
@@ -75,10 +89,13 @@ class TrialColumns:
             self.state[:count],
             self.cost[:count],
             self.constraints[:count],
+            self.metrics[:count],
+            self.stderr[:count],
             self.asked[:count],
             self.told[:count],
             self.has_signal[:count],
             self.constraint_names,
+            self.metric_names,
         )
 
     def fill(self, arrays: dict[str, np.ndarray]) -> None:
@@ -97,23 +114,59 @@ class TrialColumns:
         self.state[rows] = state
         self.cost[rows] = np.nan
         self.constraints[rows] = np.nan
+        self.metrics[rows] = np.nan
+        self.stderr[rows] = np.nan
         self.told[rows] = 0
         self.has_signal[rows] = False
 
-    def with_constraints(self, names: Iterable[str]) -> TrialColumns:
-        """These columns, and one of NaN for each of these constraints that is new."""
-        all_names = tuple(dict.fromkeys([*self.constraint_names, *names]))
-        added = len(all_names) - len(self.constraint_names)
-        if not added:
+    def with_figures(
+        self, rows: int | slice, constraints: Mapping[str, Any], metrics: Mapping[str, Any]
+    ) -> TrialColumns:
+        """With these values, or columns of them, in these rows. A new name adds a column."""
+        if not constraints and not metrics:
             return self
-        constraints = np.pad(self.constraints, ((0, 0), (0, added)), constant_values=np.nan)
-        return replace(self, constraints=constraints, constraint_names=all_names)
+        constraint_table = _with_values(self.constraints, self.constraint_names, rows, constraints)
+        metric_table = _with_values(self.metrics, self.metric_names, rows, metrics)
+        return self._with_tables(constraint_table, metric_table)
 
-    def without_unreported_constraints(self, count: int) -> TrialColumns:
-        """These columns, less the constraints that none of the first `count` trials reports."""
-        reported = ~np.isnan(self.constraints[:count]).all(axis=0)
-        if reported.all():
+    def without_unreported(self, count: int) -> TrialColumns:
+        """Less the constraints and metrics that none of the first `count` trials reports."""
+        return self._with_tables(
+            _reported(self.constraints, self.constraint_names, count),
+            _reported(self.metrics, self.metric_names, count),
+        )
+
+    def _with_tables(self, constraints: _NamedTable, metrics: _NamedTable) -> TrialColumns:
+        if constraints.values is self.constraints and metrics.values is self.metrics:
             return self
-        names = tuple(self.constraint_names[column] for column in np.flatnonzero(reported))
-        constraints = np.ascontiguousarray(self.constraints[:, reported])
-        return replace(self, constraints=constraints, constraint_names=names)
+        return replace(
+            self,
+            constraints=constraints.values,
+            constraint_names=constraints.names,
+            metrics=metrics.values,
+            metric_names=metrics.names,
+        )
+
+
+class _NamedTable(NamedTuple):
+    values: np.ndarray
+    names: tuple[str, ...]
+
+
+def _with_values(
+    table: np.ndarray, names: tuple[str, ...], rows: int | slice, values: Mapping[str, Any]
+) -> _NamedTable:
+    column_of = {name: column for column, name in enumerate(dict.fromkeys([*names, *values]))}
+    if added := len(column_of) - len(names):
+        table = np.pad(table, ((0, 0), (0, added)), constant_values=np.nan)
+    if values:
+        table[rows, [column_of[name] for name in values]] = np.transpose(list(values.values()))
+    return _NamedTable(table, tuple(column_of))
+
+
+def _reported(table: np.ndarray, names: tuple[str, ...], count: int) -> _NamedTable:
+    is_reported = ~np.isnan(table[:count]).all(axis=0)
+    if is_reported.all():
+        return _NamedTable(table, names)
+    kept = np.ascontiguousarray(table[:, is_reported])
+    return _NamedTable(kept, tuple(compress(names, is_reported)))

@@ -5,6 +5,7 @@ The actions and the names of the fields are part of the file format: see docs/st
 
 from __future__ import annotations
 
+import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from time import time as now
@@ -18,6 +19,8 @@ from .trials import Answer
 
 # An exception's text may hold a whole log, so a failure's reason is cut to this many characters.
 _REASON_LENGTH = 2_000
+# Up to half of that is for the end of an external program's output, where the cause stands.
+_OUTPUT_LENGTH = _REASON_LENGTH // 2
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,8 @@ class ResultEvent(Event):
     reason: str | None = None
     cost: float | None = None
     constraints: dict[str, float] | None = None
+    metrics: dict[str, float] | None = None
+    stderr: float | None = None
     power: float | None = None
     signal: np.ndarray | None = None
     attached: bool | None = None
@@ -94,14 +99,15 @@ class ResultEvent(Event):
     def of(cls, answer: Answer, **fields: Any) -> Self:
         """The event that records this answer, with the other fields as given."""
         if isinstance(answer, Exception):
-            reason = f"{type(answer).__name__}: {answer}"
-            return cls(reason=reason[:_REASON_LENGTH], **fields)
+            return cls(reason=_reason(answer), **fields)
         outcome = Outcome.of(answer)
+        fields["metrics"] = dict(outcome.metrics or {}) or None
         if fault := outcome.fault:
             return cls(reason=fault, **fields)
         return cls(
             cost=outcome.total,
             constraints=dict(outcome.named_constraints) or None,
+            stderr=outcome.stderr,
             power=None if outcome.signal is None else float(outcome.power),
             signal=outcome.signal,
             **fields,
@@ -138,6 +144,8 @@ class DataEvent(Event):
     codes: np.ndarray
     costs: np.ndarray
     constraints: dict[str, np.ndarray]
+    metrics: dict[str, np.ndarray] | None = None
+    stderr: np.ndarray | None = None
 
 
 @dataclass(kw_only=True)
@@ -159,6 +167,15 @@ EVENTS_BY_ACTION: dict[str, type[Event]] = {
     kind.action: kind
     for kind in (AskEvent, ClaimEvent, TellEvent, AddEvent, DataEvent, UndoEvent, AbandonEvent)
 }
+
+
+def _reason(error: Exception) -> str:
+    ending = ""
+    if isinstance(error, subprocess.CalledProcessError | subprocess.TimeoutExpired):
+        output = error.stderr or error.stdout or ""  # Many simulators complain on stdout.
+        text = output.decode(errors="replace") if isinstance(output, bytes) else output
+        ending = f"\n{text.strip()[-_OUTPUT_LENGTH:]}".rstrip()
+    return f"{type(error).__name__}: {error}"[: _REASON_LENGTH - len(ending)] + ending
 
 
 def copied(value: Any) -> Any:

@@ -14,7 +14,7 @@ from ctrlopt.methods.base import Method
 from .cheap_model import CheapModel, check_can_be_guided
 from .events import AbandonEvent
 from .ledger import Ledger
-from .options import GivenOptions, StudyOptions
+from .options import GivenOptions, StudyOptions, start_rows
 from .store.resume import check_has_no_limits
 from .trials import Trials
 from .user_limits import UserLimits, listed_limits
@@ -39,14 +39,15 @@ class Knowledge:
             self._model = CheapModel.checked(model, space, as_array=as_array)
         limits = [] if subject_to is None else listed_limits(subject_to)
         self.limit_count = None if subject_to is None else len(limits)
-        self._limits = UserLimits(limits, space, given.x0, as_array=as_array) if limits else None
+        starts = start_rows(given.x0, space)
+        self._limits = UserLimits(limits, space, starts, as_array=as_array) if limits else None
 
     def check_stored(self, options: StudyOptions, ledger: Ledger) -> None:
         """The method and the starting point may have come from a file."""
         if self._model is not None:
             check_can_be_guided(options.method)
-        if self._limits is not None and options.x0 is not None and not ledger.count:
-            self._limits.check(np.array(options.x0), "x0")
+        if self._limits is not None and not ledger.count:
+            self._limits.check_starts(start_rows(options.x0, ledger.space))
 
     def prepare_ask(self, ledger: Ledger, run: str | None, codes: np.ndarray | None) -> None:
         """See that no trial will break a limit. `codes` are those that the user asks for."""

@@ -7,7 +7,7 @@ it cannot get ahead of the file, and a resumed study is built just as the unbrok
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -111,10 +111,13 @@ class Ledger:
             cost=columns.cost.copy(),
             constraints=columns.constraints.copy(),
             constraint_names=columns.constraint_names,
+            metrics=columns.metrics.copy(),
+            metric_names=columns.metric_names,
+            stderr=columns.stderr.copy(),
             reasons=dict(self._reasons),
         )
 
-    def history(self, *, budget: int | None, noisy: bool, seed: int) -> History:
+    def history(self, *, budget: int | None, noisy: bool, seed: int, starts: np.ndarray) -> History:
         """The trials as a method sees them."""
         columns = self.columns
         state = columns.state  # It is compared with plain numbers, which NumPy does faster.
@@ -128,17 +131,21 @@ class Ledger:
             points=columns.points[rows],
             costs=columns.cost[rows],
             constraints=columns.constraints[rows],
+            metrics=columns.metrics[rows],
+            stderr=columns.stderr[rows],
             inside=columns.inside[rows],
             numbers=done,
             failed=columns.points[placed & (state == State.FAILED.value)],
+            starts=starts,
             pending=columns.points[state == State.PENDING.value],
             constraint_names=columns.constraint_names,
+            metric_names=columns.metric_names,
             signal=self.signal,
             power=self._power,
             number=self.count,
             spent=int(np.count_nonzero(counted)),
             budget=budget,
-            noisy=noisy,
+            noisy=noisy or bool((columns.stderr > 0).any()),
             seed=seed,
             cache=self._method_cache,
         )
@@ -242,13 +249,15 @@ class Ledger:
     def _replay_result(self, revision: int, event: ResultEvent) -> None:
         number = event.trial
         self._storage.told[number] = revision
+        self._storage = self._storage.with_figures(
+            number, event.constraints or {}, event.metrics or {}
+        )
         if event.reason is not None:
             self._reasons[number] = event.reason
             self._storage.state[number] = State.FAILED
             return
-        if event.constraints:
-            columns = self._constraint_columns(event.constraints)
-            self._storage.constraints[number, columns] = list(event.constraints.values())
+        if event.stderr is not None:
+            self._storage.stderr[number] = event.stderr
         if event.power is not None:
             self._power = event.power
             self._storage.has_signal[number] = True
@@ -261,9 +270,13 @@ class Ledger:
         self._storage.told[rows] = revision
         self._storage.state[rows] = np.where(succeeded, State.DONE, State.FAILED)
         self._storage.cost[rows] = np.where(succeeded, event.costs, np.nan)
-        columns = self._constraint_columns(event.constraints)
-        for column, values in zip(columns, event.constraints.values(), strict=True):
-            self._storage.constraints[rows, column] = np.where(np.isfinite(values), values, np.nan)
+        if event.stderr is not None:
+            self._storage.stderr[rows] = event.stderr
+        constraints = {
+            name: np.where(np.isfinite(values), values, np.nan)
+            for name, values in event.constraints.items()
+        }
+        self._storage = self._storage.with_figures(rows, constraints, event.metrics or {})
 
     def _replay_undo(self, event: UndoEvent) -> None:
         first = event.trial
@@ -278,7 +291,8 @@ class Ledger:
         """Add pending trials from the number `first` on, and return their rows."""
         rows = slice(first, first + len(codes))
         if rows.stop > len(self._storage):
-            larger = TrialColumns.blank(self.space, rows.stop, self._storage.constraint_names)
+            names = self._storage.constraint_names, self._storage.metric_names
+            larger = TrialColumns.blank(self.space, rows.stop, *names)
             larger.fill(self.columns.arrays())
             self._storage = larger
         self._storage.place(rows, codes, self.space)
@@ -299,13 +313,7 @@ class Ledger:
         self._storage.clear(rows, state)
         self._method_cache.clear()
         # A constraint that only these trials reported would make all others infeasible.
-        self._storage = self._storage.without_unreported_constraints(self.count)
-
-    def _constraint_columns(self, constraints: Mapping[str, Any]) -> list[int]:
-        """The columns of these constraints, which are added if they are new."""
-        self._storage = self._storage.with_constraints(constraints)
-        column_of = {name: column for column, name in enumerate(self._storage.constraint_names)}
-        return [column_of[name] for name in constraints]
+        self._storage = self._storage.without_unreported(self.count)
 
     # Snapshots. Their keys are part of the file format.
 
@@ -321,6 +329,7 @@ class Ledger:
             "memo_revision": self._memo_revision,
             "columns": arrays,
             "constraint_names": list(self._storage.constraint_names),
+            "metric_names": list(self._storage.metric_names),
             "failed": np.array(list(self._reasons), dtype=np.int32),
             "reason_of": np.array(reason_of, dtype=np.int32),
             "reasons": texts,
@@ -332,8 +341,9 @@ class Ledger:
     def _restore(self, snapshot: dict[str, Any]) -> None:
         codes = snapshot["columns"]["codes"]
         self.count = len(codes)
-        names = tuple(snapshot["constraint_names"])
-        self._storage = TrialColumns.blank(self.space, self.count, names)
+        constraint_names = tuple(snapshot["constraint_names"])
+        metric_names = tuple(snapshot.get("metric_names", ()))  # Format 1 has no metrics.
+        self._storage = TrialColumns.blank(self.space, self.count, constraint_names, metric_names)
         self._storage.fill(snapshot["columns"])
         self._storage.place(slice(0, self.count), codes, self.space)
         texts = [snapshot["reasons"][index] for index in snapshot["reason_of"].tolist()]

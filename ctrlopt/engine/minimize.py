@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
+from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from ctrlopt.core.problem import Problem
@@ -33,6 +35,7 @@ def minimize(
     timeout: float | None = None,
     target: float | None = None,
     max_time: float | None = None,
+    stop_on_convergence: bool = False,
     callback: Callback | None = None,
     seed: int | None = None,
     progress: bool | None = None,
@@ -45,10 +48,10 @@ def minimize(
     Args:
         objective: Returns a number or an `Outcome`. It takes an array if `space` is a list, and
             keyword arguments if it is a dict. A `Problem` brings its own space.
-        space: A list or dict of `(low, high)`, `Real`, `Integer` or `Choice`.
+        space: A list or dict of `(low, high)`, `Real`, `Integer`, `Choice` or `Vector`.
         budget: Evaluations, never exceeded. Rows of `data` do not count; those in `store` do.
         method: "auto" (the default), "nnsgo", "bo", "spo", "careful", "random", or an object.
-        x0: A point to evaluate first and start from.
+        x0: A point to evaluate first and start from, or a list of several.
         data: Earlier evaluations of the objective itself: `(X, y)`, a DataFrame or a CSV path.
         model: A cheap model of the objective, called like it, to guide the search. The budget
             does not count its calls, and none of them can be the result.
@@ -64,10 +67,16 @@ def minimize(
             run in a process of their own.
         target: Stop once a feasible point costs this much or less.
         max_time: Start no evaluation after this many seconds.
+        stop_on_convergence: Stop once the search has settled, and seek no other basin.
         callback: Called as `callback(study, trial)` after each result. True stops the run.
         seed: Same seed, same serial run.
         progress: Show a bar. By default, in a terminal or notebook.
     """
+    if stop_on_convergence and (noisy or getattr(objective, "stochastic", False)):
+        raise ValueError(
+            "A noisy study gains from every further trial, so it never converges. "
+            "Drop stop_on_convergence, and end it with budget, target or max_time."
+        )
     driver = Driver.create(
         objective,
         space,
@@ -88,4 +97,5 @@ def minimize(
         seed=seed,
         progress=progress,
     )
-    return driver.run(Driver.search)
+    until = attrgetter("converged") if stop_on_convergence else None
+    return driver.run(partial(Driver.search, until=until))

@@ -85,8 +85,8 @@ def _check_signature(function: Callable[..., Any], space: Space, role: str) -> N
         f"{role} cannot be called as"
     )
     if space.keywords:
-        keywords = ", ".join(f"{name}=..." for name in space.names)
-        check_call(function, f"{rule} f({keywords})", [], space.names)
+        keywords = ", ".join(f"{name}=..." for name in space.keyword_names)
+        check_call(function, f"{rule} f({keywords})", [], space.keyword_names)
     else:
         check_call(function, f"{rule} f(x)", [None])
 

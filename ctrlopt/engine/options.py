@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,11 +20,15 @@ _SEED_BITS = 63
 
 @dataclass(frozen=True)
 class StudyOptions:
-    """What a study runs with. `x0` is a list of codes. The fields are part of the file format."""
+    """What a study runs with. The fields are part of the file format.
+
+    Attributes:
+        x0: The codes of the starting point, or a list of those of several.
+    """
 
     budget: int | None
     method: Method
-    x0: list[float] | None
+    x0: list[Any] | None
     noisy: bool
     seed: int
 
@@ -34,7 +39,7 @@ class GivenOptions:
 
     budget: int | None = None
     method: Method | None = None
-    x0: list[float] | None = None
+    x0: list[Any] | None = None
     noisy: bool | None = None
     seed: int | None = None
 
@@ -44,7 +49,7 @@ class GivenOptions:
         *,
         budget: Any = None,
         method: Any = None,
-        x0: list[float] | None = None,
+        x0: list[Any] | None = None,
         noisy: Any = None,
         seed: Any = None,
     ) -> GivenOptions:
@@ -77,12 +82,35 @@ def checked_budget(budget: Any) -> int | None:
     return None if budget is None else whole_number("budget", budget, least=1)
 
 
-def start_codes(x0: Any, space: Space) -> list[float] | None:
-    """The codes of the starting point, which must lie in the space."""
+def start_codes(x0: Any, space: Space) -> list[Any] | None:
+    """The option `x0` as `StudyOptions` has it."""
     if x0 is None:
         return None
-    codes = space.codes(x0, "x0")
+    if hasattr(x0, "columns"):
+        x0 = x0.to_dict("records")
+    try:
+        return _codes_inside(x0, space, "x0")
+    except ValueError:
+        # Only now, since the options of a choice may be sequences themselves.
+        if not _are_several_points(x0):
+            raise
+    return [_codes_inside(point, space, f"x0[{index}]") for index, point in enumerate(x0)]
+
+
+def start_rows(x0: list[Any] | None, space: Space) -> np.ndarray:
+    """The codes (starts, parameters) of that option."""
+    return np.array(x0 or [], dtype=float).reshape(-1, len(space.names))
+
+
+def _are_several_points(x0: Any) -> bool:
+    if not isinstance(x0, Sequence | np.ndarray) or not np.iterable(x0) or not len(x0):
+        return False
+    return all(np.iterable(item) and not isinstance(item, str) for item in x0)
+
+
+def _codes_inside(point: Any, space: Space, what: str) -> list[float]:
+    codes = space.codes(point, what)
     for code, (name, parameter) in zip(codes, space.parameters.items(), strict=True):
         if not parameter.holds(np.array([code]))[0]:
-            raise ValueError(f"x0 has {name!r} = {code:g}, which is not in {parameter}.")
+            raise ValueError(f"{what} has {name!r} = {code:g}, which is not in {parameter}.")
     return codes.tolist()

@@ -22,6 +22,7 @@ from .optuna_tables import rename_optuna_columns
 
 MAX_ROWS = 1_000_000
 CONSTRAINT_PREFIX = "constraint:"
+METRIC_PREFIX = "metric:"
 COST_NAMES = ("cost", "y", "fun", "objective", "loss", "value")
 # The states of a saved history and of Optuna's trials. An unfinished row has no result, and says
 # nothing about the space. The value of a pruned one is only that of an early step.
@@ -34,11 +35,22 @@ _SHOWN_ROWS = 5
 
 @dataclass(frozen=True)
 class Data:
-    """Codes (n, parameters), costs (n,), and a column (n,) for each constraint."""
+    """Codes (n, parameters), costs (n,), and a column (n,) for each further figure."""
 
     codes: np.ndarray
     costs: np.ndarray
     constraints: dict[str, np.ndarray] = field(default_factory=dict)
+    metrics: dict[str, np.ndarray] = field(default_factory=dict)
+    stderr: np.ndarray | None = None
+
+    def only(self, rows: np.ndarray) -> Data:
+        return Data(
+            self.codes[rows],
+            self.costs[rows],
+            {name: values[rows] for name, values in self.constraints.items()},
+            {name: values[rows] for name, values in self.metrics.items()},
+            None if self.stderr is None else self.stderr[rows],
+        )
 
     def rows_beyond(self, codes: np.ndarray, costs: np.ndarray) -> np.ndarray:
         """The rows that are not among these. A row given twice and held once is new once."""
@@ -87,7 +99,7 @@ def table_data(table: Table, space: Space) -> tuple[Data, np.ndarray, dict[int, 
     cost_column = table.find(*COST_NAMES, besides=taken)
     if cost_column is None:
         raise table.lacks("'cost'", "Give that name to the column of results.")
-    constraint_columns = _constraint_columns(table, taken)
+    constraint_columns = _prefixed_columns(table, CONSTRAINT_PREFIX, taken)
     results = table.numbers([cost_column, *constraint_columns.values()])  # The cost comes first.
     rows = np.arange(len(results))
     state_column = table.find("state", besides=taken)
@@ -98,7 +110,11 @@ def table_data(table: Table, space: Space) -> tuple[Data, np.ndarray, dict[int, 
         rows = np.flatnonzero((has_cost | ~np.isin(states, _UNFINISHED)) & (states != _PRUNED))
     rows, left_out = _complete_rows(table, space, rows)
     constraints = dict(zip(constraint_columns, results[rows, 1:].T, strict=True))
-    return Data(read_codes(table, space, rows), results[rows, 0], constraints), rows, left_out
+    metric_columns = _prefixed_columns(table, METRIC_PREFIX, taken)
+    metrics = {name: table.numbers([column])[rows, 0] for name, column in metric_columns.items()}
+    stderr = _standard_errors(table, taken, rows)
+    data = Data(read_codes(table, space, rows), results[rows, 0], constraints, metrics, stderr)
+    return data, rows, left_out
 
 
 def parameter_columns(table: Table, space: Space) -> list[int]:
@@ -172,12 +188,23 @@ def _warn_of(left_out: dict[int, str]) -> None:
         warnings.warn(f"Left out {count} of the earlier data. {faults}{rest}.", stacklevel=2)
 
 
-def _constraint_columns(table: Table, taken: list[int]) -> dict[str, int]:
-    """Each constraint's column, by the constraint's name."""
+def _standard_errors(table: Table, taken: list[int], rows: np.ndarray) -> np.ndarray | None:
+    column = table.find("stderr", besides=taken)
+    if column is None:
+        return None
+    try:
+        values = table.column(column)[rows]
+    except ValueError:  # Text under this name is a program's error output.
+        return None
+    return np.where(np.isfinite(values), np.abs(values), np.nan)
+
+
+def _prefixed_columns(table: Table, prefix: str, taken: list[int]) -> dict[str, int]:
+    """The columns whose names start with the prefix, by the rest of the name."""
     return {
-        name[len(CONSTRAINT_PREFIX) :].strip(): column
+        name[len(prefix) :].strip(): column
         for column, name in enumerate(table.names)
-        if name.lower().startswith(CONSTRAINT_PREFIX) and column not in taken
+        if name.lower().startswith(prefix) and column not in taken
     }
 
 

@@ -27,16 +27,17 @@ class RandomStream(IntEnum):
         return np.random.default_rng([seed, number, self.value])
 
 
-def next_codes(method: Method, history: History, memo: Memo, x0: list[float] | None) -> np.ndarray:
-    """The codes (parameters,) of the next trial: the starting point, or the method's choice.
+def next_codes(method: Method, history: History, memo: Memo, starts: np.ndarray) -> np.ndarray:
+    """The codes (parameters,) of the next trial: a starting point, or the method's choice.
 
     A choice that breaks a known limit is moved, and one that is a repeat is replaced.
 
     Raises:
         RunStopped: If no new point is left.
     """
-    if x0 is not None and not history.spent and _may_ask(np.array(x0), history):
-        return np.array(x0)
+    for start in starts[history.spent :]:
+        if _may_ask(start, history) and history.allows(history.space.to_unit(start[None])[0]):
+            return start
     rng = RandomStream.PROPOSAL.generator(history.seed, history.number)
     point = _proposed_point(method, history, memo, rng)
     # A cautious method's step may be shortened, but must not be turned.

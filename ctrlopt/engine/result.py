@@ -16,12 +16,13 @@ from ctrlopt.core.formatting import format_count, format_number, format_with_err
 from ctrlopt.core.history import History
 from ctrlopt.core.problem import Problem, Section
 from ctrlopt.core.space import Space
+from ctrlopt.core.vectors import flattened
 from ctrlopt.methods.estimate import Estimate
 from ctrlopt.parallel import Pool
 
 from .origin import Origin, StudyLike
 from .status import Status, Stop
-from .tables import VALUE_DIGITS, constraint_table, history_table, parameter_table
+from .tables import VALUE_DIGITS, constraint_table, history_table, metric_table, parameter_table
 from .trials import State, Trials
 
 if TYPE_CHECKING:
@@ -56,6 +57,16 @@ def _codes_of(estimate: Estimate, trials: Trials, history: History) -> np.ndarra
     return history.space.from_unit(estimate.point[None])[0]
 
 
+def _metrics_at(codes: np.ndarray | None, trials: Trials) -> dict[str, float]:
+    """Those that a successful trial at this point reported."""
+    if codes is None or not trials.metric_names:
+        return {}
+    is_there = (trials.state == State.DONE) & (trials.codes == codes).all(axis=1)
+    columns = zip(trials.metric_names, trials.metrics[is_there].T, strict=True)
+    reported = {name: values[~np.isnan(values)] for name, values in columns}
+    return {name: float(values.mean()) for name, values in reported.items() if len(values)}
+
+
 @dataclass(eq=False, repr=False)
 class Result:
     """The best point and the history.
@@ -65,8 +76,10 @@ class Result:
         fun: Its cost. In a noisy study this is the model's estimate.
         stderr: The standard error of that estimate; None if `fun` was observed.
         constraints: The constraints' values there, by name.
+        metrics: The further figures there, by name: the mean over the trials at that point.
         nfev: Evaluations finished, not counting earlier data.
         success: Whether there is a best point and it meets the constraints.
+        converged: Whether the search has settled there. Another basin may still be better.
         status, message: Why the run ended, as a `Status` and in words.
         trial: The number of the best trial; None for an estimate.
         trials: Every trial, as arrays. `history` has the same as a table.
@@ -79,8 +92,10 @@ class Result:
     fun: float
     stderr: float | None
     constraints: dict[str, float]
+    metrics: dict[str, float]
     nfev: int
     success: bool
+    converged: bool
     status: Status
     message: str
     trial: int | None
@@ -101,6 +116,8 @@ class Result:
         estimate: Estimate | None,
         stop: Stop,
         study: StudyLike,
+        *,
+        converged: bool,
     ) -> Result:
         """The result of a study. `estimate` is the best point of a noisy one."""
         space = history.space
@@ -114,8 +131,10 @@ class Result:
             fun=float(best.cost),
             stderr=None if estimate is None else estimate.stderr,
             constraints=constraints,
+            metrics=_metrics_at(best.codes, trials),
             nfev=trials.evaluations,
             success=found and all(value <= 0 for value in constraints.values()),
+            converged=converged,
             status=stop.status,
             message=f"{stop.message} {verdict}".strip() or "The best point so far.",
             trial=best.trial,
@@ -148,9 +167,10 @@ class Result:
     def history(self) -> DataFrame:
         """One row a trial, indexed by its number.
 
-        The columns are the parameters, `cost`, `constraint:<name>` for each constraint,
-        `feasible`, `state`, `source` and `reason`. If a parameter has one of those names, it
-        keeps it, and the other column gets a trailing underscore.
+        The columns are the parameters, `cost`, `stderr` if any is known, `constraint:<name>` and
+        `metric:<name>` for each of those, `feasible`, `state`, `source` and `reason`. If a
+        parameter has one of those names, it keeps it, and the other column gets a trailing
+        underscore.
         """
         return history_table(self.trials, self.space)
 
@@ -177,7 +197,7 @@ class Result:
                 do not drown the rest.
             worse: A parameter's acceptable range ends where the cost is this share worse.
             limit: Or where the cost reaches this.
-            of: The name of a constraint, to rank the parameters by their effect on it.
+            of: The name of a constraint or a metric, to rank the parameters by their effect on it.
             seed: Of the analysis, not of the study.
             evaluations: Call the objective up to this many more times, where that settles the
                 answer. They join the study and `history` as data, which neither the budget nor
@@ -276,17 +296,24 @@ class Result:
 
     def __repr__(self) -> str:
         lines = [self.headline()]
-        width = max(map(len, self.params), default=0)
-        for name, value in self.params.items():
+        entries = flattened(self.params, self.space.vectors)
+        width = max(map(len, entries), default=0)
+        for name, value in entries.items():
             text = format_number(value, VALUE_DIGITS) if isinstance(value, float) else repr(value)
             lines.append(f"  {name:<{width}} = {text}")
         for name, value in self.constraints.items():
             lines.append(f"  constraint {name}: {_standing(value)}")
+        for name, value in self.metrics.items():
+            lines.append(f"  metric {name}: {format_number(value)}")
         lines.append(self.message)
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
-        tables = (parameter_table(self.params, self.space), constraint_table(self.constraints))
+        tables = (
+            parameter_table(self.params, self.space),
+            constraint_table(self.constraints),
+            metric_table(self.metrics),
+        )
         markup = "".join(table.to_html() for table in tables if len(table))
         return f"<div><p><b>{escape(self.headline())}</b> {escape(self.message)}</p>{markup}</div>"
 

@@ -16,7 +16,7 @@ class Status(StrEnum):
         RUNNING: Nothing has ended the study, as while you drive it by hand.
         BUDGET_SPENT: No evaluation is left.
         SPACE_EXHAUSTED: The method has tried every point that it can propose.
-        CONVERGED: The search met its test of convergence. `minimize` has no such test.
+        CONVERGED: The search met its test of convergence.
         TARGET_REACHED: A feasible point costs no more than `target`.
         TIME_LIMIT: `max_time` has passed.
         CALLBACK: The callback returned true.

@@ -54,7 +54,7 @@ def _reached(study: Study, target: float) -> bool:
     feasible = history.inside & (violation(history.constraints) == 0)
     if not (feasible & (history.costs <= target)).any():
         return False
-    if not study.noisy:
+    if not history.noisy:
         return True
     # A lucky sample is not enough: the model must agree, by one standard error.
     result = study.result()

@@ -39,7 +39,7 @@ from .events import (
 from .free_functions import Function
 from .knowledge import Knowledge
 from .ledger import Ledger
-from .options import GivenOptions, StudyOptions, checked_budget, start_codes
+from .options import GivenOptions, StudyOptions, checked_budget, start_codes, start_rows
 from .prior_data import Data, read_data
 from .proposal import RandomStream, next_codes
 from .result import Result
@@ -140,7 +140,8 @@ class Study:
         self.method = options.method
         self.noisy = options.noisy
         self.seed = options.seed
-        self._x0 = options.x0
+        self._starts = start_rows(options.x0, self.space)
+        self._start_points = self.space.to_unit(self._starts)
         self._ledger = ledger
         self._run: str | None = None  # The name under which `running` owns the trials.
 
@@ -175,8 +176,8 @@ class Study:
             if codes is None:
                 # The method works on a copy, so that an ask that fails leaves no trace.
                 memo = MethodMemo(ledger.fingerprint, copied(ledger.memo))
-                method = self._knowledge.guided(self.method, has_start=self._x0 is not None)
-                codes = next_codes(method, history, memo.state, self._x0)
+                method = self._knowledge.guided(self.method, has_start=len(self._starts) > 0)
+                codes = next_codes(method, history, memo.state, self._starts)
             event = AskEvent(
                 trial=history.number,
                 codes=codes.tolist(),
@@ -417,9 +418,9 @@ class Study:
 
     @property
     def converged(self) -> bool:
-        """Whether the method's local search has converged at least once."""
+        """Whether the search has settled at its best point."""
         with self._ledger.transaction():
-            return self.method.has_converged(self._ledger.memo)
+            return self._has_converged(self._history(self.budget))
 
     def rng(self, trial: Trial) -> np.random.Generator:
         """Random numbers for a stochastic objective, the same whenever this trial is run."""
@@ -433,7 +434,7 @@ class Study:
         with self._ledger.transaction(), one_blas_thread():
             history = self._history(self.budget)
             estimate = None
-            if self.noisy and history.best is not None:
+            if history.noisy and history.best is not None:
                 rng = RandomStream.RECOMMENDATION.generator(self.seed, history.number)
                 try:
                     estimate = self.method.recommend(history, rng)
@@ -442,11 +443,12 @@ class Study:
                     logging.getLogger("ctrlopt").exception(fault)
                     message = f"{message} {fault}"
             trials = self._knowledge.trials(self._ledger)
+            converged = status is Status.CONVERGED or self._has_converged(history)
         if status is None:
             spent = self.budget is not None and trials.evaluations >= self.budget
             status = Status.BUDGET_SPENT if spent else Status.RUNNING
         stop = Stop(status, f"{message} {contradiction(trials, history)}".strip())
-        return Result.of(trials, history, estimate, stop, self)
+        return Result.of(trials, history, estimate, stop, self, converged=converged)
 
     def history(self) -> History:
         """The study as methods see it. Users want `result().history`."""
@@ -456,22 +458,31 @@ class Study:
     # These are called inside a transaction.
 
     def _history(self, budget: int | None) -> History:
-        history = self._ledger.history(budget=budget, noisy=self.noisy, seed=self.seed)
+        history = self._ledger.history(
+            budget=budget, noisy=self.noisy, seed=self.seed, starts=self._start_points
+        )
         return self._knowledge.history(self._ledger, history)
+
+    def _has_converged(self, history: History) -> bool:
+        if history.best is None or history.noisy:
+            return False
+        return self.method.has_converged(history, self._ledger.memo)
 
     def _new_rows(self, data: Data) -> DataEvent | None:
         """The event that adds those rows of `data` that the study lacks, if there are any."""
         columns = self._ledger.columns
         told = columns.told > 0
-        rows = data.rows_beyond(columns.codes[told], columns.cost[told])
-        if not len(rows):
+        new = data.only(data.rows_beyond(columns.codes[told], columns.cost[told]))
+        if not len(new.costs):
             return None
         return DataEvent(
             trial=self._ledger.count,
-            count=len(rows),
-            codes=data.codes[rows],
-            costs=data.costs[rows],
-            constraints={name: values[rows] for name, values in data.constraints.items()},
+            count=len(new.costs),
+            codes=new.codes,
+            costs=new.costs,
+            constraints=new.constraints,
+            metrics=new.metrics or None,
+            stderr=new.stderr,
         )
 
     def _trial_at(self, number: int, codes: np.ndarray) -> Trial:

@@ -14,13 +14,16 @@ from ctrlopt.core.formatting import format_number
 from ctrlopt.core.history import violation
 from ctrlopt.core.parameters import Choice, Parameter
 from ctrlopt.core.space import Space
+from ctrlopt.core.vectors import flattened
 
-from .prior_data import CONSTRAINT_PREFIX
+from .prior_data import CONSTRAINT_PREFIX, METRIC_PREFIX
 from .trials import State, Trials
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+# A history ends with so many columns that hold no figure: feasible, state, source and reason.
+STATUS_COLUMNS = 4
 # The best values are copied into a controller, so they get more digits than other figures.
 VALUE_DIGITS = 6
 
@@ -48,8 +51,12 @@ def _values(parameter: Parameter, codes: np.ndarray) -> Any:
 
 def _result_columns(trials: Trials) -> dict[str, Any]:
     columns: dict[str, Any] = {"cost": trials.cost}
+    if not np.isnan(trials.stderr).all():
+        columns["stderr"] = trials.stderr
     for name, values in zip(trials.constraint_names, trials.constraints.T, strict=True):
         columns[CONSTRAINT_PREFIX + name] = values
+    for name, values in zip(trials.metric_names, trials.metrics.T, strict=True):
+        columns[METRIC_PREFIX + name] = values
     state_names = np.array([state.name.lower() for state in State])
     columns["feasible"] = (trials.state == State.DONE) & (violation(trials.constraints) == 0)
     columns["state"] = state_names[trials.state]
@@ -74,7 +81,7 @@ def parameter_table(params: Mapping[str, Any], space: Space) -> DataFrame:
     import pandas as pd
 
     rows = {}
-    for name, value in params.items():
+    for name, value in flattened(params, space.vectors).items():
         parameter = space.parameters[name]
         text = format_number(value, VALUE_DIGITS)
         if _is_at_a_bound(value, parameter):
@@ -92,6 +99,12 @@ def constraint_table(constraints: Mapping[str, float]) -> DataFrame:
         for name, value in constraints.items()
     }
     return pd.DataFrame.from_dict(rows, orient="index", columns=["met", "margin"])
+
+
+def metric_table(metrics: Mapping[str, float]) -> DataFrame:
+    import pandas as pd
+
+    return pd.DataFrame({"value": {name: format_number(value) for name, value in metrics.items()}})
 
 
 def _is_at_a_bound(value: Any, parameter: Parameter) -> bool:

@@ -55,6 +55,8 @@ class Trials:
         inside: Shape (n,): whether the point lies in the space.
         cost: Shape (n,). NaN unless the trial is done.
         constraints: Shape (n, m), met when <= 0. NaN where a trial did not report one.
+        metrics: Shape (n, k): the further figures, NaN likewise.
+        stderr: Shape (n,): the standard error of each cost, or NaN where it is not known.
         reasons: Why a trial failed, by its number.
     """
 
@@ -65,6 +67,9 @@ class Trials:
     cost: np.ndarray
     constraints: np.ndarray
     constraint_names: tuple[str, ...]
+    metrics: np.ndarray
+    metric_names: tuple[str, ...]
+    stderr: np.ndarray
     reasons: dict[int, str]
 
     def __len__(self) -> int:

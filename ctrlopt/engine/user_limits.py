@@ -19,14 +19,14 @@ class UserLimits:
     """The option `subject_to`, checked. A limit that raises or gives NaN counts as broken.
 
     Args:
-        x0: The codes of the starting point, which must keep the limits.
+        starts: The codes (starts, parameters) of the starting points, which must keep the limits.
 
     Attributes:
         in_cube: The limits as methods see them.
     """
 
     def __init__(
-        self, functions: list[Function], space: Space, x0: list[float] | None, *, as_array: bool
+        self, functions: list[Function], space: Space, starts: np.ndarray, *, as_array: bool
     ) -> None:
         self._space = space
         self._functions = [
@@ -35,13 +35,17 @@ class UserLimits:
         ]
         self._checked_codes = np.empty((0, len(space.names)))
         self._held = np.empty(0, dtype=bool)
-        if x0 is None:
-            check_that_it_works(self._named_values, space, "subject_to")
+        if len(starts):
+            self.check_starts(starts)
+            example = space.to_unit(starts)[0]
         else:
-            self.check(np.array(x0), "x0")
-        start = None if x0 is None else space.to_unit(np.array([x0]))[0]
-        example = first_allowed(self._at_point, space) if start is None else start
+            check_that_it_works(self._named_values, space, "subject_to")
+            example = first_allowed(self._at_point, space)
         self.in_cube = KnownLimits(self._at_point, example)
+
+    def check_starts(self, starts: np.ndarray) -> None:
+        for index, codes in enumerate(starts):
+            self.check(codes, f"x0[{index}]" if len(starts) > 1 else "x0")
 
     def check(self, codes: np.ndarray, what: str) -> None:
         """Refuse a point that breaks a limit."""

@@ -38,8 +38,8 @@ class Method(ABC):
         stored with the study. The study rounds the point, and replaces it if it is a repeat.
         """
 
-    def has_converged(self, memo: Memo) -> bool:
-        """Whether a local search has converged at least once, by what the memo holds."""
+    def has_converged(self, history: History, memo: Memo) -> bool:
+        """Whether the search has settled at its best point. The study has one, and is not noisy."""
         return False
 
     def follow(self, history: History, memo: Memo, length: float) -> None:  # noqa: B027

@@ -27,6 +27,7 @@ from .maximise import Maximiser, Score
 from .memo import Memo
 from .models.feasibility import fit_feasibility, probability_score, violation_score
 from .models.subset import best_first, modelled_rows, ranking_costs
+from .stalling import has_stalled
 
 # --- Constants ---
 
@@ -173,6 +174,9 @@ class SmartGrid(Method):
     @abstractmethod
     def step(self, history: History) -> Step:
         """The step that gives the next point."""
+
+    def has_converged(self, history: History, memo: Memo) -> bool:
+        return has_stalled(history)
 
     def propose(self, history: History, memo: Memo, rng: np.random.Generator) -> np.ndarray:
         design = self.design(history)

@@ -14,6 +14,7 @@ from ctrlopt.core.parameters import Choice
 from ctrlopt.core.problem import Problem
 from ctrlopt.core.space import Space
 from ctrlopt.engine.objective import Errors, Objective
+from ctrlopt.engine.options import start_codes, start_rows
 
 from .metaheuristics import METAHEURISTICS, RANDOM, UnitCubeTask
 
@@ -59,7 +60,8 @@ class BaselineSearch:
         search = self._random_search if name == RANDOM else METAHEURISTICS[name]
         start = None
         if self._problem.x0 is not None:
-            start = self._space.to_unit(self._space.codes(self._problem.x0, "x0")[None])[0]
+            starts = start_rows(start_codes(self._problem.x0, self._space), self._space)
+            start = self._space.to_unit(starts)[0]
         dimension = self._space.dimension
         task = UnitCubeTask(self._penalised_cost, dimension, self._budget, start, self._rng)
         with suppress(_BudgetUsedUp):

@@ -51,10 +51,10 @@ def analyse(
 ) -> Importance:
     """See `Result.importance`. Every option is checked before anything is evaluated."""
     transform = one_of("transform", transform, {name: name for name in TRANSFORMS})
-    question = Question(of, transform, result.fun, _margin(result.fun, worse, limit), seed)
+    margin = _margin(result.fun, worse, limit)
     choice = SurrogateChoice.of(surrogate)
     before = Evaluations.of(result)
-    question.response(before)
+    question = Question(before.column_named(of), transform, result.fun, margin, seed)
     data = Prober.checked(result, question, evaluations).extend(before)
     spent = data.count - before.count
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from ctrlopt.core.history import violation
 from ctrlopt.core.outcome import Outcome
 from ctrlopt.core.space import Space
 from ctrlopt.engine.origin import Origin
+from ctrlopt.engine.prior_data import CONSTRAINT_PREFIX, METRIC_PREFIX
 from ctrlopt.engine.result import Result
 from ctrlopt.engine.trials import State
 from ctrlopt.methods.models.failures import FailureBoundary
@@ -40,7 +41,7 @@ class Evaluations:
     """Successful trials in the unit cube.
 
     Attributes:
-        points, costs, constraints, inside: A row for each trial, as in `History`.
+        points, costs, constraints, metrics, inside: A row for each trial, as in `History`.
         failed: Shape (f, d): where evaluations failed.
         best: Shape (d,): the result's best point. None if it has none.
         origin: Knows the limits of `subject_to`.
@@ -51,6 +52,8 @@ class Evaluations:
     costs: np.ndarray
     constraints: np.ndarray
     constraint_names: tuple[str, ...]
+    metrics: np.ndarray
+    metric_names: tuple[str, ...]
     inside: np.ndarray
     failed: np.ndarray
     best: np.ndarray | None
@@ -73,6 +76,8 @@ class Evaluations:
             costs=trials.cost[usable],
             constraints=trials.constraints[usable],
             constraint_names=trials.constraint_names,
+            metrics=trials.metrics[usable],
+            metric_names=trials.metric_names,
             inside=trials.inside[usable],
             failed=points[trials.inside & (trials.state == State.FAILED)],
             best=best,
@@ -168,23 +173,36 @@ class Evaluations:
         """With further trials at points (n, d) of the space. None stands for a failure."""
         succeeded = np.array([outcome is not None for outcome in outcomes], dtype=bool)
         results = [outcome for outcome in outcomes if outcome is not None]
-        names = self.constraint_names
-        constraints = [[new.named_constraints.get(n, np.nan) for n in names] for new in results]
+        constraints = [_in_order(new.named_constraints, self.constraint_names) for new in results]
+        metrics = [_in_order(new.metrics or {}, self.metric_names) for new in results]
         return replace(
             self,
             points=np.vstack([self.points, points[succeeded]]),
             costs=np.r_[self.costs, [new.total for new in results]],
             constraints=np.vstack([self.constraints, *constraints]),
+            metrics=np.vstack([self.metrics, *metrics]),
             inside=np.r_[self.inside, succeeded[succeeded]],
             failed=np.vstack([self.failed, points[~succeeded]]),
         )
 
-    def of_constraint(self, name: str) -> Evaluations:
-        """The same trials, with this constraint's values in place of the costs."""
-        if name not in self.constraint_names:
-            raise ValueError(f"of must be one of {['cost', *self.constraint_names]}; got {name!r}.")
-        values = self.constraints[:, self.constraint_names.index(name)]
+    def column_named(self, name: str) -> str:
+        """The history's column of the cost, a constraint or a metric. Its prefix is optional."""
+        for column in ("cost", *self._figures):
+            if name in (column, column.partition(":")[2]):
+                return column
+        names = ["cost", *self.constraint_names, *self.metric_names]
+        raise ValueError(f"of must be one of {names}; got {name!r}.")
+
+    def of_column(self, column: str) -> Evaluations:
+        """The same trials, with a constraint's or a metric's values in place of the costs."""
+        values = self._figures[column]
         return replace(self, costs=values)._only(np.isfinite(values))
+
+    @property
+    def _figures(self) -> dict[str, np.ndarray]:
+        columns = [CONSTRAINT_PREFIX + name for name in self.constraint_names]
+        columns += [METRIC_PREFIX + name for name in self.metric_names]
+        return dict(zip(columns, [*self.constraints.T, *self.metrics.T], strict=True))
 
     def _only(self, rows: np.ndarray) -> Evaluations:
         return replace(
@@ -192,5 +210,10 @@ class Evaluations:
             points=self.points[rows],
             costs=self.costs[rows],
             constraints=self.constraints[rows],
+            metrics=self.metrics[rows],
             inside=self.inside[rows],
         )
+
+
+def _in_order(figures: Mapping[str, float], names: Sequence[str]) -> list[float]:
+    return [figures.get(name, np.nan) for name in names]

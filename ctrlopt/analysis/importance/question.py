@@ -14,8 +14,8 @@ class Question:
     """The checked options of `Result.importance`.
 
     Attributes:
-        of: What is ranked: "cost", or a constraint's name. The ranges are always those of the
-            cost and all constraints.
+        of: What is ranked: "cost", or the history's column of a constraint or a metric. The ranges
+            are always those of the cost and all constraints.
         margin: By how much an acceptable cost may exceed `best_cost`.
     """
 
@@ -28,7 +28,7 @@ class Question:
     @property
     def label(self) -> str:
         """What is ranked, as sentences and axes call it."""
-        return self.of if self.of == "cost" else f"constraint {self.of}"
+        return self.of.replace(":", " ", 1)
 
     @property
     def limit(self) -> float:
@@ -37,7 +37,7 @@ class Question:
 
     def response(self, data: Evaluations) -> Evaluations:
         """The trials, with what is ranked as their costs."""
-        return data if self.of == "cost" else data.of_constraint(self.of)
+        return data if self.of == "cost" else data.of_column(self.of)
 
     def survey(self, data: Evaluations) -> RegionSurvey:
         """Of the region that these trials can answer for."""

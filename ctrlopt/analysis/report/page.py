@@ -30,7 +30,7 @@ from ctrlopt.core.formatting import format_number
 from ctrlopt.core.history import violation
 from ctrlopt.core.problem import Section
 from ctrlopt.engine.result import Result
-from ctrlopt.engine.tables import constraint_table, parameter_table
+from ctrlopt.engine.tables import STATUS_COLUMNS, constraint_table, metric_table, parameter_table
 from ctrlopt.engine.trials import State
 
 logger = logging.getLogger("ctrlopt")
@@ -106,6 +106,7 @@ def write_report(
         importance=importance,
         best=_best_point(result, importance),
         constraints=constraint_table(result.constraints),
+        metrics=metric_table(result.metrics),
         design=_sections_of_problem(result),
         sections=list(map(_render_section, sections)),
         rendered=None if importance.fitted is None else _render_importance(importance),
@@ -144,12 +145,11 @@ def _best_point(result: Result, importance: Importance) -> pd.DataFrame:
 
 
 def _best_trials(result: Result) -> pd.DataFrame:
-    """The parameters, cost and constraints of the best trials, in the order of `best_index`."""
+    """The parameters and figures of the best trials, in the order of `best_index`."""
     trials = result.trials
     rows = np.flatnonzero((trials.state == State.DONE) & trials.inside)
     order = np.lexsort([trials.cost[rows], violation(trials.constraints[rows])])
-    column_count = len(result.space.names) + 1 + len(trials.constraint_names)
-    return result.history.iloc[rows[order[:_MAX_BEST_TRIALS]], :column_count]
+    return result.history.iloc[rows[order[:_MAX_BEST_TRIALS]], :-STATUS_COLUMNS]
 
 
 def _sections_of_problem(result: Result) -> list[_RenderedSection]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from ctrlopt.core.parameters import Choice, Integer, Parameter, Real
 from ctrlopt.core.space import Space
+from ctrlopt.core.vectors import Vector, grouped
 
 from .codec import encode
 
@@ -16,12 +17,14 @@ def describe_space(space: Space) -> dict[str, Any]:
     parameters = [
         {"name": name, **_describe(parameter)} for name, parameter in space.parameters.items()
     ]
-    return {"keywords": space.keywords, "parameters": parameters}
+    vectors = {"vectors": space.vectors} if space.vectors else {}
+    return {"keywords": space.keywords, "parameters": parameters, **vectors}
 
 
 def restore_space(description: dict[str, Any]) -> Space:
     """The space, with a label in place of each option that is not plain data."""
     parameters = {item["name"]: _restore(item) for item in description["parameters"]}
+    parameters = grouped(parameters, description.get("vectors", {}), Vector)
     return Space(parameters, keywords=description["keywords"])
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ctrlopt.core.history import History, best_index
+from ctrlopt.core.history import SAME_POINT, History, best_index
 from ctrlopt.methods.geometry import clearance, distance_scale
+from ctrlopt.methods.stalling import study_gain, survey_size
 from ctrlopt.surrogates.base import Context
 
 from . import constants
@@ -103,30 +104,28 @@ class Campaign:
         history = self.history
         row = descent.centre_row(history)
         is_elsewhere = descent.centre != self.best_number
-        if is_elsewhere and self._distance_to_minima(np.array([row]))[0] < constants.SAME_BASIN:
+        if is_elsewhere and is_in_a_known_basin(history, row, self.state.minima):
             return True
         deficit = float(history.costs[row]) - float(history.costs[self.best_row])
-        return descent.has_stalled(history, self._study_gain(), deficit)
-
-    def _study_gain(self) -> float:
-        """How far the best cost lies below the lower quartile of the first ones."""
-        lowest = float(self.history.costs[self.best_row])
-        first_costs = self.history.costs[: self._survey_size()].tolist()
-        gains = sorted(abs(cost - lowest) for cost in first_costs)
-        return gains[len(gains) // 4]
-
-    def _survey_size(self) -> int:
-        """How many points give a first impression of the whole space."""
-        return 2 * self.history.dimension + 2
+        return descent.has_stalled(history, study_gain(history), deficit)
 
     def _end(self, descent: Descent) -> None:
         state = self.state
         latest = [*state.minima, descent.centre][-constants.REMEMBERED_TRIALS :]
         state.minima = sorted({*latest, self.best_number})
+        if not state.converged:
+            state.scouts += self._further_starts()
         state.converged = True
-        state.scouts_due = self._survey_size()
+        state.scouts_due = survey_size(self.history)
         if descent.centre == self.best_number:
             state.paused = descent.refined()
+
+    def _further_starts(self) -> list[int]:
+        """The trials at the user's starting points, if there are several."""
+        history = self.history
+        if len(history.starts) < 2:
+            return []
+        return history.numbers[clearance(history.points, history.starts) < SAME_POINT].tolist()
 
     def _resume_paused(self) -> Descent | None:
         """The paused descent, unless a better point has been found since."""
@@ -140,7 +139,7 @@ class Campaign:
         """A descent from the best scout that is clear of the known minima, if there is one."""
         history = self.history
         rows = history.rows(self.state.scouts)
-        is_far = self._distance_to_minima(rows) > constants.OTHER_BASIN
+        is_far = _distance_to_minima(history, rows, self.state.minima) > constants.OTHER_BASIN
         rows = rows[is_far | self._is_on_another_level(rows)]
         index = best_index(history.costs[rows], history.constraints[rows], history.inside[rows])
         if index is None:
@@ -157,11 +156,6 @@ class Campaign:
         differs = self.history.points[rows] != self.history.points[self.best_row]
         return differs[:, discrete].any(axis=1)
 
-    def _distance_to_minima(self, rows: np.ndarray) -> np.ndarray:
-        history = self.history
-        minima = history.points[history.rows(self.state.minima)]
-        return clearance(history.points[rows], minima) / distance_scale(history.dimension)
-
     def _untried_adjacent_level(self) -> np.ndarray | None:
         """A new point one level from the best. A small trust region cannot reach it."""
         history = self.history
@@ -170,3 +164,13 @@ class Campaign:
         adjacent = history.space.neighbours(history.points[self.best_row])
         shuffled = self.context.rng.permutation(adjacent)
         return next(filter(history.is_open, shuffled), None)
+
+
+def is_in_a_known_basin(history: History, row: int, minima: list[int]) -> bool:
+    """Whether this row lies next to a trial at which a descent has ended."""
+    return bool(_distance_to_minima(history, np.array([row]), minima)[0] < constants.SAME_BASIN)
+
+
+def _distance_to_minima(history: History, rows: np.ndarray, minima: list[int]) -> np.ndarray:
+    ends = history.points[history.rows(minima)]
+    return clearance(history.points[rows], ends) / distance_scale(history.dimension)

@@ -10,9 +10,10 @@ from ctrlopt.core.history import History, violation
 from ctrlopt.methods.base import Method
 from ctrlopt.methods.initial import exploring_point
 from ctrlopt.methods.memo import Memo, recalled, remembered
+from ctrlopt.methods.stalling import has_stalled
 from ctrlopt.surrogates.base import Context
 
-from .campaign import Campaign, CampaignState
+from .campaign import Campaign, CampaignState, is_in_a_known_basin
 from .descent import Descent
 from .noisy import NoisyState, noisy_step
 from .start import is_starting, starting_point
@@ -26,8 +27,12 @@ class Auto(Method):
     It has no settings. docs/auto.md explains it.
     """
 
-    def has_converged(self, memo: Memo) -> bool:
-        return recalled(memo, "campaign", CampaignState).converged
+    def has_converged(self, history: History, memo: Memo) -> bool:
+        assert history.best is not None
+        if has_plateaus(history):
+            return has_stalled(history)
+        minima = recalled(memo, "campaign", CampaignState).minima
+        return is_in_a_known_basin(history, history.best, minima)
 
     def follow(self, history: History, memo: Memo, length: float) -> None:
         best = int(history.numbers[history.best])
