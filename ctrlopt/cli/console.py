@@ -4,6 +4,7 @@ import json
 import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -35,6 +36,25 @@ def check_writable(*paths: Path | None) -> None:
             raise ValueError(f"Cannot write {path}: the folder {path.parent} does not exist.")
         if path.is_dir():
             raise ValueError(f"Cannot write {path}: it is a folder. Name a file.")
+
+
+def parse_pairs(option: str, flags: Iterable[str], example: str) -> dict[str, Any]:
+    """The keys of a table, from such as "time=min". Text needs no quotes."""
+    pairs = {}
+    for flag in flags:
+        name, equals, text = flag.partition("=")
+        if not equals:
+            raise ValueError(f"{option} takes KEY=VALUE, as in {example}; got {flag!r}.")
+        pairs[name.strip().lower().replace("-", "_")] = parse_value(text.strip())
+    return pairs
+
+
+def parse_value(text: str) -> Any:
+    """A number, true or false, or else the text."""
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return {"true": True, "false": False}.get(text.lower(), text)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:

@@ -12,13 +12,25 @@ import typer
 from ctrlopt.core.formatting import format_values
 
 from .console import JsonFlag, check_writable, print_json, print_table
+from .export import (
+    CodeFiles,
+    ExportPaths,
+    Precision,
+    UnitFlags,
+    given_in,
+    loop_units,
+    parse_units,
+    refuse_gains,
+)
 from .fit import save_plot, summary
 from .log_options import with_log_options
 from .tune_input import JobFlags, parse_setting, read_job
 
 if TYPE_CHECKING:
+    from ctrlopt.tuning.export.units import UnitsLike
     from ctrlopt.tuning.plants.fitted import PlantFit
     from ctrlopt.tuning.results.design import Design
+    from ctrlopt.tuning.specfile import ControllerTable
 
 commands = typer.Typer()
 
@@ -40,7 +52,7 @@ Form = Annotated[
     str | None, typer.Option(help="Also give the gains as parallel, standard, series or band.")
 ]
 Span = Annotated[float, typer.Option(help="For band: the measurement's range over the output's.")]
-Code = Annotated[bool, typer.Option("--code", help="Also give a sampled PID's equations.")]
+Code = Annotated[bool, typer.Option("--code", help="Also give a sampled controller's equations.")]
 
 
 def _job_flag(*flags: str, metavar: str, help: str) -> Any:
@@ -67,7 +79,11 @@ def tune(
     limits: Annotated[str | None, _job_flag(metavar="LOW..HIGH", help="Of its output.")] = None,
     settings: Annotated[
         list[str] | None,
-        _job_flag("--set", metavar="NAME=VALUE", help="Such as c=0 or n=10. May be repeated."),
+        _job_flag(
+            "--set",
+            metavar="NAME=VALUE",
+            help="Such as c=0, rate_limit=2 or anti_windup=clamp. May be repeated.",
+        ),
     ] = None,
     minimize: Annotated[str | None, _job_flag(metavar="COST", help='Such as "IAE(load)".')] = None,
     specs: Annotated[
@@ -104,6 +120,9 @@ def tune(
         ),
     ] = None,
     code: Code = False,
+    units: UnitFlags = None,
+    export: ExportPaths = None,
+    precision: Precision = "double",
     budget: Annotated[int | None, typer.Option(min=1, help="The most controllers to try.")] = None,
     seed: int = 0,
     force: Annotated[bool, typer.Option("--force", help="Tune on a poor fit too.")] = False,
@@ -113,11 +132,16 @@ def tune(
     """Tune a controller on data or a model. The exit status is 1 if a spec or the fit fails."""
     from ctrlopt.tuning import api
 
-    output = _Output(json, form, _MOST_DIGITS, span, code, plot, report)
+    code_files = CodeFiles(export or [], precision)
+    output = _Output(json, form, _MOST_DIGITS, span, code, code_files, plot, report)
     output.check(files)
     flags = JobFlags(kind, sample_time, limits, settings or [], minimize, specs or [], step)
+    if parse_units(units):  # A mistake should not wait for a fit.
+        refuse_gains(flags.settings)
     file, fit = read_job(files, flags, layout, plant or [], estimates=estimate)
     output.check([Path(name) for table in file.plant for name in table.files])
+    output = output.in_units(units, file.controller)
+    form = output.form
     if fit is not None:
         is_pid = file.controller.type is None or file.controller.type.upper().startswith("P")
         # Most controllers on a plant are set in standard form.
@@ -126,11 +150,15 @@ def tune(
             output.refuse(fit)
     current = file.current_gains()
     # Today's gains mean what the file says, whatever form the new ones are asked in.
-    x0 = file.controller.build().given(_with_span(current, span)) if current else None
+    x0 = (
+        given_in(file.controller.loop_units(), file.controller.build(), current, span)
+        if current
+        else None
+    )
     design = api.tune(**file.arguments(form, fit), x0=x0, budget=budget, seed=seed)
     if current:
         design = replace(design, baseline_name="current")
-    output.show(_rounded(design, digits, output.form, span))
+    output.show(_rounded(design, digits, output.form, span, output.units))
 
 
 @commands.command()
@@ -148,6 +176,9 @@ def check(
     form: Form = None,
     span: Span = 1.0,
     code: Code = False,
+    units: UnitFlags = None,
+    export: ExportPaths = None,
+    precision: Precision = "double",
 ) -> None:
     """Check given gains against a spec file. The exit status is 1 if a spec fails."""
     from ctrlopt.files.text import read_text
@@ -155,17 +186,20 @@ def check(
     from ctrlopt.tuning.specfile import read_spec
 
     file = read_spec(spec)
-    output = _Output(json, form, _CONVERTED_DIGITS, span, code, plot)
+    code_files = CodeFiles(export or [], precision)
+    output = _Output(json, form, _CONVERTED_DIGITS, span, code, code_files, plot)
     output.check([spec, *(Path(name) for table in file.plant for name in table.files)])
     arguments = file.arguments()
+    own = arguments["controller"]
+    output = output.in_units(units, file.controller)
     if design is not None and gains:
         raise ValueError("Give gains or --design, not both.")
     if design is not None:
         arguments["controller"] = read_text(design)
-    else:
-        values = dict(map(parse_setting, gains)) if gains else file.current_gains()
-        if values:
-            arguments["controller"] = arguments["controller"].given(_with_span(values, span))
+    elif gains:
+        arguments["controller"] = given_in(output.units, own, dict(map(parse_setting, gains)), span)
+    elif current := file.current_gains():
+        arguments["controller"] = given_in(file.controller.loop_units(), own, current, span)
     output.show(api.evaluate(**arguments))
 
 
@@ -185,17 +219,13 @@ def example(name: Annotated[str, typer.Argument(help="Leave it out for the list.
         raise ValueError(f"There is no example {name!r}. Choose from {', '.join(texts)}.")
 
 
-def _with_span(gains: dict[str, Any], span: float) -> dict[str, Any]:
-    """The gains, with a span for each proportional band that has none."""
-    spans = {name.removesuffix("pb") + "span": span for name in gains if name.endswith("pb")}
-    return spans | gains
-
-
-def _rounded(exact: Design, digits: int | None, form: str | None, span: float) -> Design:
+def _rounded(
+    exact: Design, digits: int | None, form: str | None, span: float, units: UnitsLike
+) -> Design:
     """To so many digits or, by default, to as few as keep the specs."""
     for count in _DEFAULT_DIGITS if digits is None else [digits]:
         try:
-            design = exact.rounded(count, form, span=span)
+            design = exact.rounded(count, form, span=span, units=units)
         except ValueError:  # Fixed gains can rule the form out, which the output says.
             design = exact.rounded(count)
         if design.success or not exact.success:
@@ -212,15 +242,28 @@ class _Output:
     form_digits: int
     span: float
     code: bool
+    code_files: CodeFiles
     plot: Path | None
     report: Path | None = None
     fit: PlantFit | None = None
+    units: UnitsLike = None
+
+    def in_units(self, flags: list[str] | None, table: ControllerTable) -> _Output:
+        """With the gains in the units of the flags or else the table, and in a form to match."""
+        controller = table.build()
+        units = parse_units(flags, controller.blocks) or table.loop_units()
+        if not units:
+            return self
+        by_loop = loop_units(units, controller)
+        by_loop.check_span(self.span)
+        return replace(self, units=units, form=by_loop.form(self.form or table.form))
 
     def check(self, inputs: list[Path]) -> None:
         from ctrlopt.tuning.export.forms import check_form
 
         check_form(self.form or "parallel", self.span)
         check_writable(self.plot, self.report)
+        self.code_files.check()
         written = [path.resolve() for path in (self.plot, self.report) if path is not None]
         if clash := next((path for path in inputs if path.resolve() in written), None):
             raise ValueError(f"That would overwrite {clash}. Name another file.")
@@ -251,6 +294,7 @@ class _Output:
             from matplotlib.figure import Figure
 
             design.plot(Figure()).savefig(self.plot, dpi=_PLOT_DPI)
+        self.code_files.write(design)
         raise typer.Exit(0 if design.success else 1)
 
     def _print(self, design: Design, exports: dict[str, Any]) -> None:
@@ -259,13 +303,18 @@ class _Output:
         print(design)
         if self.form in exports:
             unit = ", with times in seconds" if design.survey else ""
+            if self.units:
+                unit = f", with {loop_units(self.units, design.tuned)}"
             gains = format_values(exports[self.form], self.form_digits)
             print(f"\nIn {self.form} form{unit}: {gains}")
             if design.survey and design.before and design.baseline_name == "current":
                 with suppress(ValueError):  # Today's gains may not have this form.
-                    print(f"Today: {format_values(design.before.gains(self.form, span=self.span))}")
+                    print(f"Today: {format_values(self._gains(design.before))}")
         if "code" in exports:
             print(f"\n{exports['code']}")
+
+    def _gains(self, design: Design) -> dict[str, float]:
+        return design.gains(self.form, span=self.span, units=self.units)
 
     def _exports(self, design: Design) -> tuple[dict[str, Any], list[str]]:
         """Those that exist, by name, and why the others do not. The design is shown either way."""
@@ -273,12 +322,12 @@ class _Output:
         refusals = []
         try:
             if self.form:
-                exports[self.form] = design.gains(self.form, span=self.span)
+                exports[self.form] = self._gains(design)
         except ValueError as error:
             refusals.append(str(error))
         try:
             if self.code:
-                exports["code"] = str(design.difference_equation())
+                exports["code"] = design.code("python").rstrip()
         except ValueError as error:
             refusals.append(str(error))
         return exports, refusals

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .console import parse_value
 from .fit import fit_quietly, parse_limits
 from .responses import measured_plants
 
@@ -72,8 +73,11 @@ def read_job(
 def parse_setting(text: str) -> tuple[str, Any]:
     """The name and the value in "kc=2.5"."""
     name, _, value = text.lower().partition("=")
+    name = name.replace("-", "_")
+    if name.endswith(("form", "method", "anti_windup", "velocity")):
+        return name, parse_value(value)
     try:
-        return name, value if name.endswith(("form", "method")) else float(value)
+        return name, float(value)
     except ValueError:
         raise ValueError(f"Write gains as in kc=2.5, with a decimal point; got {text!r}.") from None
 

@@ -12,6 +12,7 @@ from .controllers.pid import P as P
 from .controllers.structure import Structure as Structure
 from .export.difference import DifferenceEquation as DifferenceEquation
 from .export.forms import Gains as Gains
+from .export.units import Units as Units
 from .metrics.bandwidth import Bandwidth as Bandwidth
 from .metrics.base import Metric as Metric
 from .metrics.base import Spec as Spec

@@ -23,6 +23,8 @@ from .controllers.decentralised import Decentralised
 from .controllers.lead_lag import LeadLag
 from .controllers.notch_low_pass import LowPass, Notch
 from .controllers.pid import PI, PID, P
+from .export.units import Units
+from .export.units_table import UnitsTable
 from .plants.base import PlantModel
 from .plants.family import todays_weights
 from .plants.linear import Plant
@@ -154,6 +156,8 @@ class ControllerTable(_SpecTable):
     ti: ValueOrRange = None
     td: ValueOrRange = None
     n: ValueOrRange = None
+    repeats: ValueOrRange = None
+    units: UnitsTable | None = None
     pb: float | None = None
     span: float | None = None
     b: ValueOrRange = None
@@ -194,13 +198,37 @@ class ControllerTable(_SpecTable):
 
     def build(self, form: str | None = None) -> Controller:
         """The controller. Each PID that names no form of its own is in this one."""
-        keys = self.model_fields_set - {"type"}
-        if self.inner is not None and self.outer is not None and keys <= _KEYS_OF_A_CASCADE:
+        blocks = {name: table._block(form) for name, table in self._by_loop().items()}
+        if "inner" in blocks:
             across = self.model_dump(include={"anti_windup"}, exclude_none=True)
-            return Cascade(self.inner._block(form), self.outer._block(form), **across)
-        if self.loops is not None and keys <= {"loops", "inputs"}:
-            return Decentralised([loop._block(form) for loop in self.loops], inputs=self.inputs)
-        return self._block(form)
+            return Cascade(blocks["inner"], blocks["outer"], **across)
+        if "" in blocks:
+            return blocks[""]
+        return Decentralised(list(blocks.values()), inputs=self.inputs)
+
+    def loop_units(self) -> dict[str, Units]:
+        """Those of each loop that has some, by its name."""
+        tables = self._by_loop().items()
+        return {name: table.units.build() for name, table in tables if table.units}
+
+    def _by_loop(self) -> dict[str, ControllerTable]:
+        """The table of each loop. Units that stand above them hold for all."""
+        keys = self.model_fields_set - {"type", "units"}
+        if self.inner is not None and self.outer is not None and keys <= _KEYS_OF_A_CASCADE:
+            tables = {"inner": self.inner, "outer": self.outer}
+        elif self.loops is not None and keys <= {"loops", "inputs"}:
+            tables = {f"loop{i}": table for i, table in enumerate(self.loops)}
+        else:
+            return {"": self}
+        if self.units is None:
+            return tables
+        if self.units.build().has_spans:
+            raise ValueError("Each loop has its own spans, so give them in that loop's units.")
+        return {name: table._with_units(self.units) for name, table in tables.items()}
+
+    def _with_units(self, shared: UnitsTable) -> ControllerTable:
+        own = self.units.model_dump(exclude_unset=True) if self.units else {}
+        return self.model_copy(update={"units": shared.model_copy(update=own)})
 
     def _block(self, asked_form: str | None) -> Block:
         """The block that `type` names first, in series with the filters that it names after it."""
@@ -217,7 +245,8 @@ class ControllerTable(_SpecTable):
         return Chain([head, *filters]) if filters else head
 
     def _head(self, kind: builtins.type[Block], asked_form: str | None) -> Block:
-        arguments = self.model_dump(exclude_none=True, exclude={"type", "form", "filters"})
+        arguments = self.model_dump(exclude_none=True, exclude={"type", "form", "filters", "units"})
+        arguments = (self.units or UnitsTable()).build().to_model(arguments, self.dt or 0.0)
         form = self._form(asked_form if issubclass(kind, PID) else None)
         try:
             if self.pb is not None:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import math
 import numbers
+from contextlib import suppress
 from enum import Enum, auto
 from typing import Any
 
 import numpy as np
 
 from ctrlopt.tuning.export.forms import Gains
+from ctrlopt.tuning.plants.limits import checked_limits
 
 RateLimit = float | tuple[float | None, float | None] | None
-
-UNLIMITED = np.array([[-np.inf], [np.inf]])
 
 
 class Windup(Enum):
@@ -71,24 +71,14 @@ def tracking_rate(gains: Gains, tt: float | None) -> float:
     return math.sqrt(abs(gains.ki / gains.kd)) if gains.kd else abs(gains.ki / gains.kp)
 
 
-def checked_limits(limits: Any) -> np.ndarray | None:
-    """Shape (2, outputs), from a pair or a list of pairs."""
-    if limits is None:
-        return None
-    pairs = _pairs(limits)
-    if pairs is None:
-        raise ValueError(f"limits must be (low, high), as in limits=(0, 100); got {limits!r}.")
-    if np.any(pairs[0] >= pairs[1]):
-        raise ValueError(f"limits is an empty range: {limits!r}. The lower limit comes first.")
-    return pairs
-
-
 def checked_rate_limit(given: Any) -> np.ndarray | None:
     """Shape (2, 1), or None if neither direction is limited."""
     if given is None:
         return None
-    is_number = isinstance(given, numbers.Real) and not isinstance(given, bool)
-    pair = np.array([[-1.0], [1.0]]) * float(given) if is_number else _pairs(given)
+    is_number = isinstance(given, numbers.Real) and not (given is True or math.isnan(given))
+    pair = None
+    with suppress(ValueError):  # Its message is about limits.
+        pair = checked_limits((-given, given) if is_number else given)
     if pair is None or pair.shape != (2, 1) or not pair[0, 0] < 0 < pair[1, 0]:
         raise ValueError(
             "rate_limit must be above 0, in the output's units per unit of time, or a pair with "
@@ -103,13 +93,3 @@ def as_argument(pairs: np.ndarray) -> Any:
         tuple(side if math.isfinite(side) else None for side in pair) for pair in pairs.T.tolist()
     ]
     return written[0] if len(written) == 1 else written
-
-
-def _pairs(given: Any) -> np.ndarray | None:
-    try:
-        pairs = np.array(given, dtype=float, ndmin=2).T  # None becomes NaN.
-    except (TypeError, ValueError):
-        return None
-    if pairs.ndim != 2 or len(pairs) != 2:
-        return None
-    return np.where(np.isnan(pairs), UNLIMITED, pairs)

@@ -19,6 +19,7 @@ from ctrlopt.tuning.case import SIDES, LoopName
 from ctrlopt.tuning.export.difference import DifferenceEquation
 from ctrlopt.tuning.export.forms import Gains
 from ctrlopt.tuning.export.routine import Routine
+from ctrlopt.tuning.export.units import LoopUnits
 from ctrlopt.tuning.linear.system import System
 from ctrlopt.tuning.metrics.base import Spec
 from ctrlopt.tuning.plants.base import PlantModel
@@ -298,11 +299,14 @@ class Controller(ABC):
         """What `given` needs besides the `typed_values`, to know their form."""
         return {}
 
-    def rounded(self, digits: int, form: str | None, span: float) -> Iterator[Controller]:
+    def rounded(
+        self, digits: int, form: str | None, span: float, units: LoopUnits
+    ) -> Iterator[Controller]:
         """The controller with each typed value rounded up or down, the nearest first."""
         exact = self._from_blocks(lambda block: block.typed_values(form, span))
         labels = self._from_blocks(lambda block: block.form_labels(form, span))
-        return (self.given(values | labels) for values in roundings(exact, digits))
+        rounded = map(units.to_model, roundings(units.from_model(exact), digits))
+        return (self.given(values | labels) for values in rounded)
 
     def _from_blocks(self, read: Callable[[Controller], Mapping[str, T]]) -> dict[str, T]:
         """What each block has by name, under the names with its prefix."""

@@ -21,9 +21,10 @@ from ctrlopt.tuning.export.state_space import linear_routine
 from ctrlopt.tuning.linear.system import System, routed
 from ctrlopt.tuning.plants.base import PlantModel
 from ctrlopt.tuning.plants.family import Family
+from ctrlopt.tuning.plants.limits import UNLIMITED, checked_limits
 from ctrlopt.tuning.simulation.interfaces import Clamp
 
-from .actuator import UNLIMITED, RateLimit, Windup, as_argument, checked_limits, checked_rate_limit
+from .actuator import RateLimit, Windup, as_argument, checked_rate_limit
 from .base import Controller
 from .opening import judged_sides
 from .start import Aims, SeenPlant, Start, Values, scan_space

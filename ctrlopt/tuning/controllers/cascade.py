@@ -174,7 +174,7 @@ class Cascade(Composite):
         excess = f"{OUTPUT} - inner_{WANTED}"
         note = "Anti-windup across the cascade"
         if self._across is Windup.TRACKING:
-            meaning = "what a unit of the inner excess takes from the outer integral"
+            meaning = "sample time / (outer tt * inner kp)"
             unwinding = outer.times("UNWIND_ACROSS", self._tracking_across, excess, meaning)
             return [Statement(increment, f"{increment} + {unwinding}", note)]
         if self._across is Windup.CLAMP:

@@ -13,6 +13,7 @@ from ctrlopt.tuning.export.difference import DifferenceEquation
 from ctrlopt.tuning.export.forms import FORMS, Gains, check_form, terms_in_use
 from ctrlopt.tuning.export.routine import Routine
 from ctrlopt.tuning.export.series import Series, converted_weight
+from ctrlopt.tuning.export.units import LoopUnits, Units
 from ctrlopt.tuning.linear.system import System
 from ctrlopt.tuning.metrics.base import Spec
 
@@ -116,11 +117,17 @@ class PID(ShapedBlock):
             )
 
     @classmethod
-    def from_form(cls, form: str, *, span: float = 1.0, **arguments: Any) -> PID:
+    def from_form(
+        cls, form: str, *, span: float = 1.0, units: Units | None = None, **arguments: Any
+    ) -> PID:
         """A controller with fixed gains, given in any form of `Gains`.
 
         PID.from_form("band", pb=14, ti=140, span=2, limits=(0, 100))
+        PID.from_form("standard", kc=7, repeats=0.43, units=Units(time="min"))
         """
+        in_units = LoopUnits(units, [""], arguments.get("dt") or 0.0)
+        in_units.check_span(span)
+        arguments = in_units.to_model(arguments)
         of_some_form = {name for names in FORMS.values() for name in names}
         values = {name: arguments.pop(name) for name in list(arguments) if name in of_some_form}
         gains = Gains.from_form(form, span=span, **values)
@@ -221,7 +228,8 @@ class PID(ShapedBlock):
             return PID(form=form, **pid_settings.completed(values, fixed), **options)
         if form in ("parallel", "standard"):  # Their names may be mixed.
             gains = PID(**pid_settings.completed(values, fixed)).gains
-            return PID.from_form("parallel", **gains.to_form("parallel"), **options)
+            options |= gains.to_form("parallel")
+            return PID.from_form("parallel", **options)
         return PID.from_form(form, **values, **options)
 
     def timed(self, dt: float | None) -> Self:

@@ -12,7 +12,7 @@ from ctrlopt.tuning.linear.system import System
 
 from .actuator import WANTED, OutputRange
 from .python_code import python_code, replayed
-from .routine import MEASUREMENT, OUTPUT, SETPOINT, Routine, Statement, bracketed, sum_of
+from .routine import BIAS, MEASUREMENT, OUTPUT, SETPOINT, Routine, Statement, bracketed, sum_of
 
 # What a sample adds to the integral, before any back-calculation.
 INCREMENT = "i_change"
@@ -86,16 +86,14 @@ class DifferenceEquation:
         routine.outputs.append(_ERROR)
         weighted = _weighted_error(routine, "B", self.b, "proportional")
         proportional = routine.times("KP", self.kp, weighted, "proportional gain")
-        present = routine.times(
-            "KI_NOW", self.now, "error", "the present error's part of the integral"
-        )
+        present = routine.times("KI_NOW", self.now, "error", "what of KI acts at once")
         direct = sum_of([proportional, present])
         derivative = self._add_derivative(routine)
 
         if self.velocity:
             self._add_velocity_form(routine, direct, derivative)
         else:
-            routine.states["i_term"] = "the integral term" if self.integral else "the bias"
+            routine.states["i_term"] = "the integral term" if self.integral else BIAS
             routine.start.append(Statement("i_term", f"{OUTPUT} - {bracketed(direct)}"))
             routine.outputs.append(Statement(WANTED, sum_of([direct, "i_term", derivative])))
         limits.apply(routine)
@@ -108,11 +106,12 @@ class DifferenceEquation:
         if not self.derivative:
             return ""
         weighted = _weighted_error(routine, "C", self.c, "derivative")
-        gain = "derivative gain, per sample and with its filter"
-        change = routine.times("KD", self.derivative, "d_input - d_last_input", gain)
+        change = routine.times(
+            "KD", self.derivative, "d_input - d_last_input", "kd / (tf + sampling's lag)"
+        )
         memory = routine.times("D_DECAY", self.decay, "d_term", "pole of the derivative's filter")
         routine.states["d_term"] = "the derivative term"
-        routine.states["d_last_input"] = "what it acted on last"
+        routine.states["d_last_input"] = "its input in the last sample"
         routine.start += [Statement("d_term", "0"), Statement("d_last_input", weighted)]
         routine.outputs.append(Statement("d_input", weighted))
         routine.outputs.append(Statement("d_term", sum_of([memory, change])))
@@ -129,15 +128,14 @@ class DifferenceEquation:
         routine.updates.append(Statement("last_terms", "terms"))
 
     def _add_integral(self, routine: Routine, *, is_limited: bool) -> None:
-        increment = routine.times("KI", self.integral, "error", "integral gain, per sample")
+        increment = routine.times("KI", self.integral, "error", "ki times the sample time")
         routine.changes.append(Statement(INCREMENT, increment))
         excess = f"{OUTPUT} - {WANTED}" if is_limited else ""
         if self.clamp and excess:
             pushes = f"{INCREMENT} * ({excess}) < 0"
             routine.changes.append(Statement(INCREMENT, "0", "Anti-windup by clamping", pushes))
         if not self.velocity:
-            share = "share of the excess over a limit that leaves the integral in a sample"
-            unwinding = routine.times("UNWIND", self.unwind, excess, share)
+            unwinding = routine.times("UNWIND", self.unwind, excess, "sample time / tt")
             note = "Anti-windup by back-calculation" if unwinding else ""
             change = sum_of([INCREMENT, unwinding])
             routine.updates.append(Statement("i_term", change, note, base="i_term"))
@@ -149,4 +147,4 @@ def _weighted_error(routine: Routine, name: str, weight: float, term: str) -> st
     weighted = routine.times(
         f"WEIGHT_{name}", weight, SETPOINT, f"of the set-point, in the {term} term"
     )
-    return f"{weighted} - {MEASUREMENT}" if weighted else f"(-{MEASUREMENT})"
+    return f"{weighted} - {MEASUREMENT}" if weighted else f"-{MEASUREMENT}"

@@ -22,13 +22,13 @@ def python_code(routine: Routine, dt: float) -> str:
     """Two blocks of assignments: one to run once, and one for each sample."""
     once, each_sample = _blocks(routine, lambda value: format_number(value, _DIGITS))
     ports = routine.setpoints, routine.measurements, routine.results
-    r, y, u = (", ".join(map(_short, names)) for names in ports)
+    r, y, _ = (", ".join(map(_short, names)) for names in ports)
     _, y0, u0 = (", ".join(map(_at_first, names)) for names in ports)
     return "\n".join(
         [
             f"# Once, at rest with measurement {y0} and output {u0}:",
             *once,
-            f"# Every {dt:g} units of time, with set-point {r} and measurement {y}, for {u}:",
+            f"# Every {dt:g} units of time, with set-point {r} and measurement {y}:",
             *each_sample,
         ]
     )
@@ -62,10 +62,7 @@ def _blocks(routine: Routine, number: Callable[[float], str]) -> tuple[list[str]
     variables = routine.inputs + [each.target for each in routine.step]
     names |= {variable: _short(variable) for variable in variables}
     first = [f"{_short(port)} = {_at_first(port)}" for port in routine.results]
-    for port in routine.setpoints:
-        measured = port.replace(SETPOINT, MEASUREMENT)
-        # A cascade's set-point is that of its last measurement.
-        measured = measured if measured in routine.measurements else routine.measurements[-1]
+    for port, measured in routine.tracked.items():
         first.append(f"{_at_first(port)} = {_at_first(measured)}  # Or the present set-point")
     at_first = names | {port: _at_first(port) for port in routine.inputs}
     return first + _lines(routine.start, at_first), _lines(routine.step, names)

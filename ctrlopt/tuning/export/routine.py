@@ -15,8 +15,11 @@ from typing import NamedTuple
 SETPOINT = "setpoint"
 MEASUREMENT = "measurement"
 OUTPUT = "output"
+# The meaning of a state that is set at the start, and never moves.
+BIAS = "the bias"
 
 _NAME = re.compile(r"[A-Za-z]\w*")
+_WORD = re.compile(r"\w+")
 _INNERMOST = re.compile(r"\([^()]*\)")
 _PHASES = ("start", "outputs", "changes", "updates")
 
@@ -85,6 +88,13 @@ class Routine:
     @property
     def step(self) -> list[Statement]:
         return self.outputs + self.changes + self.updates
+
+    @property
+    def tracked(self) -> dict[str, str]:
+        """The measurement that each set-point is for. A cascade's is the last."""
+        alike = {name: name.replace(SETPOINT, MEASUREMENT) for name in self.setpoints}
+        last = self.measurements[-1]
+        return {name: own if own in self.measurements else last for name, own in alike.items()}
 
     def temporaries(self, statements: Iterable[Statement]) -> list[str]:
         """The variables that these statements set, and that do not outlast them."""
@@ -168,9 +178,9 @@ def joined(
 
 
 def with_names(expression: str, rename: Renaming | Mapping[str, str]) -> str:
-    """The expression with other names. A function gets all but `min` and `max`."""
+    """The expression with other names. Only a mapping may also change `min`, `max` and 0."""
     if isinstance(rename, Mapping):
-        return _NAME.sub(lambda name: rename.get(name[0], name[0]), expression)
+        return _WORD.sub(lambda name: rename.get(name[0], name[0]), expression)
     return _NAME.sub(
         lambda name: name[0] if name[0] in ("min", "max") else rename(name[0]), expression
     )

@@ -13,12 +13,30 @@ import numpy as np
 from ctrlopt.tuning.linear.system import System
 
 from .actuator import WANTED, OutputRange
-from .routine import MEASUREMENT, OUTPUT, SETPOINT, Routine, Statement, bracketed, joined, sum_of
+from .routine import (
+    BIAS,
+    MEASUREMENT,
+    OUTPUT,
+    SETPOINT,
+    Routine,
+    Statement,
+    bracketed,
+    joined,
+    sum_of,
+)
 
 # A state that keeps all but this share of itself in a sample is a long sum.
 _SLOW = 1e-3
 # A mode is an integrator if its change in a sample is below this share of the state.
 _INTEGRATES = 1e-12
+_ROUNDING = 1e-14
+_MEANINGS = {
+    "REST": "state at rest per input",
+    "A": "change per state",
+    "B": "change per input",
+    "C": "output per state",
+    "D": "output per input",
+}
 
 
 def linear_routine(system: System, tracked: Sequence[int], ranges: list[OutputRange]) -> Routine:
@@ -37,7 +55,7 @@ def linear_routine(system: System, tracked: Sequence[int], ranges: list[OutputRa
     sums = _add_states(routine, system, inputs)
     for limits, suffix, terms in zip(ranges, suffixes, sums, strict=True):
         bias = f"bias{suffix}"
-        routine.states[bias] = "what makes the start bumpless"
+        routine.states[bias] = BIAS
         routine.start.append(Statement(bias, f"{OUTPUT}{suffix} - {bracketed(terms)}"))
         routine.outputs.append(Statement(WANTED + suffix, f"{bias} + {terms}"))
         limits.apply(routine, suffix)
@@ -97,7 +115,7 @@ def _add_states(routine: Routine, system: System, inputs: list[str]) -> list[str
 
     def product(letter: str, matrix: np.ndarray, row: int, terms: list[str]) -> list[str]:
         return [
-            routine.times(f"{letter}_{row}_{column}", matrix[row, column], term)
+            routine.times(f"{letter}_{row}_{column}", matrix[row, column], term, _MEANINGS[letter])
             for column, term in enumerate(terms)
         ]
 
@@ -125,4 +143,6 @@ def _at_rest(system: System) -> np.ndarray:
         return system.B
     U, strengths, Vt = np.linalg.svd(-system.drift)
     moving = strengths > _INTEGRATES * max(strengths[0], 1.0)
-    return (Vt[moving].T / strengths[moving]) @ U[:, moving].T @ system.B
+    exact = (Vt[moving].T / strengths[moving]) @ U[:, moving].T @ system.B
+    # Rounding would otherwise show as factors such as 1e-17.
+    return np.where(np.abs(exact) > _ROUNDING * np.abs(exact).max(axis=0), exact, 0.0)

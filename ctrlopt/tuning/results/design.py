@@ -11,12 +11,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ctrlopt.core.checks import one_of
 from ctrlopt.core.formatting import significant
 from ctrlopt.core.problem import Section
 from ctrlopt.engine.result import Result
 from ctrlopt.tuning.controllers.base import Controller
+from ctrlopt.tuning.export.code import LANGUAGES, PRECISIONS, written
 from ctrlopt.tuning.export.difference import DifferenceEquation
 from ctrlopt.tuning.export.forms import check_form
+from ctrlopt.tuning.export.listing import Listing
+from ctrlopt.tuning.export.units import LoopUnits, UnitsLike
 from ctrlopt.tuning.loops.loop import Loop
 from ctrlopt.tuning.metrics.base import Metric, Spec
 from ctrlopt.tuning.metrics.check import Check
@@ -35,6 +39,8 @@ if TYPE_CHECKING:
 
 # Exported gains have this many digits, which hides the rounding of a conversion between forms.
 _EXPORTED_DIGITS = 13
+# A hold lags by half a sample. This long, at the loop's highest frequency, that is under 6°.
+_SAMPLE_IN_RADIANS = 0.2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -169,23 +175,83 @@ class Design(Assessment):
         """u from [r, y] as a python-control system, with the set-point weights."""
         return self.tuned.to_control_law()
 
-    def gains(self, form: str = "standard", *, span: float = 1.0) -> dict[str, float]:
-        """The PID gains in "parallel", "standard", "series" or "band" form. See `Gains`."""
-        exact = self.tuned.gains_in(form, span)
+    def gains(
+        self, form: str | None = None, *, span: float = 1.0, units: UnitsLike = None
+    ) -> dict[str, float]:
+        """The PID gains in "standard", "parallel", "series" or "band" form. See `Gains`.
+
+        Args:
+            form: By default that of the units' preset, parallel for gains per sample, or standard.
+            units: Those of the real controller: `Units`, a preset's name, or a dict by loop.
+        """
+        in_units = self._in_units(units, span)
+        for prefix, each in in_units.by_prefix.items():
+            if each.known:
+                block = self.tuned.blocks[prefix] if prefix else self.tuned
+                each.known.check(str(each.preset), block.to_dict() | block.params)
+        exact = in_units.from_model(self.tuned.gains_in(in_units.form(form) or "standard", span))
         return {name: significant(value, _EXPORTED_DIGITS) for name, value in exact.items()}
+
+    def _in_units(self, units: UnitsLike, span: float) -> LoopUnits:
+        in_units = LoopUnits(units, self.tuned.blocks, self.tuned.dt)
+        in_units.check_span(span)
+        return in_units
 
     def difference_equation(self) -> DifferenceEquation:
         """The equations of a sampled PID. For several loops, ask each of `tuned.loops`."""
         return self.tuned.difference_equation()
 
-    def rounded(self, digits: int = 3, form: str | None = None, *, span: float = 1.0) -> Design:
+    def code(self, language: str = "c", *, name: str = "", precision: str = "double") -> str:
+        """The sampled controller as "c" (one C99 file), "st" (IEC 61131-3) or "python".
+
+        It has the limits and anti-windup that were simulated, and a bumpless start.
+
+        Args:
+            name: What its functions or its block are named after. By default, the plant.
+            precision: "double" or "float", which are LREAL and REAL in structured text.
+        """
+        one_of("The language", language, LANGUAGES)
+        is_single = one_of("precision", precision, PRECISIONS)
+        tuned = self.tuned
+        if not tuned.dt:
+            raise ValueError(self._needs_a_sample_time())
+        plants = self.bench.setup.family.plants
+        name = name or (plants[0].name if len(plants) == 1 and not self.local else "")
+        specs = [f"Specs: {', '.join(map(str, self.goal.specs))}."] if self.goal.specs else []
+        remarks = [repr(tuned), *specs, self.message]
+        listing = Listing(
+            tuned.routine(), tuned.dt, tuned.computing_delay, name, remarks, is_single
+        )
+        return written(listing, language)
+
+    def _needs_a_sample_time(self) -> str:
+        fastest = max(loop.frequency.speeds.fast for loop in self.loops)
+        dt = significant(_SAMPLE_IN_RADIANS / fastest, 1)
+        return (
+            "Code needs a sampled controller, and this one is continuous. Give it the period of "
+            f"the task that will run it, as in PID(dt={dt:g}), or dt = {dt:g} under [controller], "
+            "and tune again, so that the specs are checked for the sampled loop. Up to about that "
+            "sample time, this loop loses little."
+        )
+
+    def rounded(
+        self,
+        digits: int = 3,
+        form: str | None = None,
+        *,
+        span: float = 1.0,
+        units: UnitsLike = None,
+    ) -> Design:
         """The design with the values of a form rounded to significant digits, and checked again.
 
-        By default the form is the one that the controller was asked in, or else parallel.
+        By default the form is the one that the controller was asked in, or else parallel. With
+        `units` it is that of `gains`, and the values are round in those units.
         If the nearest values miss a spec, others that are rounded up or down are tried.
         """
         check_form(form or "parallel")
-        candidates = map(self._with_controller, self.tuned.rounded(digits, form, span))
+        in_units = self._in_units(units, span)
+        controllers = self.tuned.rounded(digits, in_units.form(form), span, in_units)
+        candidates = map(self._with_controller, controllers)
         nearest = next(candidates)
         if nearest.success or not self.success:
             return nearest
