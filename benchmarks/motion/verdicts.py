@@ -1,9 +1,10 @@
 """Verdicts on measured responses, against the true closed loop's poles from python-control.
 
-    python -m benchmarks.motion.verdicts [FIRST_SEED [COUNT]]
+    python -m benchmarks.motion.verdicts [drawn|tuned [FIRST_SEED [COUNT]]]
 
-Each seed draws a plant, a way to measure it, and PIDs that cross over anywhere. All resonances lie
-within the measured band, as the verdicts assume, but the grid may be far too coarse for them.
+Each seed draws a plant, a way to measure it, and PIDs that cross over anywhere. Or a PID with a
+notch is tuned, which seeks out any flaw of the verdict. All resonances lie within the measured
+band, as the verdicts assume, but the grid may be far too coarse for them.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from dataclasses import dataclass
 import control
 import numpy as np
 
-from ctrlopt.tuning import PID, MeasuredPlant, Ms, evaluate
+from ctrlopt.tuning import PID, Bandwidth, Design, MeasuredPlant, Ms, Notch, evaluate, tune
 
 _CONTROLLERS = 12
 _PADE_ORDER = 8
@@ -77,7 +78,7 @@ def _held(system: control.TransferFunction, dt: float) -> control.StateSpace:
     return control.ss(system).sample(dt)
 
 
-def drawn_controllers(rng: np.random.Generator, trial: Trial) -> Iterator[PID]:
+def drawn_designs(rng: np.random.Generator, trial: Trial) -> Iterator[Design]:
     for _ in range(_CONTROLLERS):
         crossover = _between(rng, 0.02, min(8, 1 / trial.dt) if trial.dt else 8)
         ti = _between(rng, 2, 20) / crossover
@@ -85,7 +86,11 @@ def drawn_controllers(rng: np.random.Generator, trial: Trial) -> Iterator[PID]:
         response = trial.system(1j * crossover)
         size = abs(response * (1 + 1 / (1j * crossover * ti) + 1j * crossover * td))
         kp = np.sign(trial.system.num[0][0][0]) * rng.choice([1, 1, 1, 1, 1, -1]) / size
-        yield PID(kp=kp, ki=kp / ti, kd=kp * td, tf=td / 8, dt=trial.dt)
+        yield evaluate(trial.measured, PID(kp=kp, ki=kp / ti, kd=kp * td, tf=td / 8, dt=trial.dt))
+
+
+def tuned_designs(rng: np.random.Generator, trial: Trial) -> Iterator[Design]:
+    yield tune(trial.measured, PID(n=10, dt=trial.dt) * Notch(), -Bandwidth(), [Ms() <= 2])
 
 
 def truth(trial: Trial, controller: control.LTI) -> tuple[bool, float]:
@@ -112,15 +117,14 @@ def truth(trial: Trial, controller: control.LTI) -> tuple[bool, float]:
     return bool(is_stable), float(1 / np.abs(1 + loop).min())
 
 
-def outcomes(seed: int) -> Iterator[str]:
+def outcomes(kind: str, seed: int) -> Iterator[str]:
     rng = np.random.default_rng(seed)
     try:
         trial = drawn_trial(rng)
     except ValueError:
         yield "data refused"
         return
-    for controller in drawn_controllers(rng, trial):
-        design = evaluate(trial.measured, controller)
+    for design in {"drawn": drawn_designs, "tuned": tuned_designs}[kind](rng, trial):
         is_stable, ms = truth(trial, design.controller)
         if design.success and not is_stable:
             yield "WRONG: called stable"
@@ -130,14 +134,16 @@ def outcomes(seed: int) -> Iterator[str]:
             yield "stable, and called so"
         elif design.gaps:
             yield f"{'stable' if is_stable else 'unstable'}, and refused"
+        elif design.stable:
+            yield "misses its limit" if is_stable else "WRONG: called stable"
         else:
             yield "WRONG: called unstable" if is_stable else "unstable, and called so"
 
 
-def main(first: int = 1000, count: int = 500) -> None:
+def main(kind: str = "drawn", first: int = 1000, count: int = 500) -> None:
     counts: Counter[str] = Counter()
     for seed in range(first, first + count):
-        found = list(outcomes(seed))
+        found = list(outcomes(kind, seed))
         counts.update(found)
         if wrong := [outcome for outcome in found if outcome.startswith("WRONG")]:
             print(seed, dict(Counter(wrong)), flush=True)
@@ -146,4 +152,4 @@ def main(first: int = 1000, count: int = 500) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:2], *map(int, sys.argv[2:]))

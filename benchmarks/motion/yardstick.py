@@ -21,6 +21,10 @@ from .plants import Axis
 MS = 2.0
 # Each run has 15 candidates for each of the seven parameters, in each generation.
 _RUNS = (("best1bin", 250),) * 3 + (("randtobest1bin", 350), ("rand1bin", 500))
+# A wide notch far below the resonance can serve as a lag, so further runs may put it there.
+_WIDE_RUNS = (("best1bin", 300), ("best1bin", 300), ("rand1bin", 400))
+# The lowest frequency of the notch in each kind of run, as a share of the first resonance.
+_LOWEST_NOTCH = {_RUNS: 0.3, _WIDE_RUNS: 0.01}
 _GRID = 500
 # Arrays of so many values stay in the cache, which makes a generation twice as fast.
 _BATCH = 7000
@@ -61,14 +65,14 @@ def figures(L: np.ndarray, omega: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
     return np.abs(end) < 1, 1 / distance.min(axis=1), bandwidth
 
 
-def _bounds(axis: Axis) -> np.ndarray:
+def _bounds(axis: Axis, lowest_notch: float) -> np.ndarray:
     """kp, 1 / ti, 1 / td, the notch's frequency, depth and width, and the low-pass's frequency."""
     first = axis.resonance
     ranges = [
         np.array([1e-3, 10]) * axis.mass * first**2,
         np.array([1e-4, 1]) * first,
         np.array([0.01, 10]) * first,
-        np.array([0.3, 10]) * first,
+        np.array([lowest_notch, 10]) * first,
         [0.01, 1],
         [0.02, 2],
         np.array([0.3, 100]) * first,
@@ -85,7 +89,9 @@ def _costs(x: np.ndarray, omega: np.ndarray, G: np.ndarray) -> np.ndarray:
     return np.where(stable, penalised, 100 + np.log(bandwidth))
 
 
-def _run(axis: Axis, strategy: str, generations: int, seed: int) -> dict[str, Any]:
+def _run(
+    axis: Axis, strategy: str, generations: int, lowest_notch: float, seed: int
+) -> dict[str, Any]:
     """The result on a fine grid, and after how many candidates each better bandwidth came."""
     omega = grid(axis, _GRID)
     G = axis.at(omega)
@@ -99,7 +105,7 @@ def _run(axis: Axis, strategy: str, generations: int, seed: int) -> dict[str, An
 
     best = differential_evolution(
         costs,
-        _bounds(axis),
+        _bounds(axis, lowest_notch),
         strategy=strategy,
         maxiter=generations,
         recombination=0.9,
@@ -117,10 +123,14 @@ def _run(axis: Axis, strategy: str, generations: int, seed: int) -> dict[str, An
 
 
 def runs(axis: Axis) -> list[dict[str, Any]]:
-    """Those of `_RUNS`, which are kept in the temporary folder."""
-    path = _CACHE / f"{axis.seed}-{zlib.crc32(repr((axis, _RUNS, MS)).encode()):08x}.json"
+    return _cached(axis, _RUNS) + _cached(axis, _WIDE_RUNS)
+
+
+def _cached(axis: Axis, plan: tuple[tuple[str, int], ...]) -> list[dict[str, Any]]:
+    """The results of these runs, which are kept in the temporary folder."""
+    path = _CACHE / f"{axis.seed}-{zlib.crc32(repr((axis, plan, MS)).encode()):08x}.json"
     if not path.exists():
-        found = [_run(axis, *settings, seed) for seed, settings in enumerate(_RUNS)]
+        found = [_run(axis, *each, _LOWEST_NOTCH[plan], seed) for seed, each in enumerate(plan)]
         _CACHE.mkdir(exist_ok=True)
         path.write_text(json.dumps(found))
     return json.loads(path.read_text())
@@ -143,7 +153,7 @@ def seconds_to_reach(axis: Axis, bandwidth: float, frequencies: int) -> float:
             break
     omega = np.geomspace(axis.resonance / 100, 20 * axis.resonance, frequencies)
     G = axis.at(omega)
-    generation = np.random.default_rng(0).uniform(*_bounds(axis).T, (105, 7)).T
+    generation = np.random.default_rng(0).uniform(*_bounds(axis, 1).T, (105, 7)).T
     started = time.process_time()
     for _ in range(5):
         _costs(generation, omega, G)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from .console import parse_pairs
 
 
 def measured_plants(
@@ -19,7 +20,7 @@ def measured_plants(
     """
     from ctrlopt.identify.frf.columns import is_response, open_table
 
-    keys = layout | plant_keys(settings)
+    keys = layout | parse_pairs("--plant", settings, "integrators=2")
     if estimates:
         if "setpoint" in keys:
             keys["excitation"] = keys.pop("setpoint")
@@ -29,20 +30,3 @@ def measured_plants(
     if settings or is_response(open_table(files[0], layout.get("sheet"))):
         return [{"response": str(file), **keys} for file in files]
     return []
-
-
-def plant_keys(settings: list[str]) -> dict[str, Any]:
-    keys: dict[str, Any] = {}
-    for setting in settings:
-        name, equals, text = setting.partition("=")
-        if not equals:
-            raise ValueError(f"--plant takes KEY=VALUE, as in integrators=2; got {setting!r}.")
-        keys[name.strip().lower().replace("-", "_")] = _value(text.strip())
-    return keys
-
-
-def _value(text: str) -> Any:
-    for kind in (int, float):
-        with suppress(ValueError):
-            return kind(text)
-    return {"true": True, "false": False}.get(text.lower(), text)

@@ -37,7 +37,7 @@ _CHOICES = {"frequency": ("Hz", "rad/s"), "gain": ("dB", "linear"), "phase": ("d
 _RADIANS_PER_SECOND = {"hz": math.tau, "khz": 1000 * math.tau, "rad/s": 1.0}
 _WORD = re.compile(r"rad/s|°|[^\W\d_]+2?")
 _RAD_PER_SECOND = re.compile(
-    r"rad(?:ians?)?(?:\s*/\s*|[_ ]?per[_ ]?|[_ ]?)s(?:ec(?:ond)?)?(?![a-z])"
+    r"(?<![a-z])rad(?:ians?)?(?:\s*/\s*|[_ ]?per[_ ]?|[_ ]?)s(?:ec(?:ond)?)?(?![a-z])"
 )
 _CAMEL_CASE = re.compile(r"(?<=[a-z]{2})(?=[A-Z])")
 _PAIRS = (("real", "imag"), ("gain", "phase"))
@@ -63,7 +63,9 @@ def open_table(source: Any, sheet: str | int | None = None) -> Table:
 
 
 def is_response(table: Table) -> bool:
-    """Whether its header names a frequency and both parts of a complex number."""
+    """Whether its header names a frequency and both parts of a complex number, and no time."""
+    if table.find("t", "time", "timestamp") is not None:
+        return False
     roles = {_role_of(words) for words in _words_by_column(table)}
     return "frequency" in roles and any(roles.issuperset(pair) for pair in _PAIRS)
 
@@ -91,7 +93,11 @@ class _ResponseReader:
         self.columns = self._by_role(roles)
 
     def values(self, role: str) -> np.ndarray:
-        return self.table.column(self.columns[role])
+        column = self.columns[role]
+        values = self.table.column(column)
+        if np.isnan(values).all():
+            raise ValueError(f"{self.table.label} has no values of {self.table.names[column]!r}.")
+        return values
 
     def response(self) -> np.ndarray:
         if self.columns.keys() >= {"real", "imag"}:

@@ -80,7 +80,7 @@ class ResponseCurve:
         self.unresolved = data.omega[modes.is_unresolved]
         self.knots = np.unique(np.exp(fit.spline.t).clip(*self.band))
         self.low = LowEnd.of(self._x, logs[kept], fit.scatter[kept], integrators)
-        self.high = HighEnd.of(x, np.where(is_noise, noise, gain * (1 + share)))
+        self.high = HighEnd.of(x, np.where(is_noise, noise, gain * (1 + share)), fit.scatter)
 
     @property
     def band(self) -> tuple[float, float]:
@@ -92,13 +92,17 @@ class ResponseCurve:
 
     def at(self, omega: np.ndarray) -> np.ndarray:
         """The likeliest response."""
+        return np.exp(self.log_at(omega))
+
+    def log_at(self, omega: np.ndarray) -> np.ndarray:
+        """Its logarithm, whose imaginary part is the unwrapped phase."""
         low, high = self.band
         logs = self._spline(np.log(omega.clip(low, high)))
         if (below := omega < low).any():
             logs[below] = self.low.log_at(omega[below])
         if (above := omega > high).any():
             logs[above] -= self.high.fall * np.log(omega[above] / high)
-        return np.exp(logs - 1j * omega * self.delay)
+        return logs - 1j * omega * self.delay
 
     def disks(self, omega: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Their centres and radii. Where the phase is unknown, the centre is 0."""

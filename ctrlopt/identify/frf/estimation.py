@@ -35,7 +35,7 @@ _MOST_DIFFERENCES = 2
 _FIRST_WINDOWS = 12
 # Times may stray from an even grid by this share of a sample.
 _MOST_JITTER = 0.3
-# The band reaches as far as most of so many neighbouring estimates have less than this error.
+# The band starts where most of so many neighbouring estimates have less than this error.
 _NEIGHBOURS = 9
 _MOST_ERROR = 0.1
 # Where the control's own H is less sure than this, the ratio may be that of the controller's answer
@@ -47,14 +47,18 @@ _NEARBY = 0.1
 
 
 def estimate_measurement(log: Log) -> Measurement:
-    """The response from control to measurement. A set-point that moves is the excitation."""
+    """The response from control to measurement. A set-point, if there is one, is the excitation."""
     dt = _period(log)
     control = log.signals["control"]
-    setpoint = log.signals.get("setpoint")
-    is_closed = setpoint is not None and np.ptp(setpoint) > 0
-    excitation = setpoint if setpoint is not None and is_closed else control
+    is_closed = "setpoint" in log.signals
+    excitation = log.signals.get("setpoint", control)
     if not np.ptp(control) or not np.ptp(log.y):
         raise ValueError(f"{log.label}: the control or the measurement never moves.")
+    if not np.ptp(excitation):
+        raise ValueError(
+            f"{log.label}: {log.columns['setpoint']!r} never moves. If the loop was closed, name "
+            "the injected signal as the excitation. If it was open, give open_loop=True."
+        )
     R, U, Y = (np.fft.rfft(signal - signal.mean()) for signal in (excitation, control, log.y))
     lines = _excited_lines(np.abs(R))
     difference = -np.expm1(-1j * math.tau * np.arange(len(R)) / len(control))
@@ -69,8 +73,10 @@ def estimate_measurement(log: Log) -> Measurement:
     order = min(orders, key=lambda order: np.median(estimates(first, order)[1]))
     response, error = estimates(lines, order)
     kept = _accurate_band(error, log)
-    source = f"in closed loop, with {log.columns.get('setpoint')!r} as the excitation"
-    note = f"Estimated from {log.label}, {source if is_closed else 'taken to be in open loop'}."
+    loop = "taken to be in open loop"
+    if is_closed:
+        loop = f"in closed loop, with {log.columns['setpoint']!r} as the excitation"
+    note = f"Estimated from a log of {len(control):,} samples, {loop}."
     omega = math.tau * lines / (len(control) * dt)
     return Measurement(omega[kept], response[kept], error[kept], dt, True, (note, *log.notes))
 
@@ -127,7 +133,7 @@ def _ratio_at(line: int, R: np.ndarray, signals: np.ndarray) -> tuple[complex, f
 
 
 def _accurate_band(error: np.ndarray, log: Log) -> np.ndarray:
-    """The estimates from the first stretch that is accurate to the last."""
+    """From the first accurate stretch to the last accurate estimate, which may be a lone peak."""
     is_accurate = error < _MOST_ERROR
     around = np.convolve(is_accurate, np.ones(_NEIGHBOURS), mode="same")[: len(error)]
     good = np.flatnonzero(is_accurate & (around > 0.75 * _NEIGHBOURS))
@@ -136,4 +142,4 @@ def _accurate_band(error: np.ndarray, log: Log) -> np.ndarray:
             f"{log.label} shows the response at too few frequencies. Excite the plant with a "
             "chirp, a multisine or noise, well above the sensor's noise. For steps, use fit_plant."
         )
-    return np.arange(good[0], good[-1] + 1)
+    return np.arange(good[0], np.flatnonzero(is_accurate)[-1] + 1)

@@ -85,7 +85,7 @@ def _least_squares(
 ) -> BSpline:
     ends = np.ones(_DEGREE + 1)
     places = np.concatenate([x[0] * ends, x[knots], x[-1] * ends])
-    return make_lsq_spline(x, values, places, _DEGREE, weights)
+    return make_lsq_spline(x, values, places, _DEGREE, weights, method="norm-eq")
 
 
 def _new_knots(edges: np.ndarray, residuals: np.ndarray) -> np.ndarray:

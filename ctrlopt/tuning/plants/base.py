@@ -49,6 +49,7 @@ class PlantModel(ABC):
         is_linear: Whether its spectrum holds for steps of any size, and not only small ones.
         uncertainty: That of a plant that was fitted to logs.
         measured: The curve of a plant that is known by a measured frequency response.
+        may_be_unstable: Whether that suggests unstable poles which the user has not declared.
         parts: The plants in a row that it is made of, if any of them was fitted.
     """
 
@@ -60,6 +61,7 @@ class PlantModel(ABC):
     is_linear = True
     uncertainty: Uncertainty | None = None
     measured: ResponseCurve | None = None
+    may_be_unstable = False
     parts: tuple[PlantModel, ...] = ()
 
     @abstractmethod
@@ -168,7 +170,7 @@ class PlantModel(ABC):
         return True
 
     def basis(self) -> list[str]:
-        """Sentences for a design's heading, on what is known of the plant and what is assumed."""
+        """Sentences for a design, on what is known of the plant and what is assumed."""
         return []
 
     def sections(self) -> list[Section]:

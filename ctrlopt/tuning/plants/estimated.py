@@ -15,9 +15,10 @@ def estimate_response(
     log: Any,
     *,
     excitation: Column | None = None,
+    open_loop: bool = False,
     held: bool = True,
     integrators: int | None = None,
-    unstable_poles: int = 0,
+    unstable_poles: int | None = None,
     name: str = "",
     **layout: Any,
 ) -> MeasuredPlant:
@@ -29,7 +30,8 @@ def estimate_response(
         log: The path of a table, a DataFrame or a mapping of columns, with even times. A list holds
             repeats of one experiment.
         excitation: In a closed loop, the column of the signal that was injected, wherever that was.
-            By default the set-point, if it moves. Without either, the loop must have been open.
+            By default the set-point. Without either, the loop must have been open.
+        open_loop: Whether it was open although the log has a set-point.
         held: Whether the control was held from one row to the next. The plant then has the log's
             sample time. Otherwise it is continuous, and suits a controller of any sample time.
         integrators, unstable_poles, name: As for a `MeasuredPlant`.
@@ -37,11 +39,9 @@ def estimate_response(
     """
     if excitation is not None:
         layout["setpoint"] = excitation
+    roles = ("control",) if open_loop else ("control", "setpoint")
     sources = log if isinstance(log, list | tuple) else [log]
-    logs = (
-        read_log(each, LogFormat(**layout), ("control", "setpoint"), keep_gaps=True)
-        for each in sources
-    )
+    logs = (read_log(each, LogFormat(**layout), roles, keep_gaps=True) for each in sources)
     repeats = [estimate_measurement(each) for each in logs]
     if not held:
         repeats = [replace(each, dt=0.0) for each in repeats]

@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,7 @@ from ctrlopt.core.formatting import format_count, format_number
 from ctrlopt.identify.frf.columns import ResponseFormat, read_measurement
 from ctrlopt.identify.frf.curve import ResponseCurve
 from ctrlopt.identify.frf.ends import MOST_INTEGRATORS
+from ctrlopt.identify.frf.excess_phase import shows_unstable_poles
 from ctrlopt.identify.frf.measurement import Measurement
 from ctrlopt.identify.frf.rational import fit_rational
 from ctrlopt.tuning.linear.system import System
@@ -25,6 +26,9 @@ from ctrlopt.tuning.simulation.measured_spectrum import MeasuredSpectrum
 
 from .base import PlantModel
 from .linear import Plant
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _MOST_UNSTABLE_POLES = 8
 # An uncertainty below this share is not worth a sentence.
@@ -44,7 +48,8 @@ class MeasuredPlant(PlantModel):
         data: python-control's `FrequencyResponseData`, the path of a table, or a DataFrame. A list
             holds repeats of one measurement, whose scatter gives the uncertainty.
         integrators: By default, the slope at the lowest frequencies gives them.
-        unstable_poles: How many poles lie in the right half plane. The data cannot show that.
+        unstable_poles: How many poles lie in the right half plane. By default none, and no
+            design passes if the phase says otherwise.
         coherence: γ² at each frequency, unless a table has a column for it.
         averages: The number of records behind the coherence; by default 10.
         dt: The sample time, if the data were taken through the controller's own hold.
@@ -54,6 +59,7 @@ class MeasuredPlant(PlantModel):
         frequency_unit, gain_unit, phase_unit: For a table that does not say: "Hz", "kHz" or
             "rad/s"; "dB" or "linear"; "deg" or "rad".
         sheet: That of a workbook, by name or by number from 1.
+        in_hz: Whether tables and plots show Hz. By default they do if the data were in Hz.
         name, u0, y0: As for a `Plant`.
     """
 
@@ -65,7 +71,7 @@ class MeasuredPlant(PlantModel):
         data: Any,
         *,
         integrators: int | None = None,
-        unstable_poles: int = 0,
+        unstable_poles: int | None = None,
         coherence: ArrayLike | None = None,
         averages: int | None = None,
         dt: float | None = None,
@@ -75,6 +81,7 @@ class MeasuredPlant(PlantModel):
         gain_unit: str | None = None,
         phase_unit: str | None = None,
         sheet: str | int | None = None,
+        in_hz: bool | None = None,
         name: str = "",
         u0: float = 0.0,
         y0: float = 0.0,
@@ -86,7 +93,7 @@ class MeasuredPlant(PlantModel):
         if integrators is not None:
             integrators = whole_number("integrators", integrators, least=0, most=MOST_INTEGRATORS)
         self._unstable = whole_number(
-            "unstable_poles", unstable_poles, least=0, most=_MOST_UNSTABLE_POLES
+            "unstable_poles", unstable_poles or 0, least=0, most=_MOST_UNSTABLE_POLES
         )
         if averages is not None:
             averages = whole_number("averages", averages, least=1)
@@ -101,9 +108,12 @@ class MeasuredPlant(PlantModel):
         repeats = [_measurement(source, layout, averages) for source in sources]
         if coherence is not None:
             repeats = [each.with_coherence(coherence, averages) for each in repeats]
+        if in_hz is not None:
+            repeats = [replace(each, in_hz=in_hz) for each in repeats]
         self.measured: ResponseCurve = ResponseCurve(
             _timed(Measurement.joined(repeats), dt, delay).cleaned(), integrators
         )
+        self.may_be_unstable = unstable_poles is None and shows_unstable_poles(self.measured)
         self._fit = _LazyFit(self.measured, self._unstable)
 
     @property
@@ -127,6 +137,15 @@ class MeasuredPlant(PlantModel):
         model.u0 = self.u0
         model.y0 = self.y0
         return model
+
+    def plot(self, figure: Figure | None = None, *, model: bool = False) -> Figure:
+        """The data with the smoothed curve and its uncertainty, and if asked the fitted model."""
+        from ctrlopt.identify.frf.plots import plot_curve
+
+        def fitted(omega: np.ndarray) -> np.ndarray:
+            return self._fit.spectrum(Timing(self.dt)).at(omega)[:, 0, 0]
+
+        return plot_curve(self.measured, fitted if model else None, figure)
 
     def spectrum(self, timing: Timing, around: Sequence[float] = (), density: int = 1) -> Spectrum:
         return MeasuredSpectrum(
@@ -207,8 +226,12 @@ def _measurement(source: Any, layout: ResponseFormat, averages: int | None) -> M
     if isinstance(source, Measurement):
         return source
     if is_frd(source):
-        in_hz = str(layout.frequency_unit).lower() in ("hz", "khz")
-        return replace(Measurement.of_frd(source), in_hz=in_hz)
+        if layout != ResponseFormat():
+            raise ValueError(
+                "Columns and units are for tables. FrequencyResponseData are complex and in rad/s; "
+                "to show them in Hz, give in_hz=True."
+            )
+        return Measurement.of_frd(source)
     if not (isinstance(source, str | os.PathLike) or hasattr(source, "items")):
         raise TypeError(
             "A measured response is control.frd(response, omega), the path of a table, or a "

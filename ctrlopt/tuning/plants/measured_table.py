@@ -23,7 +23,16 @@ _KEYS_BY_SOURCE = {
         "u0",
         "y0",
     },
-    "log": {"time", "time_unit", "control", "measurement", "excitation", "window", "held"},
+    "log": {
+        "time",
+        "time_unit",
+        "control",
+        "measurement",
+        "excitation",
+        "window",
+        "held",
+        "open_loop",
+    },
 }
 
 
@@ -32,7 +41,7 @@ class MeasuredKeys(Settings):
 
     response: str | list[str] | None = None
     log: str | list[str] | None = None
-    unstable_poles: int = 0
+    unstable_poles: int | None = None
     dt: float | None = None
     sheet: str | int | None = None
     columns: str | list[str] | None = None
@@ -47,6 +56,7 @@ class MeasuredKeys(Settings):
     excitation: str | int | None = None
     window: list[float | str] | None = None
     held: bool = True
+    open_loop: bool = False
 
     @property
     def files(self) -> list[str]:

@@ -7,8 +7,9 @@ import math
 import numpy as np
 
 from ctrlopt.core.formatting import format_number
+from ctrlopt.tuning.case import Sensitivity
 from ctrlopt.tuning.loops.loop import Loop
-from ctrlopt.tuning.metrics.base import Metric
+from ctrlopt.tuning.metrics.base import Metric, Spec
 from ctrlopt.tuning.simulation.disks import LEAST_GAIN_BELOW, MOST_GAIN_ABOVE
 from ctrlopt.tuning.simulation.frequency import FrequencyView
 
@@ -24,9 +25,19 @@ def gap(loop: Loop) -> str:
     curve = loop.plant.measured
     if disks is None or curve is None:
         return ""
+    if loop.plant.may_be_unstable:
+        return (
+            "The phase rises more than a stable plant's can. Give the number of unstable_poles, "
+            "which may be 0, or check the sign of the phase: a lag must be negative."
+        )
     text = curve.data.frequency_text
     low, high = curve.band
     below, above = disks.gains_beyond
+    if above > MOST_GAIN_ABOVE and curve.high.nears_a_resonance:
+        return (
+            f"At {text(high)}, where the measurement ends, the plant's gain bends as it does below "
+            "a resonance, whose height is unknown. Measure further up."
+        )
     if above > MOST_GAIN_ABOVE:
         return (
             f"Above {text(high)}, where the measurement ends, the loop's gain may reach "
@@ -56,6 +67,23 @@ def gap(loop: Loop) -> str:
 
 def _as_sampled(omega: np.ndarray, dt: float) -> np.ndarray:
     return np.abs(np.angle(np.exp(1j * omega * dt))) / dt if dt else omega
+
+
+def rests_on_the_asymptote(spec: Spec, loop: Loop) -> bool:
+    """Whether a demand to reject slow disturbances holds only if the plant's gain goes on rising.
+
+    The data cannot tell an integrator from a lag just below them, such as that of friction.
+    """
+    curve = loop.plant.measured
+    if curve is None or curve.integrators < 1 or (spec.sign < 0) != spec.metric.larger_is_better:
+        return False
+    samples = loop.frequency.samples
+    count = np.searchsorted(samples.omega, curve.band[0])
+    function, ceiling = spec.metric.bound(spec.limit, samples.omega[:count]) or (None, None)
+    if function is not Sensitivity.S or ceiling is None:
+        return False
+    least_gain = np.abs(samples.K[:count, 0, 0] * samples.G[count, 0, 0])
+    return bool(np.any((ceiling < 1) & (ceiling * (1 + least_gain) < 1)))
 
 
 def reads_model(metric: Metric) -> bool:

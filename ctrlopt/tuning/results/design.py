@@ -126,10 +126,16 @@ class Design(Assessment):
         return self._sheet.html()
 
     def plot(self, figure: Figure | None = None) -> Figure:
-        """Set-point and load responses with the control signal, and Nyquist with the Ms circle."""
+        """Set-point and load responses with the control signal, Nyquist, and the Bode plots."""
         from .plots import DesignPlot
 
         return DesignPlot(self, self.before, self.baseline_name).draw(figure)
+
+    def bode(self, figure: Figure | None = None) -> Figure:
+        """The Bode plots alone: the plant, the loop, and the sensitivities with their limits."""
+        from .plots import DesignPlot
+
+        return DesignPlot(self, self.before, self.baseline_name).draw_bode(figure)
 
     def sections(self) -> list[Section]:
         """The design's part of `result.report()`."""

@@ -45,18 +45,7 @@ class Sheet:
             lines += _described(self.before.tuned, f"{self.baseline_name}: ", familiar=False)
         if self.found.goal.cost is not None:
             lines.append(f"cost = {self.found.goal.cost.label}")
-        return lines + self._unusual_steps() + self._basis() + self._basis_of_plants()
-
-    def _basis_of_plants(self) -> list[str]:
-        """What all plants have in common is said once, and the rest by name."""
-        plants = self.found.bench.setup.family.plants
-        bases = [plant.basis() for plant in plants]
-        lines = (
-            line if all(line in other for other in bases) else f"{plant.name}: {line}"
-            for plant, basis in zip(plants, bases, strict=True)
-            for line in basis
-        )
-        return list(dict.fromkeys(lines))
+        return lines + self._unusual_steps() + self._basis()
 
     def _basis(self) -> list[str]:
         """For a fitted plant, lines on what was checked."""
@@ -130,10 +119,7 @@ class Sheet:
         rows = zip(*columns, strict=True)
         table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         remarks = [fill(remark, _LINE_WIDTH) for remark in self.remarks]
-        heading = [
-            fill(line, _LINE_WIDTH) if line.endswith(".") else line for line in self.heading()
-        ]
-        return "\n".join([*heading, "", *table, "", *remarks])
+        return "\n".join([*self.heading(), "", *table, "", *remarks])
 
     def html(self) -> str:
         above = "<br>".join(map(escape, self.heading()))

@@ -36,7 +36,9 @@ def verdict(found: Assessment, *, closest_miss: bool) -> str:
     if not found.stable:
         return _on_instability(found)
     if found.unjudged:
-        return "FAIL: the loop is stable, but its responses could not be judged."
+        in_time = any(check.metric.reads_response for check in found.rows)
+        what = "responses" if in_time else "specs"
+        return f"FAIL: the loop is stable, but its {what} could not be judged."
     if restless := [loop for loop in found.loops if loop.runs_away]:
         return (
             "FAIL: stable for small signals only. After a step of this size the loop does not "
@@ -90,9 +92,21 @@ def is_from_a_model(found: Assessment, metric: Metric) -> bool:
     return found.bench.setup.family.is_measured and reads_model(metric)
 
 
+def _basis_of_plants(found: Assessment) -> list[str]:
+    """What all plants have in common is said once, and the rest by name."""
+    plants = found.bench.setup.family.plants
+    bases = [plant.basis() for plant in plants]
+    lines = (
+        line if all(line in other for other in bases) else f"{plant.name}: {line}"
+        for plant, basis in zip(plants, bases, strict=True)
+        for line in basis
+    )
+    return list(dict.fromkeys(lines))
+
+
 def cautions(found: Assessment) -> list[str]:
     """What the user should know although no spec asks about it."""
-    remarks = []
+    remarks = _basis_of_plants(found)
     user_limits_ms = any(
         isinstance(spec.metric, Ms) and not spec.origin for spec in found.goal.specs
     )

@@ -15,11 +15,12 @@ from ctrlopt.tuning.metrics.base import Metric, Spec
 from ctrlopt.tuning.metrics.check import Check
 from ctrlopt.tuning.metrics.time import Custom, TimeMetric
 
-from .coverage import follows_the_data, reads_model
+from .coverage import follows_the_data, reads_model, rests_on_the_asymptote
 
 # A value is unknown if a rough simulation moves it by more than this share.
 _MOST_ERROR = 0.01
 
+_UNMEASURED = "it rests on the plant's gain below the measured frequencies"
 _POOR_MODEL = "no model was found that follows the measured response closely enough"
 _NOT_AT_REST = "the response could not be followed until it was at rest"
 
@@ -31,7 +32,7 @@ def verified(item: Metric | Spec, loops: Sequence[Loop]) -> Check:
     if reads_model(metric) and not all(map(follows_the_data, loops)):
         return Check.unknown(item, _POOR_MODEL)
     if not metric.reads_response:
-        return Check.of(item, loops)
+        return _in_frequency(item, loops)
     try:
         for leaf in metric.leaves():
             for loop in loops:
@@ -46,6 +47,14 @@ def verified(item: Metric | Spec, loops: Sequence[Loop]) -> Check:
             raise
         return Check.unknown(item, f"its function raised {error!r}")
     return replace(check, error=_distance(check.value, rough.value))
+
+
+def _in_frequency(item: Metric | Spec, loops: Sequence[Loop]) -> Check:
+    check = Check.of(item, loops)
+    if check.spec is None or not check.passed:
+        return check
+    is_unmeasured = any(rests_on_the_asymptote(check.spec, loop) for loop in loops)
+    return Check.unknown(item, _UNMEASURED) if is_unmeasured else check
 
 
 def _doubt(leaf: Metric, loop: Loop) -> str:

@@ -146,3 +146,29 @@ def test_a_model_is_fitted_only_for_time_and_is_named(monkeypatch):
     assert design.table.source[["Overshoot", "Ms"]].tolist() == ["model", "data"]
     true = evaluate(Plant(axis(), 0.2), PID(**LEAD)).value(Overshoot())
     assert design.value(Overshoot()) == pytest.approx(true, abs=0.5)
+
+
+def test_a_bound_below_the_data_may_not_rest_on_the_plants_integrators():
+    data = MeasuredPlant(response(axis()))
+    modest, demanding = (PeakGain("S", below=0.001) <= limit for limit in (1e-3, 1e-5))
+    assert evaluate(data, PID(**LEAD), subject_to=[modest]).success
+    assert evaluate(Plant(axis(), 0.2), PID(**LEAD), subject_to=[demanding]).success
+    design = evaluate(data, PID(**LEAD), subject_to=[demanding])
+    assert not design.success
+    assert "below the measured frequencies" in str(design)
+
+
+def test_data_that_end_just_below_a_resonance_vouch_for_no_fast_loop():
+    plant = 1 / (s**2 * (s**2 + 0.02 * s + 1))
+    design = evaluate(response(plant, np.geomspace(0.01, 0.65, 300)), PID(**LEAD))
+    assert not evaluate(Plant(plant, 0.2), PID(**LEAD)).stable
+    assert "below a resonance" in design.message
+    with pytest.raises(ValueError, match="give integrators="):
+        MeasuredPlant(response(plant, np.geomspace(0.6, 30, 300)))
+
+
+def test_a_phase_that_betrays_an_unstable_pole_fails_the_design():
+    data = response(1 / (s - 0.5))
+    wrong_sign = PI(kp=-0.1, ki=-0.05)
+    assert evaluate(MeasuredPlant(data, unstable_poles=0), wrong_sign).success
+    assert "unstable_poles" in evaluate(data, wrong_sign).message

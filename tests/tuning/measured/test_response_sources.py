@@ -1,13 +1,17 @@
 """Frequency responses from tables and from logs, and their plots."""
 
+import json
+
 import control as ct
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from scipy import signal
+from typer.testing import CliRunner
 
-from ctrlopt.tuning import PI, MeasuredPlant, PeakGain, Plant, estimate_response, evaluate
+from ctrlopt.cli.app import app
+from ctrlopt.tuning import PI, MeasuredPlant, Ms, PeakGain, Plant, estimate_response, evaluate
 
 HZ = np.geomspace(0.01, 10, 80)
 OMEGA = 2 * np.pi * HZ
@@ -107,3 +111,19 @@ def test_the_bode_plots_show_the_sensitivity_and_its_limit(is_measured):
     )
     np.testing.assert_allclose(limit.get_ydata(), 20 * np.log10(2))
     assert figure.axes[-1].get_xlabel().endswith("Hz" if is_measured else "rad/s")
+
+
+def test_the_command_takes_a_response_or_a_spec_file_beside_it(tmp_path):
+    pd.DataFrame({"f": HZ, "re": G.real, "im": G.imag}).to_csv(tmp_path / "a.csv", index=False)
+    (tmp_path / "a.toml").write_text('[plant]\nresponse = "a.csv"\nfrequency_unit = "Hz"\n')
+    goal = ["--type", "PI", "--minimize=-Bandwidth", "--spec", "Ms <= 1.5", "--json"]
+
+    def run(name, *flags):
+        return CliRunner().invoke(app, ["tune", str(tmp_path / name), *goal, *flags])
+
+    assert "Hz or rad/s" in str(run("a.csv").exception)
+    design = json.loads(run("a.csv", "--plant", "frequency_unit=Hz").stdout)
+    assert json.loads(run("a.toml").stdout)["params"] == design["params"]
+    assert any("no unstable poles" in note for note in design["notes"])
+    true = evaluate(Plant(ct.tf(1, [1, 1]), 0.1), design["params"])
+    assert true.value(Ms()) == pytest.approx(1.5, rel=0.01)

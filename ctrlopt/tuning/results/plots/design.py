@@ -13,6 +13,7 @@ from matplotlib.figure import Figure, FigureBase
 
 from ctrlopt.analysis.style import plain
 from ctrlopt.core.formatting import format_number
+from ctrlopt.identify.frf.plots import Style
 from ctrlopt.tuning.loops.loop import Loop
 from ctrlopt.tuning.metrics.frequency import Ms
 from ctrlopt.tuning.response import Ending, Response
@@ -21,7 +22,7 @@ from ctrlopt.tuning.results.coverage import follows_the_data
 from ctrlopt.tuning.scenario import STANDARD_SCENARIOS, Stimulus
 
 from .bode import BodePlot
-from .style import BASELINE, GUIDE, OTHER_PLANTS, Style
+from .style import BASELINE, GUIDE, OTHER_PLANTS
 
 _BAND: Style = {"color": "C0", "alpha": 0.2, "linewidth": 0}
 _CLOUD: Style = {"color": "#c6dbef", "linewidth": 0.6, "zorder": 0.9, "rasterized": True}
