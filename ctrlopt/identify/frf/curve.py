@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d, median_filter
@@ -11,7 +12,7 @@ from scipy.ndimage import maximum_filter1d, median_filter
 from .ends import HighEnd, LowEnd
 from .measurement import MIN_FREQUENCIES, Measurement
 from .modes import hidden_modes
-from .smoothing import NOISE_FLOOR, misfits_to_a_cubic, smoothed
+from .smoothing import NOISE_FLOOR, Smoothed, misfits_to_a_cubic, smoothed
 
 # A disk's radius in standard errors. Complex Gaussian noise leaves it once in 500 times.
 STANDARD_ERRORS = 2.5
@@ -29,6 +30,21 @@ _FEWEST_STEPS = 5
 # below the frequency from which the usual step of phase is more than this many radians.
 _FOLLOWED_STEP = 0.6
 _STEP_WINDOW = 15
+
+
+class _DataDisks(NamedTuple):
+    """A disk has the centre known · G, and the radius share · |G| + noise + hidden.
+
+    Attributes:
+        known: 0 where the data are noise alone, and otherwise 1.
+        noise: The most that the gain may be there.
+        hidden: What a mode may add between two points.
+    """
+
+    known: np.ndarray
+    share: np.ndarray
+    noise: np.ndarray
+    hidden: np.ndarray
 
 
 class ResponseCurve:
@@ -55,32 +71,20 @@ class ResponseCurve:
         self._spline = fit.spline
         self.scatter = float(np.median(fit.scatter))
 
-        is_noise = np.maximum(fit.scatter, data.error) >= NOISE_FLOOR
-        if np.sum(~is_noise) < MIN_FREQUENCIES:
-            raise ValueError(
-                "The response is mostly noise, or far too coarse. Check the units of gain and "
-                "phase, or measure with more excitation, averages or frequencies."
-            )
+        disks, is_unresolved = _disks_at_the_data(data, undelayed, fit)
+        self.unresolved = data.omega[is_unresolved]
         logs = fit.spline(x)
-        gain = np.exp(logs.real)
-        is_dense = (fit.points_per_knot <= _DENSE_KNOTS) & ~is_noise
-        modes = hidden_modes(x, undelayed, fit.scatter, np.flatnonzero(is_dense[:-1]))
-        between = np.minimum(_ERROR_PER_MISFIT * misfits_to_a_cubic(x, logs), 1)
-        share = STANDARD_ERRORS * np.maximum(fit.error, data.error) + between
-        noise = maximum_filter1d(np.abs(data.response), _NOISE_WINDOW)
-        noise = np.maximum(_ABOVE_NOISE * noise, np.abs(data.response) * (1 + share))
+        most = (disks.known + disks.share) * np.exp(logs.real) + disks.noise
+        self.high = HighEnd.of(x, most, fit.scatter)
 
-        kept = slice(int(np.argmin(is_noise)), None)
+        kept = slice(int(np.argmax(disks.known)), None)
         self.omega = data.omega[kept]
         self._x = x[kept]
-        # A disk has the centre known · G, and the radius share · |G| + extra.
-        self._known = 1.0 - is_noise[kept]
-        self._share = np.where(is_noise, 0, share)[kept]
-        self._extra = np.where(is_noise, noise, modes.radius)[kept]
-        self.unresolved = data.omega[modes.is_unresolved]
+        self._known = disks.known[kept]
+        self._share = disks.share[kept]
+        self._extra = (disks.noise + disks.hidden)[kept]
         self.knots = np.unique(np.exp(fit.spline.t).clip(*self.band))
         self.low = LowEnd.of(self._x, logs[kept], fit.scatter[kept], integrators)
-        self.high = HighEnd.of(x, np.where(is_noise, noise, gain * (1 + share)), fit.scatter)
 
     @property
     def band(self) -> tuple[float, float]:
@@ -132,6 +136,13 @@ class ResponseCurve:
         """As a share of the gain."""
         return float(np.median(self._relative_radii))
 
+    @property
+    def unresolved_peaks(self) -> list[float]:
+        """One frequency for each run of neighbours that are `unresolved`."""
+        places = np.searchsorted(self.data.omega, self.unresolved)
+        runs = np.split(self.unresolved, np.flatnonzero(np.diff(places) > 1) + 1)
+        return [float(np.mean(run)) for run in runs if len(run)]
+
     @cached_property
     def corners(self) -> np.ndarray:
         """The frequencies at which the slope, over an octave, passes from one order to the next."""
@@ -143,6 +154,27 @@ class ResponseCurve:
         if self.delay:
             corners = np.append(corners, 1 / self.delay)
         return np.sort(corners) if len(corners) else np.array([math.sqrt(low * high)])
+
+
+def _disks_at_the_data(
+    data: Measurement, undelayed: np.ndarray, fit: Smoothed
+) -> tuple[_DataDisks, np.ndarray]:
+    """The disks, and whether each point lies beside a resonance of unknown height."""
+    is_noise = np.maximum(fit.scatter, data.error) >= NOISE_FLOOR
+    if np.sum(~is_noise) < MIN_FREQUENCIES:
+        raise ValueError(
+            "The response is mostly noise, or far too coarse. Check the units of gain and "
+            "phase, or measure with more excitation, averages or frequencies."
+        )
+    x = np.log(data.omega)
+    is_dense = (fit.points_per_knot <= _DENSE_KNOTS) & ~is_noise
+    modes = hidden_modes(x, undelayed, fit.scatter, np.flatnonzero(is_dense[:-1]))
+    between = np.minimum(_ERROR_PER_MISFIT * misfits_to_a_cubic(x, fit.spline(x)), 1)
+    share = STANDARD_ERRORS * np.maximum(fit.error, data.error) + between
+    gain = np.abs(data.response)
+    noise = np.maximum(_ABOVE_NOISE * maximum_filter1d(gain, _NOISE_WINDOW), gain * (1 + share))
+    known = 1.0 - is_noise
+    return _DataDisks(known, known * share, is_noise * noise, modes.radius), modes.is_unresolved
 
 
 def _dead_time(omega: np.ndarray, response: np.ndarray) -> float:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ctrlopt.core.checks import real_number, whole_number
-from ctrlopt.core.formatting import format_count, format_number
+from ctrlopt.core.formatting import format_count, format_list, format_number
 from ctrlopt.identify.frf.columns import ResponseFormat, read_measurement
 from ctrlopt.identify.frf.curve import ResponseCurve
 from ctrlopt.identify.frf.ends import MOST_INTEGRATORS
@@ -194,7 +194,13 @@ class MeasuredPlant(PlantModel):
             f"Assumed: {format_count(max(self.integrators, 0), 'integrator')}, {source}; "
             f"{unstable if self._unstable else 'no unstable poles'}; no resonance outside the data."
         )
-        return [f"{measured}.", assumed, *curve.data.notes]
+        sentences = [f"{measured}.", assumed, *curve.data.notes]
+        if peaks := list(map(curve.data.frequency_text, curve.unresolved_peaks)):
+            sentences.append(
+                f"The frequencies lie too far apart to show the height of a resonance near "
+                f"{format_list(peaks)}. A finer measurement there may allow a faster loop."
+            )
+        return sentences
 
     def __repr__(self) -> str:
         name = f" {self.name!r}" if self.name else ""

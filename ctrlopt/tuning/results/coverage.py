@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from ctrlopt.core.formatting import format_number
+from ctrlopt.identify.frf.curve import ResponseCurve
 from ctrlopt.tuning.case import Sensitivity
 from ctrlopt.tuning.loops.loop import Loop
 from ctrlopt.tuning.metrics.base import Metric, Spec
@@ -31,6 +32,9 @@ def gap(loop: Loop) -> str:
             "which may be 0, or check the sign of the phase: a lag must be negative."
         )
     text = curve.data.frequency_text
+    omega = disks.undecided_at
+    if omega is not None and _is_unresolved(omega, curve, loop.controller.dt):
+        return f"That depends on the resonance near {text(omega)}. Measure more finely there."
     low, high = curve.band
     below, above = disks.gains_beyond
     if above > MOST_GAIN_ABOVE and curve.high.nears_a_resonance:
@@ -50,23 +54,18 @@ def gap(loop: Loop) -> str:
             f"{format_number(below, 3)} and must stay above {LEAST_GAIN_BELOW}. Measure further "
             "down, or use a faster loop."
         )
-    if (omega := disks.undecided_at) is None:
+    if omega is None:
         return ""
-    unresolved = curve.unresolved
-    distances = np.abs(np.log(_as_sampled(unresolved, loop.controller.dt) / omega))
-    if distances.min(initial=math.inf) < _BESIDE:
-        return (
-            f"The frequencies lie too far apart to show the height of the resonance near "
-            f"{text(unresolved[np.argmin(distances)])}. Measure more finely there."
-        )
     return (
         f"Near {text(omega)} the loop passes -1 within the uncertainty of the data. Lower its gain "
         "there, or measure more accurately and finely."
     )
 
 
-def _as_sampled(omega: np.ndarray, dt: float) -> np.ndarray:
-    return np.abs(np.angle(np.exp(1j * omega * dt))) / dt if dt else omega
+def _is_unresolved(omega: float, curve: ResponseCurve, dt: float) -> bool:
+    """Whether a resonance of unknown height lies there, or is folded there by sampling."""
+    seen = np.abs(np.angle(np.exp(1j * curve.unresolved * dt))) / dt if dt else curve.unresolved
+    return bool(np.any(np.abs(seen / omega - 1) < _BESIDE))
 
 
 def rests_on_the_asymptote(spec: Spec, loop: Loop) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,20 +10,26 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure, FigureBase
 
-from ctrlopt.analysis.style import plain
 from ctrlopt.core.formatting import format_number
 from ctrlopt.identify.frf.plots import Style
 from ctrlopt.tuning.loops.loop import Loop
 from ctrlopt.tuning.metrics.frequency import Ms
-from ctrlopt.tuning.response import Ending, Response
+from ctrlopt.tuning.response import Ending
 from ctrlopt.tuning.results.assessment import Assessment
 from ctrlopt.tuning.results.coverage import follows_the_data
 from ctrlopt.tuning.scenario import STANDARD_SCENARIOS, Stimulus
 
 from .bode import BodePlot
+from .steps import (
+    LINEAR_DECADES,
+    StepColumn,
+    end_of_linear_axis,
+    end_of_motion,
+    end_of_plain_growth,
+    leave_out_impulses,
+)
 from .style import BASELINE, GUIDE, OTHER_PLANTS
 
-_BAND: Style = {"color": "C0", "alpha": 0.2, "linewidth": 0}
 _CLOUD: Style = {"color": "#c6dbef", "linewidth": 0.6, "zorder": 0.9, "rasterized": True}
 
 _MOST_CHANNELS = 3
@@ -36,17 +41,6 @@ _HEIGHT = 5
 _BODE_WIDTH = 13
 # This share of a plot shows the rest before the step.
 _BEFORE_STEP = 0.03
-# A change of less than this share of the largest cannot be seen.
-_VISIBLE = 0.01
-# If this share of the output's travel lies within that share of the plot, later time is drawn
-# logarithmically, and the time before takes the room of so many decades.
-_EARLY_TRAVEL = 0.4
-_SQUEEZED = 0.01
-_LINEAR_DECADES = 2
-# The usual range of a signal is read at this many even times.
-_PROBES = 1000
-# An unstable response is shown until it has grown by this factor.
-_PLAIN_GROWTH = 20
 # The Nyquist curve is left out where it is this large, or where the dead time turns it by this
 # many radians between points.
 _FAR_OUTSIDE = 50
@@ -147,14 +141,14 @@ class DesignPlot:
         scenario = stimulus.scenario
         responses = [loop.responses(scenario)[index] for loop in found.loops]
         main = responses[self._main]
-        end = max(map(_end_of_motion, responses)) or main.t[-1]
+        end = max(map(end_of_motion, responses)) or main.t[-1]
         if main.ending is not Ending.AT_REST:
-            end = _end_of_plain_growth(main) or end
+            end = end_of_plain_growth(main) or end
         # Operating points differ in level, so they are compared by the change from rest.
         from_rest = len({(*loop.plant.y0, *loop.plant.u0) for loop in found.loops}) > 1
-        linear_end = _end_of_linear_axis(main, end)
+        linear_end = end_of_linear_axis(main, end)
         start = -_BEFORE_STEP * linear_end
-        column = _StepColumn(upper, lower, stimulus, start, end, from_rest, bool(found.tuned.dt))
+        column = StepColumn(upper, lower, stimulus, start, end, from_rest, bool(found.tuned.dt))
 
         stable = [loop for loop in self._plausible if loop.stable]
         column.add_band([loop.responses(scenario)[index] for loop in stable])
@@ -171,7 +165,7 @@ class DesignPlot:
         for level in np.unique(targets) if np.size(targets) else [0.0]:
             upper.axhline(level, **GUIDE)
         if found.tuned.ideal and not from_rest:
-            _leave_out_impulses(lower, main, end)
+            leave_out_impulses(lower, main, end)
         several = len(found.loops[self._main].responses(scenario)) > 1
         title = f"{scenario.title.capitalize()} {stimulus.channel if several else 'step'}"
         if found.bench.setup.family.is_measured:
@@ -180,7 +174,7 @@ class DesignPlot:
         upper.tick_params(labelbottom=False)
         lower.set_xlabel("time")
         if linear_end < end:
-            lower.set_xscale("symlog", linthresh=linear_end, linscale=_LINEAR_DECADES)
+            lower.set_xscale("symlog", linthresh=linear_end, linscale=LINEAR_DECADES)
             lower.set_xlabel(f"time, logarithmic from {format_number(linear_end)}")
         lower.set_xlim(start, end)
 
@@ -211,106 +205,6 @@ class DesignPlot:
         handles, _ = axes.get_legend_handles_labels()
         if handles:
             axes.legend(fontsize="small", loc="lower right")
-
-
-@dataclass(frozen=True)
-class _StepColumn:
-    """The axes of y and of u for one step, shown from `start`, at rest, up to `end`."""
-
-    upper: Axes
-    lower: Axes
-    stimulus: Stimulus
-    start: float
-    end: float
-    from_rest: bool
-    held: bool
-
-    def add(self, response: Response, label: str, style: Style) -> None:
-        y0 = response.r - self.stimulus.setpoint
-        self._draw(self.upper, "y", response.t, response.y, y0, label, style)
-        if self.held:
-            style = style | {"drawstyle": "steps-post"}
-        self._draw(self.lower, "u", response.t, response.controls, response.u0, label, style)
-
-    def add_band(self, responses: list[Response]) -> None:
-        """Shade the range of y and of u over these responses."""
-        if not responses:
-            return
-        t = np.linspace(0, self.end, _PROBES)
-        outputs = [(each.y, each.r - self.stimulus.setpoint) for each in responses]
-        controls = [(each.controls, each.u0) for each in responses]
-        for axes, signals in ((self.upper, outputs), (self.lower, controls)):
-            curves = [
-                np.interp(t, each.t, np.ravel(signal - at_rest if self.from_rest else signal))
-                for each, (signal, at_rest) in zip(responses, signals, strict=True)
-            ]
-            low, high = np.min(curves, axis=0), np.max(curves, axis=0)
-            axes.fill_between(t, low, high, label="plausible plants", **_BAND)
-
-    def _draw(
-        self,
-        axes: Axes,
-        symbol: str,
-        t: np.ndarray,
-        signal: np.ndarray,
-        at_rest: np.ndarray,
-        label: str,
-        style: Style,
-    ) -> None:
-        shown = slice(0, np.searchsorted(t, self.end) + 1)
-        channels = signal.reshape(len(t), -1)[shown]
-        count = channels.shape[1]
-        times = np.append([self.start, 0], t[shown])
-        channels = np.vstack([np.broadcast_to(at_rest, (2, count)), channels])
-        if self.from_rest:
-            channels = channels - at_rest
-        labels = [plain(label)] + [""] * (count - 1)
-        if count > 1 and label and "color" not in style:  # Each channel has a colour to explain.
-            labels = [f"{symbol}{k}" for k in range(count)]
-        for k, values in enumerate(channels.T):
-            finite = np.where(np.isfinite(values), values, np.nan)
-            coloured: Style = {"color": f"C{k}", **style}
-            axes.plot(times, finite, label=labels[k], **coloured)
-
-
-def _end_of_motion(response: Response) -> float:
-    """A little past the time at which nothing visible happens any more."""
-    if response.ending is not Ending.AT_REST:
-        return min(response.span, response.t[-1])
-    left = np.abs(response.errors - response.errors[-1]).max(axis=1)
-    moving = np.flatnonzero(left > _VISIBLE * left.max())
-    return min(1.3 * response.t[moving[-1] + 1], response.t[-1]) if len(moving) else response.t[-1]
-
-
-def _end_of_linear_axis(response: Response, end: float) -> float:
-    """The end of the plot, or a power of ten if the output's early travel would be squeezed."""
-    if response.ending is not Ending.AT_REST:
-        return end
-    travel = np.cumsum(np.abs(np.diff(response.errors, axis=0)).sum(axis=1))
-    early = response.t[1 + np.searchsorted(travel, _EARLY_TRAVEL * travel[-1])]
-    if not 0 < early < _SQUEEZED * end:
-        return end
-    return 10.0 ** math.ceil(math.log10(2 * early))
-
-
-def _end_of_plain_growth(response: Response) -> float | None:
-    """When a response that never rests has far outgrown the first twentieth of its span."""
-    size = np.abs(response.errors).max(axis=1)
-    early = np.nanmax(size[: max(int(np.searchsorted(response.t, response.span / 20)), 2)])
-    grown = np.flatnonzero(~(size < _PLAIN_GROWTH * early))
-    return response.t[grown[0]] if early and len(grown) else None
-
-
-def _leave_out_impulses(axes: Axes, response: Response, end: float) -> None:
-    """Scale u without the impulses of an ideal derivative, which would flatten the rest."""
-    rows = np.searchsorted(response.t, np.linspace(0, min(end, response.t[-1]), _PROBES)[1:])
-    after_first = response.controls[rows]
-    low, high = np.nanpercentile(np.vstack([after_first, response.controls[-1]]), [1, 99])
-    low = min(low, np.min(response.u0))
-    high = max(high, np.max(response.u0))
-    if high > low:
-        margin = 0.3 * (high - low)
-        axes.set_ylim(low - margin, high + margin)
 
 
 def _nyquist_curves(loop: Loop) -> list[np.ndarray]:
