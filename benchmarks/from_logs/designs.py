@@ -51,7 +51,7 @@ def true_ms(plant: DrawnPlant, gains: dict[str, float], dt: float) -> float:
 
 
 def judge_design(case: DrawnCase, design, ideal) -> dict[str, object]:
-    """One row of the results. `ideal` is the PI for the true plant at the log's period."""
+    """One row of the results. `ideal` is the default, continuous PI for the true plant."""
     return {
         "success": design.success,
         "true Ms": true_ms(case.plant, design.params, design.tuned.dt),

@@ -22,6 +22,10 @@ _LONGEST_LEAD_IN_SPANS = 0.1
 _LEAD_STARTS = 12
 _LAG_STARTS = 4
 _HARMLESS_LEAD_IN_PERIODS = 1.2
+# A step test has no more changes of its input than this.
+_FEW_CHANGES = 8
+# A zero that is this many times as slow as the dominant lag is a derivative.
+_DIFFERENTIATING = 10.0
 # An input whose range is this many times its usual one may have been logged before its limits.
 _BRIEF_PEAK = 4.0
 _EXTRA_SENTENCES = {
@@ -57,6 +61,25 @@ def is_causal(mode: Mode) -> bool:
     return _lead(mode) <= _HARMLESS_LEAD_IN_PERIODS * mode.likelihood.scales.period
 
 
+def shows_the_plant(solution: Solution) -> bool:
+    """False if the logs may show only the controller, whose inverse fits them just as well."""
+    experiments = solution.problem.experiments
+    if any(experiment.closed_loop for experiment in experiments):
+        return any(experiment.is_excited for experiment in experiments)
+    # Rounding can hide the feedback, but the model still gives it away.
+    changes = max(np.count_nonzero(np.diff(experiment.u)) for experiment in experiments)
+    return bool(changes <= _FEW_CHANGES) or not _inverts_a_controller(solution.modes[0])
+
+
+def _inverts_a_controller(mode: Mode) -> bool:
+    """The inverse of a gain acts at once, and that of an integral differentiates."""
+    period = mode.likelihood.scales.period
+    lag = math.exp(mode.values.get("lag", math.inf))
+    zero = period * math.sinh(mode.values.get("zero", 0.0))
+    is_instant = is_causal(mode) and _lead(mode) > 0 and lag < period
+    return is_instant or abs(zero) > _DIFFERENTIATING * lag
+
+
 def _lead(mode: Mode) -> float:
     """How long the output moves before the input, in seconds."""
     return mode.structure.lead - mode.likelihood.scales.period * math.sinh(mode.values["dead_time"])
@@ -72,6 +95,11 @@ def findings(solution: Solution) -> list[str]:
             f"The output moves {format_number(_lead(best), 2)} s before the input, so the input "
             "was logged late or the columns are swapped. The true dead time cannot be known from "
             "this log. Log both signals on one clock."
+        )
+    if not shows_the_plant(solution):
+        found.append(
+            "The input only answers the measurement, so the log shows the controller and not the "
+            "plant. Step the set-point, and log that too."
         )
     if structure.start is not InitialState.AT_REST and not structure.only_balances:
         found.append("The log does not start in a steady state.")

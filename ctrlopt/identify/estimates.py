@@ -82,8 +82,9 @@ class Estimates:
         phases = self.ensemble.phase_interval(crossover) - self.plant.phase(crossover)
         # The doubt about when the input moved between two samples is no fault of the fit.
         timing = math.degrees(crossover * self.mode.likelihood.scales.period)
+        gains = np.array(self.gain_interval(misfit)) / self.params["gain"]
         return Doubt(
-            gain=max(abs(end / self.params["gain"] - 1) for end in self.gain_interval(misfit)),
+            gain=float(np.abs(gains - 1).max()),
             magnitude=float(max(ratios.max(), 1 / ratios.min())),
             phase=float(max(phases.max(), -phases.min() - timing, 0.0)),
         )

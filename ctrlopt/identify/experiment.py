@@ -12,6 +12,8 @@ from .noise import noise_level, resolution
 # A move of the input is large if it is this share of its range, and stands out from its jitter.
 _LARGE_MOVE = 0.05
 _BEYOND_JITTER = 6.0
+# A controller may answer a jump of so many times the noise with a large move, within a row.
+_MEASURED_JUMP = 4.0
 # An input that changes at more than this share of the samples is no sequence of steps.
 _RESTLESS_SHARE = 0.2
 # A controller moves more than this many times for each move of its set-point.
@@ -20,7 +22,7 @@ _MOVES_FOR_A_SETPOINT = 2
 _FEEDBACK_SHARE = 0.4
 _FEEDBACK_LAGS = 3
 _FEEDBACK_ROWS = 20_000
-_MIN_FEEDBACK_ROWS = 30
+_MIN_FEEDBACK_ROWS = 15
 # So many standard errors make a trend certain.
 _CERTAIN = 4.0
 _MIN_TREND_SAMPLES = 4
@@ -106,6 +108,19 @@ class Experiment:
                 return True
         return self.is_restless and self._share_from_measurement() > _FEEDBACK_SHARE
 
+    @cached_property
+    def is_excited(self) -> bool:
+        """Whether anything but the measurement moved the input.
+
+        If not, the controller's own law explains the log as well as the plant does.
+        """
+        from_outside = [self.log.signals.get("setpoint", 0.0), *self.log.inputs.values()]
+        if not self.closed_loop or any(map(np.ptp, from_outside)):
+            return True
+        y = self.log.y
+        jumps = np.flatnonzero(np.abs(np.diff(y, prepend=y[0])) > _MEASURED_JUMP * self.noise)
+        return len(np.setdiff1d(self.moves, np.append(jumps, jumps + 1))) > 0
+
     def moves_in_steps(self, signal: np.ndarray) -> bool:
         """Whether a signal changes seldom and by much, unlike a measurement in a sensor's steps."""
         changes = np.abs(np.diff(signal))
@@ -153,7 +168,7 @@ class Experiment:
         past = rows[:, None] - np.arange(_FEEDBACK_LAGS + 1)
         alone = u[past[:, 1:]]
         both = np.hstack([alone, y[past]])
-        left = [np.var(u[rows] - x @ np.linalg.lstsq(x, u[rows])[0]) for x in (both, alone)]
+        left = [_unexplained_variance(u[rows], terms) for terms in (both, alone)]
         return float(1 - left[0] / left[1]) if left[1] else 0.0
 
     def _trends_at_first(self) -> bool:
@@ -162,6 +177,12 @@ class Experiment:
             return False
         t = self.log.t[rows] - self.log.t[rows].mean()
         return bool(abs(t @ self.log.y[rows]) > _CERTAIN * self.noise * np.linalg.norm(t))
+
+
+def _unexplained_variance(signal: np.ndarray, terms: np.ndarray) -> float:
+    """For each degree of freedom that least squares leaves."""
+    residuals = signal - terms @ np.linalg.lstsq(terms, signal)[0]
+    return float(np.var(residuals, ddof=terms.shape[1]))
 
 
 def _count_changes(signal: np.ndarray) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ctrlopt.threads import one_blas_thread
 
-from .diagnosis import causes_of_misfit, findings, is_causal, late_input
+from .diagnosis import causes_of_misfit, findings, is_causal, late_input, shows_the_plant
 from .ensemble import PlantKnowledge
 from .estimates import Estimates, extras, sensor_noise
 from .experiment import Experiment
@@ -127,6 +127,7 @@ def _described(
         estimates.doubt(crossover, fitted.misfit),
         crossover,
         is_causal(modes[0]),
+        shows_the_plant(solution),
     )
 
     remarks = findings(solution) + quality.remarks

@@ -74,7 +74,7 @@ def with_steadied_input(experiment: Experiment) -> Experiment:
     is_suspect = is_peak | (log.usable & ~experiment.usable)
     u = held_across_gaps(np.where(is_suspect, np.nan, experiment.u))
     changed = int(np.sum(np.abs(u - experiment.u) > _JUMP_IN_RANGES * (high - low)))
-    if not (changed and high > low):
+    if not (changed and np.ptp(u)):
         return experiment
     note = (
         f"Left out {format_count(changed, 'sample')} of {log.columns['control']!r} as spikes, "

@@ -53,10 +53,14 @@ def grid(core: Core, record: Record, scales: Scales, around: Mapping[str, float]
 
 def inverse_grid(record: Record, scales: Scales) -> list[Guess]:
     """The grid of a lag, with zeros in the right half-plane."""
-    return [
-        guess | {"zero": -math.asinh(share * math.exp(guess["lag"]) / scales.period)}
-        for guess, share in product(grid(Core.LAG, record, scales, {}), _GRID_ZEROS)
-    ]
+    starts = []
+    for guess, size in product(grid(Core.LAG, record, scales, {}), _GRID_ZEROS):
+        dead_time, lag = _times(guess, scales)
+        # The minor lag is the shorter one, and leaves half of the dead time.
+        lag_share = lag / 2 / max(dead_time, lag)
+        zero = -math.asinh(size * lag / scales.period)
+        starts.append(guess | {"lag_share": lag_share, "zero": zero})
+    return starts
 
 
 def with_another_lag(values: Guess, scales: Scales) -> list[Guess]:

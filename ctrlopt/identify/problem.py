@@ -19,9 +19,9 @@ from .structures import NO_EXTRAS, Core, Extra, InitialState, ModelStructure
 # All logs together are condensed to about this many points, but none to fewer than the second.
 _POINTS = 500
 _LEAST_POINTS = 150
-# Errors below this share of the range count as an exact fit, so that on a log without noise a
-# larger model does not win on rounding errors alone.
-_EXACT_FIT = 1e-4
+# Errors below this share of the range count as noise. No structure matches a real plant more
+# closely, and on a cleaner log a smooth drift would win over the response.
+_EXACT_FIT = 5e-4
 # Under feedback a block must be short beside the dead time, or the input reacts within it.
 _BLOCK_IN_DEAD_TIMES = 0.4
 _MAX_REFINEMENTS = 4

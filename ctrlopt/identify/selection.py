@@ -82,7 +82,8 @@ class StructureSearch:
         modes += self._resonance(_best(modes))
         leader = _best(modes)
         starts = guesses.with_inverse_zero(leader.values, self.scales)
-        afresh = self._from_output_error(leader.structure, starts, leader)
+        plain = self._without_disturbances(leader.structure, starts)
+        afresh = self._with_disturbances(plain, leader)
         is_elsewhere = score(afresh) > score(leader) + _ANOTHER_MODE
         modes.append(afresh)
         # The best start and extras depend on the structure, and the reverse.
@@ -151,7 +152,8 @@ class StructureSearch:
                 continue
             best = _best(modes)
             parent = _best([mode for mode in modes if mode.structure.core is plain.core])
-            if not parent.structure.is_simplest and score(parent) < score(best) - _BEYOND_EXTENSION:
+            peer = _best([m for m in modes if m.structure.order <= parent.structure.order])
+            if not parent.structure.is_simplest and score(parent) < score(peer) - _BEYOND_EXTENSION:
                 continue
             is_new_zero = plain.zero and not parent.structure.zero
             near = guesses.with_a_zero if is_new_zero else guesses.with_another_lag
@@ -165,12 +167,14 @@ class StructureSearch:
         structure = ModelStructure(Core.LAG, 1, zero=True)
         with_noise = [start | {"white": best.values["white"]} for start in starts]
         direct = self.fit(structure, with_noise, best)
-        found = _best([direct, self._from_output_error(structure, starts, best)])
-        if found.values["zero"] > 0 or _output_error(found) > _output_error(best):
-            return [found]
-        # It follows the log more closely, so it may be behind only for want of a lag.
-        starts = guesses.with_another_lag(found.values, self.scales)
-        return [found, self.fit(replace(structure, minor_lags=2), starts, best)]
+        plain = self._without_disturbances(structure, starts)
+        modes = [direct, self._with_disturbances(plain, best)]
+        if _output_error(plain) < _output_error(best):
+            # For want of a lag, the drift may still take over, so the lag comes first.
+            starts = guesses.with_another_lag(plain.values, self.scales)
+            plain = self._without_disturbances(replace(structure, minor_lags=2), starts)
+            modes.append(self._with_disturbances(plain, best))
+        return modes
 
     def _resonance(self, best: Mode) -> list[Mode]:
         """One behind the dominant lag, which gentle inputs hardly stir and lags take for noise."""
@@ -188,18 +192,20 @@ class StructureSearch:
                 modes.append(integrating)
         return modes[1:]
 
-    def _from_output_error(
-        self, structure: ModelStructure, starts: Sequence[guesses.Guess], best: Mode
+    def _without_disturbances(
+        self, structure: ModelStructure, starts: Sequence[guesses.Guess]
     ) -> Mode:
-        """The mode near the fit without disturbances. A drift can hold on to what it took early."""
+        """The output-error fit: a fresh start, since a drift holds on to what it took early."""
         likelihood = ModelLikelihood(structure, self.records, self.scales)
         likelihood.hold_white_noise()
-        plain = find_mode(
-            likelihood, np.array([likelihood.point(start) for start in starts])
-        ).values
-        shape = {name: plain[name] for name in likelihood.names[likelihood.noise_count :]}
-        noise = {"white": best.values["white"], "colour": plain["white"], "drift": plain["white"]}
-        return self.fit(structure, [shape | noise], best)
+        return find_mode(likelihood, np.array([likelihood.point(start) for start in starts]))
+
+    def _with_disturbances(self, plain: Mode, best: Mode) -> Mode:
+        """The mode near an output-error fit."""
+        values = plain.values
+        shape = {name: values[name] for name in list(values)[plain.likelihood.noise_count :]}
+        noise = {"white": best.values["white"], "colour": values["white"], "drift": values["white"]}
+        return self.fit(plain.structure, [shape | noise], best)
 
     def _best_start(self, mode: Mode) -> Mode:
         best = mode

@@ -67,6 +67,7 @@ class FitQuality:
         crossover: The frequency in rad/s at which the doubt is judged.
         validation: The agreement with a log that the fit did not see.
         is_causal: False if the output moves before the input.
+        shows_the_plant: False if nothing but the measurement moved the input.
     """
 
     agreement: Agreement
@@ -74,10 +75,11 @@ class FitQuality:
     doubt: Doubt
     crossover: float
     is_causal: bool
+    shows_the_plant: bool
 
     @property
     def verdict(self) -> Literal["good", "fair", "poor"]:
-        if not self.is_causal or not self._is_within(_FAIR, _FAIR_MISFIT):
+        if not (self.is_causal and self.shows_the_plant and self._is_within(_FAIR, _FAIR_MISFIT)):
             return "poor"
         return "good" if self._is_within(_GOOD, _GOOD_MISFIT) else "fair"
 
@@ -118,7 +120,7 @@ class FitQuality:
             residence_time: The sum of the delay and the lags, if the plant settles.
         """
         excess = max(self._crossover_excess, self.doubt.gain / _GOOD.gain)
-        if excess < 1 or not self.is_causal:
+        if excess < 1 or not (self.is_causal and self.shows_the_plant):
             return None
         # Doubt falls in proportion to the size of the steps, and to the root of their number.
         size = _LARGER_STEP * step

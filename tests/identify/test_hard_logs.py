@@ -68,6 +68,13 @@ def test_feedback_and_a_drifting_load_do_not_bias_the_fit():
     assert holds(fit, system, 10)
 
 
+@pytest.mark.parametrize(("count", "load"), [(14, 0), (20, 0), (300, 0.2)])
+def test_a_loop_that_only_regulates_shows_its_controller(count, load):
+    log = logged(1.5 / (40 * s + 1), 5, np.zeros(count), 0.1, gains=(0.5, 0.01), load=load)
+    with pytest.warns(UserWarning, match="The fit is poor. The input only answers the measurement"):
+        fit_plant(log)
+
+
 def test_an_unstable_plant_is_fitted_under_feedback():
     log = logged(2 / (40 * s - 1), 4, steps(300, (20, 5)), 0.03, gains=(2, 0.03))
     fit = fit_plant(log)
@@ -83,9 +90,10 @@ def test_an_inverse_response_is_a_zero():
     assert fit.system(0.05j) == pytest.approx(system(0.05j), rel=0.05)
 
 
-def test_an_inverse_response_behind_further_lags_keeps_its_sign():
+@pytest.mark.parametrize("noise", [0, 0.08])
+def test_an_inverse_response_behind_further_lags_keeps_its_sign(noise):
     system = 4 * (1 - 114 * s) / (226 * s + 1) / (35 * s + 1) / (8 * s + 1) / (6 * s + 1)
-    fit = fit_plant(logged(system, 28, steps(1840, (4, 10), (920, -6)), 0.19))
+    fit = fit_plant(logged(system, 28, steps(1840, (4, 10), (920, -6)), noise))
     assert fit.params["gain"] == pytest.approx(4, rel=0.03)
 
 
