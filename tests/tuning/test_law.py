@@ -88,3 +88,17 @@ def test_a_declared_law_is_checked():
     assert law_misfit(log, law) < 0.01
     for mistake in ({"ki": 0.001}, {"kp": 2.5}, {"c": 1}):
         assert law_misfit(log, law | mistake) > MOST_MISFIT
+
+
+def test_a_rate_limit_is_found_and_does_not_hide_the_gains():
+    law, last = pid(1.5, 0.05), [0.0]
+
+    def limited(r, y):
+        last[0] += np.clip(law(r, y) - last[0], -0.5, 0.5)
+        return last[0]
+
+    log = logged(limited)
+    settings = estimate_law(log).settings
+    found = [settings[name] for name in ("kp", "ki", "rate_limit")]
+    assert found == pytest.approx([1.5, 0.05, 0.5], rel=0.01)
+    assert law_misfit(log, {"kp": 1.5, "ki": 0.05}) < MOST_MISFIT

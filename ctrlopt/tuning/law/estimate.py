@@ -47,9 +47,9 @@ class LoggedLaw:
     """A PID that explains a log.
 
     Attributes:
-        settings: The arguments of `PID`, in seconds: kp, ki, kd and dt, and of tf, b, c and limits
-            those that the log shows. An open limit is infinite. The weights b and c show only if
-            the set-point moves while the output is within its limits.
+        settings: The arguments of `PID`, in seconds: kp, ki, kd and dt, and of tf, b, c, limits
+            and rate_limit those that the log shows. An open limit is infinite. The weights b and c
+            show only if the set-point moves while the output is within its limits.
         misfit: What it leaves unexplained beyond noise and rounding, as a share of the output's
             standard deviation.
     """
@@ -98,6 +98,9 @@ def estimate_law(log: Log) -> LoggedLaw | None:
     if not (misfit < MOST_MISFIT and regression.explained(fit) > _LEAST_EXPLAINED):
         return None
     settings = _settings(fit, limits, logged.period)
+    signals = regression.signals
+    if signals.ramps.any() and not signals.ramps[regression.rows].any():
+        settings["rate_limit"] = significant(signals.top_speed, _DIGITS)
     if "c" in settings:
         opposite = regression.fit(fit.shape._replace(c=1 - settings["c"]))
         if _first_as_good([opposite, fit], floor) == 0:
@@ -122,8 +125,9 @@ def _readings(signals: LoopSignals) -> Iterator[tuple[Limits, LawRegression]]:
     """Each way to tell the samples that follow the law from the rest, the plainest first."""
     seen: list[np.ndarray] = []
     lows, highs = map(signals.possible_limits, (-1, 1))
-    for has_manual, low, high in product((False, True), lows, highs):
-        free = ~(signals.on_limits((low, high)) | (has_manual & signals.rests))
+    for has_ramps, has_manual, low, high in product((False, True), (False, True), lows, highs):
+        held = (has_manual & signals.rests) | (has_ramps & signals.ramps)
+        free = ~(signals.on_limits((low, high)) | held)
         if free.any() and not any(np.array_equal(free, other) for other in seen):
             seen.append(free)
             regression = LawRegression(signals, free)

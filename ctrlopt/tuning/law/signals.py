@@ -21,6 +21,9 @@ _LEAST_CHANGES = 20
 _LEAST_ON_A_LIMIT = 3
 # An output that rests for this many samples may be in manual.
 _LEAST_MANUAL_RUN = 10
+# An output may be on a rate limit if it keeps this share of its top speed for this many samples.
+_AT_TOP_SPEED = 0.98
+_LEAST_RAMP = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +76,18 @@ class LoopSignals:
         """Whether the output stands still for long, as it does in manual."""
         runs = np.cumsum(np.diff(self.u, prepend=self.u[0]) != 0)
         return np.bincount(runs)[runs] >= _LEAST_MANUAL_RUN
+
+    @cached_property
+    def top_speed(self) -> float:
+        return float(np.abs(np.diff(self.u)).max(initial=0.0)) / self.period
+
+    @cached_property
+    def ramps(self) -> np.ndarray:
+        """Whether the output is at its top speed, if it ever stays there as on a rate limit."""
+        moves = np.abs(np.diff(self.u, prepend=self.u[0]))
+        is_fastest = moves > _AT_TOP_SPEED * moves.max() - resolution(self.u)
+        longest = np.bincount(np.cumsum(~is_fastest), is_fastest).max()
+        return is_fastest & (longest >= _LEAST_RAMP)
 
 
 def _controllers_samples(u: np.ndarray) -> slice | np.ndarray:

@@ -81,4 +81,5 @@ def toml_value(value: Any) -> str:
         return "{ " + ", ".join(f"{key} = {toml_value(each)}" for key, each in value.items()) + " }"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(toml_value, value))}]"
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(float(value))
+    is_word = isinstance(value, str | bool)
+    return json.dumps(value, ensure_ascii=False) if is_word else repr(float(value))
