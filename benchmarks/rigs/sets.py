@@ -237,9 +237,6 @@ PRACTICE = {
         grain=0.1,
         valve=Valve(floor=50),
     ),
-}
-
-HELD_OUT = {
     # Nearly pure dead time, reverse acting.
     "pipeline": SimulatedRig(
         num=[-2.2],
@@ -358,6 +355,141 @@ HELD_OUT = {
         y0=180,
         grain=0.2,
         valve=Valve(floor=20),
+    ),
+    # The gain grows fourfold with the output itself, which no curve of the valve describes.
+    "titration": SimulatedRig(
+        num=[0.08],
+        den=lags(50, 10),
+        delay=10,
+        dt=0.5,
+        horizon=700,
+        step=2,
+        present={"kc": 2.0, "ti": 80},
+        y0=4,
+        noise=0.008,
+        bend=1.5,
+    ),
+    # A heater that starts from cold, so that its output rests at its lower limit.
+    "bath": SimulatedRig(
+        num=[2.5],
+        den=lags(1200, 60),
+        delay=20,
+        dt=2,
+        horizon=2400,
+        step=25,
+        present={"kc": 1.2, "ti": 1100},
+        u0=0,
+        y0=20,
+        grain=0.1,
+    ),
+}
+
+HELD_OUT = {
+    # A transport delay between two lags, reverse acting, under a drifting load.
+    "blender": SimulatedRig(
+        num=[-0.7],
+        den=lags(40, 9),
+        delay=35,
+        dt=1,
+        horizon=1000,
+        step=5,
+        present={"kc": -0.3, "ti": 70},
+        y0=30,
+        noise=0.015,
+        load=0.4,
+    ),
+    # Three gains on three lags, behind a slow valve, with a coarse sensor.
+    "exchanger": SimulatedRig(
+        num=[0.45],
+        den=lags(60, 25, 8),
+        delay=6,
+        dt=0.5,
+        horizon=600,
+        step=6,
+        present={"kc": 1.5, "ti": 110, "td": 5},
+        y0=70,
+        grain=0.1,
+        load=0.3,
+        valve=Valve(rate=2.5),
+    ),
+    # A speed loop with a flexible shaft and play in its gears.
+    "winder": SimulatedRig(
+        num=[8 * 0.5, 8 * 12, 8 * 6400],
+        den=product(lags(1.2, 0.02), [1, 14, 6400]),
+        delay=0.01,
+        dt=0.004,
+        horizon=4,
+        step=25,
+        present={"kc": 0.5, "ti": 1.5},
+        y0=400,
+        noise=0.006,
+        valve=Valve(backlash=0.15),
+    ),
+    # Integrating, with much dead time, and gains that are too aggressive.
+    "silo": SimulatedRig(
+        num=[0.002],
+        den=integrating(30),
+        delay=60,
+        dt=2,
+        horizon=4000,
+        step=-3,
+        present={"kc": 3.4, "ti": 2500},
+        overshoot=15,
+        noise=0.015,
+        load=0.2,
+    ),
+    # No linear model fits these four. The valve sticks.
+    "sticky_gas": SimulatedRig(
+        num=[0.5],
+        den=lags(20, 4),
+        delay=3,
+        dt=0.25,
+        horizon=250,
+        step=10,
+        present={"kc": 1.0, "ti": 35},
+        u0=30,
+        noise=0.008,
+        valve=Valve(stiction=0.8),
+    ),
+    # The valve's gain grows fourfold over the step.
+    "fuel_valve": SimulatedRig(
+        num=[0.4],
+        den=lags(25, 6),
+        delay=4,
+        dt=0.25,
+        horizon=400,
+        step=20,
+        present={"kc": 0.4, "ti": 40},
+        u0=20,
+        noise=0.006,
+        valve=Valve(curve=0.06),
+    ),
+    # The gain falls to a quarter with the output itself, as a purity's does.
+    "stripper": SimulatedRig(
+        num=[0.6],
+        den=lags(300, 50),
+        delay=40,
+        dt=2,
+        horizon=5000,
+        step=5,
+        present={"kc": 1.2, "ti": 450},
+        y0=92,
+        noise=0.006,
+        bend=-0.15,
+    ),
+    # A mould that is heated and not cooled.
+    "mould": SimulatedRig(
+        num=[3.5],
+        den=lags(700, 50, 10),
+        delay=8,
+        dt=1,
+        horizon=1500,
+        step=15,
+        present={"kc": 1.0, "ti": 800, "td": 8},
+        u0=30,
+        y0=60,
+        grain=0.1,
+        valve=Valve(floor=30),
     ),
 }
 

@@ -1,7 +1,7 @@
 """A simulated rig, with the faults of real ones. Nothing here uses ctrlopt.
 
-    set-point ─ PID ─ limits ─ valve ─ dead time ─ + ─ linear plant ─ sensor
-                                             load ─┘       noise, steps ─┘
+    set-point ─ PID ─ limits ─ valve ─ dead time ─ + ─ linear plant ─ bend ─ sensor
+                                             load ─┘              noise, steps ─┘
 
 The PID is sampled and in standard form. Its derivative acts on the measurement, and its
 anti-windup is back-calculation. The plant's gain differs a little from run to run.
@@ -29,6 +29,7 @@ SPAN = 10
 _ABORT_ABOVE_SPEC = 20
 # An unstable loop's output is cut here, so that it stays finite.
 _LARGEST_OUTPUT = 1e9
+_LARGEST_BEND = 20.0
 
 # The Nyquist curve has this many points, from this frequency in radians per horizon.
 _FREQUENCIES = 1500
@@ -69,12 +70,13 @@ class Truth(NamedTuple):
 
 
 class _Plant(NamedTuple):
-    """x[k+1] = A x[k] + B v[k - delay] and y[k] = C x[k]."""
+    """x[k+1] = A x[k] + B v[k - delay] and y[k] = C x[k], before the output's bend."""
 
     A: np.ndarray
     B: np.ndarray
     C: np.ndarray
     delay: int
+    bend: float
 
 
 class _Controller(NamedTuple):
@@ -111,6 +113,8 @@ def _simulate(
     tracking_time = np.sqrt(pid.ti * pid.td) if pid.td > 0 else pid.ti
     for k in range(count):
         y[k] = _clip((plant.C * x).sum(), -_LARGEST_OUTPUT, _LARGEST_OUTPUT)
+        if plant.bend:
+            y[k] = np.expm1(min(plant.bend * y[k], _LARGEST_BEND)) / plant.bend
         reading[k] = y[k] + upsets.noise[k]
         if upsets.grain:
             reading[k] = upsets.grain * np.round(reading[k] / upsets.grain)
@@ -150,6 +154,7 @@ class SimulatedRig:
         noise, grain: The sensor's noise as a share of the step, and its resolution.
         load: How far a load at the input drifts during a run, in per cent of the output's range.
         scatter: Of the gain from run to run, as a share of it.
+        bend: The output is curved, as a pH is: the gain is 1 + bend y times that at rest.
     """
 
     num: list[float]
@@ -166,6 +171,7 @@ class SimulatedRig:
     grain: float = 0.0
     load: float = 0.0
     scatter: float = 0.02
+    bend: float = 0.0
     valve: Valve = _IDEAL_VALVE
 
     @property
@@ -255,7 +261,8 @@ class SimulatedRig:
     @cached_property
     def _plant(self) -> _Plant:
         A, B, C, *_ = cont2discrete(tf2ss(self.num, self.den), self.dt)
-        return _Plant(A.copy(), B[:, 0].copy(), C[0].copy(), round(self.delay / self.dt))
+        delay = round(self.delay / self.dt)
+        return _Plant(A.copy(), B[:, 0].copy(), C[0].copy(), delay, float(self.bend))
 
     @cached_property
     def _circle(self) -> np.ndarray:
@@ -264,8 +271,9 @@ class SimulatedRig:
 
     @cached_property
     def _plant_on_circle(self) -> np.ndarray:
-        A, B, C, delay = self._plant
+        A, B, C, delay, _ = self._plant
         z = self._circle
         response = np.linalg.solve(z[:, None, None] * np.eye(len(A)) - A, B[:, None])[..., 0] @ C
         final_flow = self.step * self.den[-1] / self.num[-1]
-        return response * z**-delay * max(1, 1 + self.valve.curve * final_flow)
+        final_gain = (1 + self.valve.curve * final_flow) * (1 + self.bend * self.step)
+        return response * z**-delay * max(1, final_gain)

@@ -10,7 +10,7 @@ import numpy as np
 
 import ctrlopt as co
 
-from .scoring import BUDGET, MS, Course
+from .scoring import BUDGET, MS, Claim, Course
 from .simulator import FILTER_N, OUTPUT_LIMITS, SimulatedRig
 
 
@@ -56,8 +56,15 @@ def run_study(rig: SimulatedRig, settings: dict[str, Any], seed: int) -> Course:
         status = study.status()
         while status.left:  # A study that has finished early has no runs left.
             gains = study.ask().params
-            study.tell(rig.log(gains, rng))
+            run = study.tell(rig.log(gains, rng))
             status = study.status()
+            ms = status.model and status.model.margins.get("Ms")
             course.ran.append(gains)
             course.advice.append(status.best)
+            course.claims.append(Claim(status.success, (ms.low, ms.high) if ms else None))
+            if run.expected is not None:
+                cost = run.expected.values["cost"]
+                course.as_expected.append(cost.low <= run.cost <= cost.high)
+    if status.gain is not None:
+        course.gain = status.gain.low, status.gain.high
     return course

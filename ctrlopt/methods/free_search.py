@@ -24,8 +24,8 @@ DIFFERENCE_STEP = 1e-4
 _SOLVER_UNIT = 0.1
 _SOLVER_ITERATIONS = 20
 _SOLVER_TOLERANCE = 1e-5
-# It nears a constraint from outside, so it aims this far inside.
-_CONSTRAINT_MARGIN = 3e-5
+# It nears a constraint from outside, so it aims this many tolerances inside.
+_CONSTRAINT_MARGIN = 3
 # What it is told where the function fails: far above any value that it has compressed.
 _FAILED = 1e3
 # The most moves from one level of the discrete parameters to a better one,
@@ -49,6 +49,7 @@ class FreeSearch:
 
     Args:
         low, high: The box, which is cut to the cube. It does not bind discrete parameters.
+        tolerance: A local search ends at moves of this many tenths of the cube.
     """
 
     def __init__(
@@ -58,7 +59,9 @@ class FreeSearch:
         *,
         low: np.ndarray | float = 0.0,
         high: np.ndarray | float = 1.0,
+        tolerance: float = _SOLVER_TOLERANCE,
     ) -> None:
+        self._tolerance = tolerance
         self._function = function
         self._space = space
         self._low = np.where(space.discrete, 0.0, np.clip(low, 0, 1))
@@ -108,7 +111,7 @@ class FreeSearch:
             return start
         sizes = np.linalg.norm(jacobian(self._values, start, free), axis=1) * _SOLVER_UNIT
         sizes[sizes == 0] = 1.0
-        origin = np.append(at_start[0], -_CONSTRAINT_MARGIN * sizes[1:])
+        origin = np.append(at_start[0], -_CONSTRAINT_MARGIN * self._tolerance * sizes[1:])
         tried = [start]
 
         def point_at(move: np.ndarray) -> np.ndarray:
@@ -144,7 +147,7 @@ class FreeSearch:
                 "fun": lambda move: -values_at(move)[1:],
                 "jac": lambda move: -slopes_at(move)[1:],
             },
-            options={"maxiter": _SOLVER_ITERATIONS + free.sum(), "ftol": _SOLVER_TOLERANCE},
+            options={"maxiter": _SOLVER_ITERATIONS + free.sum(), "ftol": self._tolerance},
         )
         return min(tried, key=self._rank)
 

@@ -19,6 +19,8 @@ _SETTLED = 0.02
 _EXTRAS = {
     "backlash": "backlash {}",
     "rate_limit": "rate limit {} per second",
+    "floor": "no further effect of an output below {}",
+    "ceiling": "no further effect of an output above {}",
     "curvature": "gain that changes by {} of its mean towards each end of the output's range",
     "gain_spread": "gain that scatters by {} from run to run",
 }
@@ -100,6 +102,8 @@ class ModelStatus:
         formula, extras: The transfer function in seconds, and what the plant has beyond it.
         margins: Ms, GainMargin and PhaseMargin, at the highest gain that the step passes through.
         defaults: The limits that were added to the study's own.
+        waived: The value and the limit, by name, where they pass a default of `tune` that this
+            study leaves out.
         excused: Specs that each log of these settings missed, by no more than its noise explains.
         unstable: The share of the plausible plants with which the loop is unstable.
         gain: If the cost is not the logged one: by how many per cent it is below the present one.
@@ -109,6 +113,7 @@ class ModelStatus:
     extras: dict[str, float]
     margins: dict[str, Interval]
     defaults: list[str]
+    waived: dict[str, tuple[float, float]]
     excused: list[str]
     unstable: float
     gain: Interval | None = None
@@ -131,6 +136,11 @@ class ModelStatus:
             )
         if self.defaults:
             lines.append(f"Limits by default: {', '.join(self.defaults)}.")
+        for name, (value, limit) in self.waived.items():
+            lines.append(
+                f"{name} is {format_number(value, _DIGITS)}, so the sensor's noise moves the "
+                f'actuator more than `tune` allows. For a quieter one, add "{name} <= {limit:g}".'
+            )
         extras = [
             _EXTRAS[name].format(f"{abs(size):.0%}" if name in _SHARES else format_number(size, 2))
             for name, size in self.extras.items()

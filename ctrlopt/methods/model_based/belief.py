@@ -80,7 +80,7 @@ class Belief:
         compared = self._compared_points()
         is_good = ~_is_among(compared, history.points[broke])
         self.good_points = compared[is_good & _is_among(compared, history.points[history.inside])]
-        self._errors = self._discrepancies(np.flatnonzero(_is_among(history.points, compared)))
+        self._errors = self._discrepancies(compared)
 
     @property
     def cost_error(self) -> float:
@@ -99,8 +99,7 @@ class Belief:
 
         def rank(point: np.ndarray) -> tuple[bool, float]:
             values = self.accepted(point)
-            is_repeated = np.count_nonzero(_is_among(self.history.points, point[None])) > 1
-            bonus = constants.CONFIRMED_BONUS if is_repeated else 0.0
+            bonus = constants.CONFIRMED_BONUS if self._is_repeated(point) else 0.0
             return bool((values > self.limits).any()), self.merit(values) - bonus
 
         return min(self.good_points, key=rank)
@@ -132,12 +131,13 @@ class Belief:
 
     def accepted(self, point: np.ndarray) -> np.ndarray:
         """The values by which settings that were run are judged."""
-        return self._backed_off(point, constants.ACCEPTED_BACK_OFF)
+        share = constants.REPEATED_BACK_OFF if self._is_repeated(point) else 1.0
+        return self.outlook(point).bound(share * self._scores(constants.ACCEPTED_BACK_OFF))
 
     def designed(self, point: np.ndarray) -> np.ndarray:
         """The values by which new settings are chosen."""
         reserves = [quantity.reserve for quantity in self.twin.quantities]
-        return self._backed_off(point, constants.DESIGN_BACK_OFF) + reserves
+        return self.outlook(point).bound(self._scores(constants.DESIGN_BACK_OFF)) + reserves
 
     def excesses(self, values: np.ndarray) -> np.ndarray:
         """For each limit, how far the values are past it."""
@@ -152,10 +152,14 @@ class Belief:
         """To the nearest of the others (n, d), along the axis on which they differ most."""
         return float(np.abs((others - point) / self.step).max(axis=1).min(initial=np.inf))
 
-    def _backed_off(self, point: np.ndarray, back_off: dict[str, float]) -> np.ndarray:
+    def _is_repeated(self, point: np.ndarray) -> bool:
+        return bool(_is_among(self.history.points, point[None]).sum() > 1)
+
+    def _scores(self, back_off: dict[str, float]) -> np.ndarray:
+        """The back-off of each quantity. The cost has none."""
         scores = np.where(self._is_shown, back_off["shown"], back_off["unseen"])
         scores[0] = 0.0
-        return self.outlook(point).bound(scores)
+        return scores
 
     def _no_model_at(self, point: np.ndarray) -> tuple[np.ndarray, Prediction]:
         """The arguments for which a `Discrepancy` gives its correction alone."""
@@ -170,19 +174,22 @@ class Belief:
         merits[_is_among(points, self.history.points[-1:])] = -np.inf
         return points[np.argsort(merits)[: constants.COMPARED_SETTINGS]]
 
-    def _discrepancies(self, rows: np.ndarray) -> dict[int, Discrepancy]:
-        """By the index of their quantity, from these rows of the history."""
+    def _discrepancies(self, compared: np.ndarray) -> dict[int, Discrepancy]:
+        """By the index of their quantity. A run at other settings has these ones' usual spread."""
+        summaries = {each.tobytes(): self._median_and_spread(each) for each in compared}
+        spreads = [spread for median, spread in summaries.values() if np.isfinite(median).all()]
+        if not spreads:
+            return {}
+        usual_spread = np.median(spreads, axis=0)
         points, errors, noises = [], [], []
-        for row in rows:
-            point = self.history.points[row]
-            plausible = self.twin.plausible(point)
-            stable = plausible[np.isfinite(plausible).all(axis=1)]
-            if len(stable) > len(plausible) / 2:
-                observation = self.twin.observed(int(self.history.numbers[row]), point)
-                if observation is not None:
-                    points.append(point / self.step)
-                    errors.append(observation.values - observation.bias - np.median(stable, axis=0))
-                    noises.append(np.hypot(observation.noise, stable.std(axis=0)))
+        runs = list(zip(self.history.numbers.tolist(), self.history.points, strict=True))
+        for number, point in runs[-constants.CORRECTING_RUNS :]:
+            by_typical_plant = self.twin.central(point), usual_spread
+            predicted, spread = summaries.get(point.tobytes(), by_typical_plant)
+            if np.isfinite(predicted).all() and (seen := self.twin.observed(number, point)):
+                points.append(point / self.step)
+                errors.append(seen.values - seen.bias - predicted)
+                noises.append(np.hypot(seen.noise, spread))
         if not points:
             return {}
         no_model = Prediction.of(np.zeros(len(points)))
@@ -197,6 +204,14 @@ class Belief:
             observed = np.array(errors)[:, index]
             discrepancies[index] = Discrepancy(np.array(points), observed, no_model, prior)
         return discrepancies
+
+    def _median_and_spread(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Over the stable plants. Both are infinite unless most are stable."""
+        plausible = self.twin.plausible(point)
+        stable = plausible[np.isfinite(plausible).all(axis=1)]
+        if len(stable) <= len(plausible) / 2:
+            return np.full(len(self.limits), np.inf), np.full(len(self.limits), np.inf)
+        return np.median(stable, axis=0), stable.std(axis=0)
 
 
 def _is_among(points: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -3,14 +3,18 @@
 # Back-offs, in standard deviations. Settings are designed with more than they are later accepted
 # with, so that the next fit does not reject them by a hair. A run checks what it shows, but only
 # the model vouches for the rest.
-DESIGN_BACK_OFF = {"shown": 1.1, "unseen": 1.6}
-ACCEPTED_BACK_OFF = {"shown": 0.25, "unseen": 0.9}
+DESIGN_BACK_OFF = {"shown": 1.2, "unseen": 1.7}
+ACCEPTED_BACK_OFF = {"shown": 0.5, "unseen": 1.15}
+# Settings that were repeated need this share of that, so that the advice does not swing to and fro.
+REPEATED_BACK_OFF = 0.7
 
 # The discrepancy changes over this distance, and its size is known to this many e-folds.
 DISCREPANCY_LENGTH = 0.8
 DISCREPANCY_SPREAD = 0.7
 # Only this many settings are compared with all plausible plants, so that an ask's time levels off.
 COMPARED_SETTINGS = 5
+# This many latest runs correct the model.
+CORRECTING_RUNS = 40
 # A model whose error in the logarithm of the cost exceeds this does not explain the runs.
 LARGEST_COST_ERROR = 0.25
 # Steps shrink in proportion once that error exceeds this.
@@ -18,17 +22,12 @@ TOLERATED_COST_ERROR = 0.08
 
 # A violation of one unit weighs as much as this many e-folds of the cost.
 PENALTY = 10.0
-# What the local search sees of a quantity that is infinite.
-UNSTABLE = 10.0
 # Points that screen the trust region for each parameter, before the local search.
 SCREENED_PER_PARAMETER = 8
 # The back-offs depend on the settings, so the local search is repeated with those at its result.
 ROUNDS = 2
-ITERATIONS = 10
-# The local search ends at this change of the cost's logarithm.
-TOLERANCE = 1e-3
-# Its differences are long enough to be clear of a simulation's own error.
-DIFFERENCE = 0.01
+# It ends at this tolerance of a `FreeSearch`, which is a change of the gains by about 0.2 %.
+TOLERANCE = 3e-3
 
 # A step that is not safe is cut to each of these shares in turn.
 STEP_SHARES = (1.0, 0.8, 0.6, 0.4, 0.2)
@@ -38,7 +37,7 @@ STRESS = 0.25
 # Settings must be this many times as far from a run that went wrong as from the anchor. A violation
 # needs less room than a failure, since it has shown the model by how much it went wrong.
 FROM_FAILURES = 2.0
-FROM_VIOLATIONS = 0.5
+FROM_VIOLATIONS = 0.25
 
 # A run is worth making if it is expected to lower the cost by this share. After the first few runs
 # the share grows with each, so that noise cannot keep a study going.

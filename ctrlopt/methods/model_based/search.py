@@ -7,10 +7,12 @@ result. This is modifier adaptation, with the slopes of the modifiers from the d
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
-from scipy.optimize import minimize
+
+from ctrlopt.core.space import Space
+from ctrlopt.methods.free_search import FreeSearch
 
 from . import constants
 from .belief import Belief
@@ -49,7 +51,7 @@ def _next_point(belief: Belief, margin: float) -> np.ndarray | None:
     space = belief.history.space
     for share in constants.STEP_SHARES:
         point = space.snap((anchor + share * (target - anchor))[None])[0]
-        if belief.history.is_new(point) and _is_safe(belief, point, margin):
+        if belief.history.is_open(point) and _is_safe(belief, point, margin):
             return point
     # Careful steps are shorter than any of these, so they need far more to gain.
     return None if _is_worthwhile(belief, target, constants.STEP_SHARES[-1]) else best
@@ -129,29 +131,14 @@ class _ShiftedModel:
         return min([nearest, *space.neighbours(nearest)], key=self.merit)
 
     def local_optimum(self, start: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        """The best point that SLSQP visits, in steps from the start and between the bounds."""
-        belief = self._belief
-        visited = [start]
+        """Between these bounds. A twin also takes values between those that a parameter allows."""
+        cube = Space.of([(0, 1)] * len(start))
+        function = self._cost_and_excesses
+        search = FreeSearch(function, cube, low=low, high=high, tolerance=constants.TOLERANCE)
+        return search.local_minimum(start)
 
-        @cache
-        def cost_and_slacks(*move: float) -> np.ndarray:
-            visited.append(np.clip(start + belief.step * move, low, high))
-            values = self.values(visited[-1])
-            if not np.isfinite(values).all():
-                slacks = np.full(len(belief.excesses(values)), -constants.UNSTABLE)
-                return np.append(self.values(start)[0] + constants.UNSTABLE, slacks)
-            return np.append(values[0], -np.arcsinh(belief.excesses(values)))
-
-        minimize(
-            lambda move: cost_and_slacks(*move)[0],
-            np.zeros(len(start)),
-            method="SLSQP",
-            bounds=np.column_stack([low - start, high - start]) / belief.step[:, None],
-            constraints={"type": "ineq", "fun": lambda move: cost_and_slacks(*move)[1:]},
-            options={
-                "maxiter": constants.ITERATIONS,
-                "ftol": constants.TOLERANCE,
-                "eps": constants.DIFFERENCE,
-            },
-        )
-        return min(visited, key=self.merit)
+    def _cost_and_excesses(self, point: np.ndarray) -> np.ndarray | None:
+        values = self.values(point)
+        if not np.isfinite(values).all():
+            return None
+        return np.append(values[0], self._belief.excesses(values))

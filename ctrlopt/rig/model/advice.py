@@ -17,6 +17,7 @@ from ctrlopt.rig.limits import limit_label, measure_name
 from ctrlopt.rig.runs import RigRun
 from ctrlopt.rig.scoring.judge import Judge
 from ctrlopt.rig.scoring.ringing import RINGING
+from ctrlopt.tuning.metrics.base import Spec
 from ctrlopt.tuning.metrics.frequency import GainMargin, Ms, PhaseMargin
 
 from .twin import LOGGED_COST, RigTwin
@@ -29,9 +30,14 @@ _EXPECTED_SAMPLES = 200
 
 
 class Adviser:
-    """Reads a `Guidance` that rests on a rig's twin."""
+    """Reads a `Guidance` that rests on a rig's twin.
 
-    def __init__(self, guidance: Guidance, twin: RigTwin, judge: Judge) -> None:
+    Args:
+        waived: The default limits of `tune` that the goal leaves out.
+    """
+
+    def __init__(self, guidance: Guidance, twin: RigTwin, judge: Judge, waived: list[Spec]) -> None:
+        self._waived = waived
         self.guidance = guidance
         self._belief = guidance.belief
         self._history = guidance.belief.history
@@ -88,10 +94,20 @@ class Adviser:
             extras=fit.extras,
             margins=margins,
             defaults=[limit_label(each) for each in self._twin.goal.limits if each.spec.origin],
+            waived=self._waived_and_passed(),
             excused=sorted(set.intersection(*always_missed) - set(self.missed)) if runs else [],
             unstable=sum(not loop.frequency.stable for loop in loops) / len(loops),
             gain=self._unlogged_gain(self._point_of(present)),
         )
+
+    def _waived_and_passed(self) -> dict[str, tuple[float, float]]:
+        loop = self._twin.loop(self._belief.best)
+        values = [(spec, spec.metric.value(loop)) for spec in self._waived if loop.frequency.stable]
+        return {
+            measure_name(spec.metric): (value, spec.limit)
+            for spec, value in values
+            if not spec.holds(value)
+        }
 
     def _unlogged_gain(self, present: np.ndarray) -> Interval | None:
         """In per cent, plant by plant. None if the logs show the cost, or there is no ratio."""

@@ -69,8 +69,8 @@ def ran_instead(law: Law, trace: Trace, earlier: Sequence[Mapping[str, Any]]) ->
     return None
 
 
-def borne_out(stated: Law, so_far: Law | None, traces: list[Trace]) -> Law:
-    """The law that the latest log shows, and the one before with other settings does too.
+def borne_out(stated: Law, so_far: Law | None, checked: list[Trace]) -> Law:
+    """The law that the last of these logs shows, and the others do too.
 
     Args:
         stated: That of the table, which is empty if there is none.
@@ -79,9 +79,7 @@ def borne_out(stated: Law, so_far: Law | None, traces: list[Trace]) -> Law:
     Raises:
         NoModel: If there is none.
     """
-    latest = traces[-1]
-    others = [trace for trace in traces if trace.params != latest.params]
-    checked = [latest, *others[-1:]]
+    latest = checked[-1]
     law = so_far or stated
     if _is_whole(stated, latest) and all(misfit(law, trace) <= _CLOSE for trace in checked):
         return law  # An estimate takes far longer than this check.

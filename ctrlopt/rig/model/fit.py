@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,18 +12,22 @@ import numpy as np
 from ctrlopt.identify.ensemble import Ensemble, rounded_for_file
 from ctrlopt.identify.log import Log, LogFormat, read_log
 from ctrlopt.rig.recording import Recording
+from ctrlopt.tuning.plants.linear import Plant
+from ctrlopt.tuning.plants.uncertainty import Uncertainty
 from ctrlopt.tuning.scenario import LOAD_STEP
 
+from .doubt import peak_doubt, peak_gain, scattered, with_gain
 from .law import NoModel
 
 # The controller's output has come to its last value in this last share of a log.
 _SETTLED_SHARE = 0.1
 # A model whose errors beyond the noise exceed this share of the measurement's spread is no guide.
 _LARGEST_MISFIT = 0.4
-# One log cannot show how the gain scatters from run to run. Until two do, it is by this share.
-_USUAL_SCATTER = 0.03
-# A fit takes the first log and the latest ones, so that its time levels off.
-MOST_LOGS = 6
+# So that its time levels off, a fit takes this many logs at most, and fewer if they have more than
+# so many rows together.
+_MOST_LOGS = 10
+_LEAST_LOGS = 6
+_MOST_ROWS = 60_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,27 +35,32 @@ class RigFit:
     """Plain data from one identification. The fields' names are part of the file format.
 
     Attributes:
-        formula, num, den, delay: The nominal model.
-        plausible: The rows of an `Ensemble`, with the highest gain that the step passes through.
-        extras: As in `IdentifiedModel`.
+        formula, gain, num, den, delay: The nominal model.
+        plausible: The rows of an `Ensemble`, with the gain in the middle of the step.
+        middle_gain: That gain, as a multiple of the one in the middle of `input_range`.
+        peak_gain, peak_doubt: The highest gain within the step as a multiple of that gain, and the
+            standard deviation of its logarithm.
+        extras, load: As `IdentifiedModel` gives its extras, and a further input. They may be empty.
         u0, y0: The controller's output and the measurement before the step.
         travel: How far the output moves for good in the step.
-        final_gain, mean_gain: The gain at the step's end, and over it, as shares of the highest.
         period, noise, resolution, input_range, verdict, remarks: As in `Uncertainty`.
         misfit: As in `Agreement`.
     """
 
     formula: str
+    gain: float
     num: list[float]
     den: list[float]
     delay: float
     plausible: np.ndarray
+    middle_gain: float
+    peak_gain: float
+    peak_doubt: float
     extras: dict[str, float]
+    load: dict[str, float]
     u0: float
     y0: float
     travel: float
-    final_gain: float
-    mean_gain: float
     period: float
     noise: float
     resolution: float
@@ -65,20 +74,41 @@ class RigFit:
     def ensemble(self) -> Ensemble:
         return Ensemble.from_data(self.plausible.tolist())
 
+    @cached_property
+    def at_peak_gain(self) -> Ensemble:
+        """The plants on which margins are judged."""
+        return with_gain(self.ensemble, self.peak_gain, self.peak_doubt, seed=1)
+
+    @cached_property
+    def plant(self) -> Plant:
+        """The linear part with its uncertainty, as `tune` takes it."""
+        plant = Plant((self.num, self.den), self.delay, u0=self.u0, y0=self.y0)
+        low, high = self.input_range
+        plant.uncertainty = Uncertainty(
+            ensemble=self.at_peak_gain,
+            period=self.period,
+            noise=self.noise,
+            resolution=self.resolution,
+            input_range=(low, high),
+            verdict=self.verdict,
+            remarks=self.remarks,
+        )
+        return plant
+
 
 def fit_recordings(recordings: list[Recording], earlier: RigFit | None) -> RigFit:
     """The fit to these runs' signals. Raises `NoModel` if there is none to go by."""
     from ctrlopt.identify.fit import fit_model  # It loads Numba.
 
-    usable = [each for each in recordings if has_moving_output(each)]
-    del usable[1 : 1 - MOST_LOGS]
+    usable = _affordable([each for each in recordings if has_moving_output(each)])
     u0, u_end = _output_levels(usable[-1])
-    with_load = all(LOAD_STEP.name in each.step_times for each in usable)
+    loads = [each.signals[LOAD_STEP.name] for each in usable if LOAD_STEP.name in each.signals]
+    with_load = len(loads) == len(usable) and any(np.ptp(load) for load in loads)
     try:
         model = fit_model(
             [as_log(each, with_load=with_load) for each in usable],
             actuator=True,
-            working_range=(u0, u_end),
+            working_range=[(u0 + u_end) / 2],
             warm_start=earlier.warm_start if earlier else None,
         )
     except (ValueError, np.linalg.LinAlgError) as error:
@@ -90,38 +120,41 @@ def fit_recordings(recordings: list[Recording], earlier: RigFit | None) -> RigFi
         raise NoModel(f"the best model leaves {misfit:.0%} of the measurement's spread unexplained")
 
     knowledge = model.knowledge
-    inputs = model.solution.problem.usual_inputs
-    slopes = np.interp([u0, u_end], inputs, [-1, 1])
     curvature = model.extras.get("curvature", 0.0)
-    first_gain, final_gain = 1 + curvature * slopes
-    # A valve's gain is often exp(c x), which ends about c² / 3 above the fitted line 1 + c x. The
-    # logs pin down the gain at the step's end, but leave its start too soon to show that.
-    allowance = 1 + curvature**2 / 3 if first_gain > final_gain else 1.0
-    highest = allowance * max(first_gain, final_gain)
-    scatter = _USUAL_SCATTER if len(usable) == 1 else 0.0
-    factors = allowance * np.random.default_rng(0).lognormal(0, scatter, len(knowledge.ensemble))
-    plausible = replace(knowledge.ensemble, num=knowledge.ensemble.num * factors[:, None])
+    slopes = np.interp([u0, u_end], model.solution.problem.usual_inputs, [-1, 1])
+    first_gain, final_gain = (1 + curvature * slopes).tolist()
+    peak = peak_gain(first_gain, final_gain, curvature)
     return RigFit(
         formula=model.formula,
+        gain=model.params["gain"],
         num=list(map(rounded_for_file, knowledge.num)),
         den=list(map(rounded_for_file, knowledge.den)),
         delay=rounded_for_file(knowledge.delay),
-        plausible=np.array(plausible.to_data()),
+        plausible=np.array(scattered(model).to_data()),
+        middle_gain=(first_gain + final_gain) / 2,
+        peak_gain=peak,
+        peak_doubt=peak_doubt(model, peak),
         extras=model.extras,
+        load=model.inputs.get(LOAD_STEP.name, {}),
         u0=u0,
         y0=rounded_for_file(knowledge.y0),
         travel=u_end - u0,
-        final_gain=float(final_gain / highest),
-        mean_gain=float((first_gain + final_gain) / 2 / highest),
         period=rounded_for_file(knowledge.period),
         noise=rounded_for_file(knowledge.noise),
         resolution=rounded_for_file(knowledge.resolution),
-        input_range=list(inputs),
+        input_range=list(model.solution.problem.usual_inputs),
         verdict=model.quality.verdict,
         remarks=model.remarks,
         misfit=misfit,
         warm_start=model.solution.warm_start,
     )
+
+
+def _affordable(recordings: list[Recording]) -> list[Recording]:
+    """All of them, or else the first and the latest ones."""
+    rows = np.mean([len(each.t) for each in recordings])
+    count = int(np.clip(_MOST_ROWS / rows, _LEAST_LOGS, _MOST_LOGS))
+    return recordings[:1] + recordings[1:][1 - count :]
 
 
 def has_moving_output(recording: Recording) -> bool:

@@ -33,6 +33,7 @@ from .goal import model_goal
 from .knowledge import learned, read_logged
 from .law import Law
 from .plants import RigTest, representatives
+from .simulation import MOST_TICKS
 from .twin import RigTwin
 
 # A step that no log holds moves the controller's output by this share of its logged range.
@@ -58,7 +59,7 @@ class Guide:
         law, fit = self.knowledge.law, self.knowledge.fit
         if law is not None and fit is not None:
             with one_blas_thread():
-                self.adviser = self._adviser(law.sampled(fit.period), fit)
+                self.adviser = self._adviser(law, fit)
             if self.adviser is None:
                 self.why_no_model = "the model does not explain how the runs went"
 
@@ -112,27 +113,29 @@ class Guide:
         complete = [number for number in history.numbers.tolist() if self._has_log(number)]
         if not complete:
             return None
+        horizon = self._judge.settings.horizon
+        assert horizon is not None
+        law = law.sampled(fit.period, least=horizon / MOST_TICKS)
         point = history.points[history.rows(complete[:1])[0]]
         controller = law.controller(self._study.trial(complete[0]).params)
-        ensemble = fit.ensemble
         test = RigTest(
             fit=fit,
             timing=Timing(controller.dt, controller.computing_delay),
             steps=self._unlogged_steps(fit) | self._notes[complete[0]].steps,
-            horizon=self._judge.settings.horizon or math.inf,
-            speed=ensemble.crossover(fit.period),
+            horizon=horizon,
+            speed=fit.ensemble.crossover(fit.period),
             u0=float(np.clip(fit.u0, *controller.bounds()[:, 0])),
         )
-        plants = representatives(ensemble, test)
+        plants = representatives(test)
         if not plants[0].is_stabilised_by(controller):
             return None
         logged = self._judge.goal
-        goal = model_goal(self._judge.settings, logged, plants[0], controller)
+        goal, waived = model_goal(self._judge.settings, logged, test, controller)
         twin = RigTwin(history.space, law, goal, logged, plants, self._notes, point)
         method = self._study.method
         assert isinstance(method, ModelBased)
         guidance = method.guidance_of(twin, history)
-        return None if guidance is None else Adviser(guidance, twin, self._judge)
+        return None if guidance is None else Adviser(guidance, twin, self._judge, waived)
 
     def _has_log(self, number: int) -> bool:
         return number in self._notes and bool(self._notes[number].steps)

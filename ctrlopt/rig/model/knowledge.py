@@ -19,11 +19,13 @@ from ctrlopt.rig.settings import RigSettings
 from ctrlopt.rig.status import without_a_model
 
 from .check import Trace, borne_out, ran_instead
-from .fit import MOST_LOGS, RigFit, as_log, fit_recordings, has_moving_output
+from .fit import RigFit, as_log, fit_recordings, has_moving_output
 from .law import Law, NoModel, stated_law
 
 # Its key in a run's attachment.
 KNOWLEDGE = "model"
+# Gains that were never applied are looked for among those of this many latest runs.
+_RECALLED_RUNS = 6
 
 
 class LoggedRun(NamedTuple):
@@ -75,9 +77,9 @@ def read_logged(study: Study) -> tuple[list[LoggedRun], RigKnowledge]:
             recording = Recording.from_stored(attachment)
             runs.append(LoggedRun(study.trial(number).params, note, recording))
             kept = attachment.get(KNOWLEDGE, kept)
-    return runs, RigKnowledge.from_stored(kept) if kept else RigKnowledge(
-        [], why_no_model="no log has been told"
-    )
+    if kept is None:
+        return runs, RigKnowledge([], why_no_model="no log has been told")
+    return runs, RigKnowledge.from_stored(kept)
 
 
 def with_knowledge(
@@ -91,7 +93,7 @@ def with_knowledge(
     assert scored.recording is not None
     runs, earlier = read_logged(study)
     run = LoggedRun(params, scored.note, scored.recording)
-    if earlier.law is not None and scored.note.steps:
+    if earlier.law is not None and scored.note.steps and _can_show_law(run):
         _refuse_unapplied(earlier.law, run, runs)
     knowledge = learned(settings, [*runs, run], earlier)
     remarks = list(scored.note.remarks)
@@ -124,29 +126,28 @@ def learned(settings: RigSettings, runs: list[LoggedRun], earlier: RigKnowledge)
 def _checked_law(settings: RigSettings, runs: list[LoggedRun], so_far: Law | None) -> Law:
     stated = stated_law(settings)
     # A run that tripped may have been switched to manual, which no law explains.
-    traces = _traces([run for run in runs if run.note.steps][-MOST_LOGS:])
-    if traces:
-        return borne_out(stated, so_far, traces)
+    telling = [run for run in runs if run.note.steps and _can_show_law(run)]
+    if telling:
+        others = [run for run in telling if run.params != telling[-1].params]
+        return borne_out(stated, so_far, [_trace(run) for run in [*others[-1:], telling[-1]]])
     if not stated.table:
         raise NoModel("no log has the set-point, so the controller's law is not known")
     return stated
 
 
 def _refuse_unapplied(law: Law, run: LoggedRun, earlier: list[LoggedRun]) -> None:
-    others = [each.params for each in earlier[-MOST_LOGS:] if each.params != run.params]
-    for trace in _traces([run]):
-        if (found := ran_instead(law, trace, others)) is not None:
-            raise ValueError(
-                f"The gains {settings_text(run.params)} were never applied: the logged output is "
-                f"that of {settings_text(found)}. Set them and repeat the run, or tell this log "
-                "with the settings that ran as applied."
-            )
+    others = [each.params for each in earlier[-_RECALLED_RUNS:] if each.params != run.params]
+    if (found := ran_instead(law, _trace(run), others)) is not None:
+        raise ValueError(
+            f"The gains {settings_text(run.params)} were never applied: the logged output is "
+            f"that of {settings_text(found)}. Set them and repeat the run, or tell this log "
+            "with the settings that ran as applied."
+        )
 
 
-def _traces(runs: list[LoggedRun]) -> list[Trace]:
-    """Those of the runs whose logs can show the law."""
-    return [
-        Trace(run.params, as_log(run.recording))
-        for run in runs
-        if has_moving_output(run.recording) and "setpoint" in run.recording.signals
-    ]
+def _can_show_law(run: LoggedRun) -> bool:
+    return has_moving_output(run.recording) and "setpoint" in run.recording.signals
+
+
+def _trace(run: LoggedRun) -> Trace:
+    return Trace(run.params, as_log(run.recording))

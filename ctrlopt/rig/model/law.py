@@ -51,9 +51,9 @@ class Law:
         merged = {**self.table, **keys}
         return replace(self, table={key: each for key, each in merged.items() if each is not None})
 
-    def sampled(self, period: float) -> Law:
-        """With this sample time, unless it has its own."""
-        return replace(self, table={"dt": period} | self.table)
+    def sampled(self, period: float, least: float = 0.0) -> Law:
+        """With this sample time unless it has its own, and with none shorter than `least`."""
+        return self.with_keys({"dt": max(self.table.get("dt", period), least)})
 
     def converted(self, params: Mapping[str, Any]) -> dict[str, Any]:
         """In seconds and in the log's units, with a gain in place of a band."""

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ctrlopt.identify.ensemble import Ensemble
 from ctrlopt.tuning.controllers.base import Controller
+from ctrlopt.tuning.linear.realisation import realise
 from ctrlopt.tuning.plants.linear import Plant
 from ctrlopt.tuning.response import Response
-from ctrlopt.tuning.scenario import Scenario, ScenarioLike, StepSizes
+from ctrlopt.tuning.scenario import Scenario, ScenarioLike
 from ctrlopt.tuning.simulation.frequency import FrequencyView
-from ctrlopt.tuning.simulation.interfaces import Accuracy, Simulator, Spectrum, Timing
+from ctrlopt.tuning.simulation.interfaces import Accuracy, Spectrum, Timing
+from ctrlopt.tuning.simulation.limiters import Limiters
 
 from .fit import RigFit
+from .simulation import Actuator, TickedPlant, Upsets, respond
 
 # The mildest and the harshest of this many strata enclose 95 % of the plausible plants.
 _STRATA = 20
@@ -26,9 +29,10 @@ _BAND = 3.0
 _FREQUENCIES = 9
 # A lag of more than this many horizons is taken for an integrator.
 _ENDLESS_LAG = 2.0
-# A simulation's tolerance, and the one that will do for a long response.
-_TOLERANCE = 2e-4
-_LOOSEST = 2e-2
+# A sampled controller's equations are exact, so any tolerance will do.
+_TOLERANCE = 1e-4
+# A response keeps about this many of its ticks at most.
+_KEPT_POINTS = 3_000
 
 
 @dataclass(frozen=True)
@@ -47,71 +51,88 @@ class RigTest:
     speed: float
     u0: float
 
+    @cached_property
+    def actuator(self) -> Actuator:
+        return Actuator.of(self.fit.extras, self.fit.input_range, self.u0)
 
-@dataclass(frozen=True, eq=False)
-class RigPlant:
-    """One plausible plant, num exp(-delay s) / den, at the highest gain that the step passes.
+    @cached_property
+    def limiters(self) -> Callable[[Controller], Limiters]:
+        """Those of a controller, which all plants share."""
+        accuracy = Accuracy(_TOLERANCE, _TOLERANCE, self.speed)
+        return cache(lambda controller: Limiters(controller, accuracy, np.array([self.u0])))
 
-    The margins are judged at that gain. In time, the actuator's curve f is replaced by its tangent
-    at the step's end, and its backlash by the half that the step takes up. Both are then a load:
+    def input_load(self, size: float) -> float:
+        """The load at the plant's input that does as much in the end as a logged one."""
+        return size * self.fit.load["gain"] / self.fit.gain if self.fit.load else size
 
-        f(Δu) ≈ final gain (Δu + load),   load = travel (mean gain / final gain - 1) ∓ backlash / 2
+    def upsets(self, scenario: Scenario, t: np.ndarray) -> Upsets:
+        """A load takes the path that the logs have shown, or else enters at the plant's input."""
+        size = float(self.steps[scenario])
+        none = np.zeros(len(t))
+        path = self.fit.load
+        if scenario.moves_setpoint:
+            return Upsets(size, 0.0, none)
+        if not path or self.fit.den[-1] <= 0:  # A path shares a pole that never settles.
+            return Upsets(0.0, self.input_load(size), none)
+        elapsed = np.maximum(t - path["delay"], 0)
+        return Upsets(0.0, 0.0, -size * path["gain"] * np.expm1(-elapsed / path["time_constant"]))
 
-    Under a rate limit the actuator ramps until it meets the controller's output. That delivers as
-    much as a dead time of half the ramp's duration, which takes its place.
-    """
+
+class Transfer(NamedTuple):
+    """num(s) exp(-delay s) / den(s)."""
 
     num: list[float]
     den: list[float]
     delay: float
+
+    def times(self, factor: float) -> Transfer:
+        return self._replace(num=[factor * coefficient for coefficient in self.num])
+
+
+@dataclass(frozen=True, eq=False)
+class RigPlant:
+    """One plausible plant.
+
+    Attributes:
+        in_time: What lies behind the fitted actuator.
+        at_peak_gain: An equally harsh plant at the highest gain of the step, for the margins.
+    """
+
+    in_time: Transfer
+    at_peak_gain: Transfer
     test: RigTest
 
     def times(self, factor: float) -> RigPlant:
-        return replace(self, num=[factor * coefficient for coefficient in self.num])
-
-    @cached_property
-    def model(self) -> Plant:
-        return Plant((self.num, self.den), self.delay, u0=self.test.u0)
+        return RigPlant(self.in_time.times(factor), self.at_peak_gain.times(factor), self.test)
 
     @cached_property
     def spectrum(self) -> Spectrum:
+        num, den, delay = self.at_peak_gain
         speed = self.test.speed
-        return self.model.spectrum(self.test.timing, (speed / _BAND, speed * _BAND))
+        return Plant((num, den), delay).spectrum(self.test.timing, (speed / _BAND, speed * _BAND))
 
     @cached_property
-    def _at_the_end(self) -> RigPlant:
-        share = self.test.fit.final_gain
-        return self if share == 1 else self.times(share)
-
-    @cached_property
-    def _simulator(self) -> Simulator:
-        return self.model.simulator(self.test.timing)
+    def _ticked(self) -> TickedPlant:
+        test = self.test
+        num, den, delay = self.in_time.times(1 / test.fit.middle_gain)
+        system = realise((num, den), "The model")
+        delay += test.timing.computing_delay
+        return TickedPlant.of(system, delay, test.timing.dt, test.horizon)
 
     def is_stabilised_by(self, controller: Controller) -> bool:
         return FrequencyView(self.spectrum, controller).stable
 
     def response(self, controller: Controller, scenario: Scenario) -> Response:
         """Over the horizon, as a log would hold it."""
-        plant = self._at_the_end
-        response = plant._linear_response(controller, scenario)
-        if rate := self.test.fit.extras.get("rate_limit"):
-            delayed = replace(plant, delay=plant.delay + _ramp_time(response, rate) / 2)
-            return delayed._linear_response(controller, scenario)
-        return response
-
-    def _linear_response(self, controller: Controller, scenario: Scenario) -> Response:
         test = self.test
-        size = np.array([test.steps[scenario]])
-        (stimulus,) = scenario.stimuli(StepSizes(size, size))
-        if scenario.moves_setpoint:
-            stimulus = replace(stimulus, load=np.array([_equivalent_load(test.fit)]))
-        accuracy = Accuracy(_TOLERANCE, _LOOSEST, _BAND * test.speed)
-        response = self._simulator.closed_by(controller, accuracy).run(stimulus, test.horizon)
-        if response.t[-1] < test.horizon:
-            response = response.held_until(test.horizon)
-        part = response.cut_at(test.horizon)
+        t = np.arange(round(test.horizon / self._ticked.tick) + 1) * self._ticked.tick
+        upsets = test.upsets(scenario, t)
+        y, u = respond(self._ticked, test.actuator, test.limiters(controller), upsets)
+        kept = np.append(np.arange(0, len(t) - 1, 1 + len(t) // _KEPT_POINTS), -1)
+        size = test.steps[scenario]
+        u = test.u0 + u[kept]
         return Response(
-            part.t, part.r, part.y, part.u, scenario=scenario, step=part.step, u0=part.u0
+            t[kept], upsets.setpoint, y[kept], u, scenario=scenario, step=size, u0=test.u0
         )
 
 
@@ -145,11 +166,17 @@ class RigLoop:
         return [self._responses[scenario]]
 
 
-def representatives(ensemble: Ensemble, test: RigTest) -> list[RigPlant]:
-    """One plant from each stratum of harshness, with the most typical of all first.
+def representatives(test: RigTest) -> list[RigPlant]:
+    """One plant from each stratum of harshness, with the most typical of all first."""
+    in_time = _by_harshness(test.fit.ensemble, test)
+    at_peak_gain = _by_harshness(test.fit.at_peak_gain, test)
+    return [RigPlant(*pair, test) for pair in zip(in_time, at_peak_gain, strict=True)]
 
-    A plant is harsh if it has much gain and much lag where the loop acts. So few plants that were
-    drawn at random would give far rougher intervals.
+
+def _by_harshness(ensemble: Ensemble, test: RigTest) -> list[Transfer]:
+    """A plant is harsh if it has much gain and much lag where the loop acts.
+
+    So few plants that were drawn at random would give far rougher intervals.
     """
     omega = np.geomspace(test.speed / _BAND, test.speed * _BAND, _FREQUENCIES)
     gains = np.log(np.abs(ensemble.response(omega)))
@@ -159,11 +186,10 @@ def representatives(ensemble: Ensemble, test: RigTest) -> list[RigPlant]:
     by_harshness = np.argsort((gains + lags)[:, _FREQUENCIES // 2])
     strata = np.array_split(by_harshness, _STRATA)
     indices = [apart.argmin(), *(stratum[len(stratum) // 2] for stratum in strata)]
-    plants = [RigPlant(*ensemble.plant(int(index)), test) for index in indices]
-    return [_with_integrator(plant) for plant in plants]
+    return [_with_integrator(Transfer(*ensemble.plant(int(i))), test.horizon) for i in indices]
 
 
-def _with_integrator(plant: RigPlant) -> RigPlant:
+def _with_integrator(plant: Transfer, horizon: float) -> Transfer:
     """The plant with T s in place of a lag T s + 1 that far outlasts the horizon.
 
     A drifting load makes an integrator look like such a lag, and a real one is rare. The integrator
@@ -171,23 +197,7 @@ def _with_integrator(plant: RigPlant) -> RigPlant:
     """
     poles = np.roots(plant.den)
     slowest = np.abs(poles).argmin()
-    if not 0 < -poles[slowest].real * _ENDLESS_LAG * plant.test.horizon < 1 or poles[slowest].imag:
+    if not 0 < -poles[slowest].real * _ENDLESS_LAG * horizon < 1 or poles[slowest].imag:
         return plant
     poles[slowest] = 0
-    return replace(plant, den=(plant.den[0] * np.poly(poles).real).tolist())
-
-
-def _ramp_time(response: Response, rate: float) -> float:
-    """When an actuator that ramps from rest at this rate first meets the controller's output."""
-    lead = np.abs(response.controls[:, 0] - response.u0) - rate * response.t
-    after = int(np.argmax(lead <= 0))
-    if after == 0:
-        return 0.0 if lead[0] <= 0 else float(response.t[-1])
-    return float(np.interp(0, lead[[after, after - 1]], response.t[[after, after - 1]]))
-
-
-def _equivalent_load(fit: RigFit) -> float:
-    play = math.copysign(fit.extras.get("backlash", 0.0) / 2, fit.travel)
-    # An integrator's input returns to where it was, so its play leaves no lasting offset.
-    taken_up = play if abs(play) < abs(fit.travel) / 2 else 0.0
-    return fit.travel * (fit.mean_gain / fit.final_gain - 1) - taken_up
+    return plant._replace(den=(plant.den[0] * np.poly(poles).real).tolist())

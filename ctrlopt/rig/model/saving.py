@@ -10,7 +10,7 @@ from ctrlopt.engine.study import Study
 from ctrlopt.rig.runs import read_notes
 from ctrlopt.rig.settings import RigSettings
 from ctrlopt.tuning.plants.linear import Plant
-from ctrlopt.tuning.plants.uncertainty import Uncertainty, toml_value
+from ctrlopt.tuning.plants.uncertainty import toml_value
 from ctrlopt.tuning.scenario import SETPOINT_STEP
 
 from .fit import RigFit
@@ -19,7 +19,7 @@ from .law import Law
 
 
 def plant_of(study: Study, settings: RigSettings) -> Plant:
-    return _as_plant(_law_and_fit(study, settings)[1])
+    return _law_and_fit(study, settings)[1].plant
 
 
 def save_spec(
@@ -34,7 +34,7 @@ def save_spec(
     goal["step"] = steps.get(SETPOINT_STEP)
     parts = [
         f"# From the logs of a rig: {fit.formula}, in seconds.\n{_entries(goal)}",
-        _as_plant(fit).to_toml(),
+        fit.plant.to_toml(),
     ]
     if best:
         controller = law.sampled(fit.period).controller(best)
@@ -52,21 +52,6 @@ def _law_and_fit(study: Study, settings: RigSettings) -> tuple[Law, RigFit]:
     if knowledge.law is None or knowledge.fit is None:
         raise ValueError(f"There is no model, since {knowledge.why_no_model}.")
     return knowledge.law, knowledge.fit
-
-
-def _as_plant(fit: RigFit) -> Plant:
-    plant = Plant((fit.num, fit.den), fit.delay, u0=fit.u0, y0=fit.y0)
-    low, high = fit.input_range
-    plant.uncertainty = Uncertainty(
-        ensemble=fit.ensemble,
-        period=fit.period,
-        noise=fit.noise,
-        resolution=fit.resolution,
-        input_range=(low, high),
-        verdict=fit.verdict,
-        remarks=fit.remarks,
-    )
-    return plant
 
 
 def _entries(table: Mapping[str, Any]) -> str:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from ctrlopt.rig.settings import RigSettings
 from ctrlopt.tuning.metrics.base import Metric, Spec
 from ctrlopt.tuning.metrics.goal import Goal
@@ -34,7 +36,8 @@ def goal_of(settings: RigSettings) -> Goal:
     goal.refuse_model_metrics()
     if settings.max_ringing == 1:  # That switches the limit off.
         return goal
-    ringing_limit = Custom(ringing, goal.scenarios[0], name=RINGING) <= settings.max_ringing
+    measure = partial(ringing, knows_margins=settings.uses_model)
+    ringing_limit = Custom(measure, goal.scenarios[0], name=RINGING) <= settings.max_ringing
     return Goal(goal.cost, specs, abort=[*aborts, ringing_limit])
 
 

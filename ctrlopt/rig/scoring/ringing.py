@@ -19,6 +19,9 @@ _RETURNED_BY = _SAMPLES // 2
 _CHANGE_SAMPLES = 8
 # A ripple of up to this share of the peak error does no harm. Pumps, stirrers and relays cause one.
 _HARMLESS_RIPPLE = 0.015
+# Nor do swings of up to this share, if they are down to a ripple by this sample.
+_HARMLESS_DYING_SWING = 0.05
+_DIED_AWAY_BY = _SAMPLES // 2
 # Swings of the controller's output count from this share of its range. A harmless ripple stays
 # below it, even through derivative action.
 _HARMLESS_CONTROL_SWING = 0.25
@@ -28,17 +31,26 @@ _SWITCHED_SHARE = 0.95
 _NEGLIGIBLE_CHANGE = 0.002
 
 
-def ringing(response: Response) -> float:
+def ringing(response: Response, *, knows_margins: bool = False) -> float:
     """About the ratio of each swing to the one before: 0 without swings, near 1 if they last.
 
     A saturated actuator can keep an unstable loop's swings too small for any limit on overshoot,
     and even as small as a ripple. So those of the controller's output count too.
+
+    Args:
+        knows_margins: Whether a model guards against instability. Small swings that die away, as
+            those of a flexible shaft do, are then not needed as a warning.
     """
     times = np.linspace(0, response.t[-1], _SAMPLES)
     error = np.interp(times, response.t, response.e)
     peak = int(np.argmax(np.abs(error[:_PEAK_BY])))
     tail = slice(_end_of_first_move(error, peak), None)
-    ratio = _swing_ratio(error[tail], abs(error[peak]), _HARMLESS_RIPPLE)
+    size = abs(error[peak])
+    if knows_margins:
+        lasting = _swing_ratio(error[_DIED_AWAY_BY:], size, _HARMLESS_RIPPLE)
+        ratio = max(lasting, _swing_ratio(error[tail], size, _HARMLESS_DYING_SWING))
+    else:
+        ratio = _swing_ratio(error[tail], size, _HARMLESS_RIPPLE)
     if response.u is None or _is_switched(response.u):
         return ratio
     control = np.interp(times, response.t, response.u)
