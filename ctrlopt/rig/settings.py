@@ -20,7 +20,14 @@ _TYPED_DIGITS = 3
 # A range that includes 0 has no least value. This share of its width stands in for one.
 _LEAST_SHARE_AROUND_ZERO = 0.1
 # The usual names for each term of a PID, the proportional one first.
-_PID_TERMS = (("kc", "kp", "pb"), ("ti", "ki"), ("td", "kd"), ("tf", "n"), ("b",), ("c",))
+_PID_TERMS = (
+    ("kc", "kp", "pb"),
+    ("ti", "ki", "repeats"),
+    ("td", "kd"),
+    ("tf", "n"),
+    ("b",),
+    ("c",),
+)
 
 
 def _cost_text(given: Any) -> str | None:

@@ -12,6 +12,7 @@ from ctrlopt.core.formatting import format_number, format_values, significant
 from ctrlopt.identify.log import Log
 from ctrlopt.tuning.controllers.pid import PID
 from ctrlopt.tuning.law.estimate import MOST_MISFIT, LoggedLaw, estimate_law, law_misfit
+from ctrlopt.tuning.law.signals import LoopSignals
 
 from .law import Law, NoModel
 
@@ -123,11 +124,10 @@ def _amendments(stated: Law, trace: Trace, estimate: LoggedLaw | None) -> list[A
     table = stated.table
     tuned = {name.lower(): value for name, value in trace.params.items()}
     values = table | tuned
-    found = [
-        Amendment(
-            "its times are in minutes, not seconds", fields={"time_unit": _SECONDS_IN_A_MINUTE}
-        )
-    ]
+    found = []
+    if "units" not in table:
+        finding = "its times are in minutes, not seconds"
+        found.append(Amendment(finding, fields={"time_unit": _SECONDS_IN_A_MINUTE}))
     for name in tuned.keys() & {"kc", "kp"}:
         finding = f"{name} is a proportional band in per cent, not a gain"
         found.append(Amendment(finding, fields={"is_band": True}))
@@ -182,7 +182,8 @@ def _gains_differ(law: Law, traces: list[Trace]) -> bool:
 def _is_whole(stated: Law, trace: Trace) -> bool:
     """Whether the table leaves nothing for `_completed` to fill in."""
     given = _given_keys(stated, trace)
-    return "limits" in given and not _lacks_filter(given)
+    may_lack_rate = "rate_limit" not in given and LoopSignals.of(trace.log).ramps.any()
+    return "limits" in given and not _lacks_filter(given) and not may_lack_rate
 
 
 def _given_keys(stated: Law, trace: Trace) -> set[str]:
@@ -203,6 +204,8 @@ def _completed(law: Law, stated: Law, trace: Trace, estimate: LoggedLaw | None) 
     if "limits" in logged and "limits" not in given:
         pairs = zip(logged["limits"], law.table.get("limits", [-math.inf, math.inf]), strict=True)
         keys["limits"] = [new if math.isfinite(new) else old for new, old in pairs]
+    if "rate_limit" in logged.keys() - given:
+        keys["rate_limit"] = logged["rate_limit"]
     if logged.get("tf") and _lacks_filter(given):
         keys |= _filter_amendment(logged, is_ratio="td" in given).keys
     if not stated.table:
@@ -220,4 +223,6 @@ def _contradiction(trace: Trace, estimate: LoggedLaw | None) -> str:
         shown += f", ti = {format_number(kp / ki, _DIGITS)} s"
     if kd:
         shown += f", td = {format_number(kd / kp, _DIGITS)} s"
-    return f"the logged output is that of {shown}, and not of {asked}"
+    return (
+        f"the logged output is that of {shown}, and not of {asked}, which may not have been applied"
+    )

@@ -9,11 +9,8 @@ from typing import Any
 from ctrlopt.files.settings import validated
 from ctrlopt.rig.settings import RigSettings
 from ctrlopt.tuning.controllers.base import Controller
+from ctrlopt.tuning.export.units import UnitSizes
 from ctrlopt.tuning.specfile import ControllerTable
-
-# The power of time, and of the proportional gain, in each setting's unit.
-_TIME_POWERS = {"ti": 1, "td": 1, "tf": 1, "tt": 1, "kd": 1, "ki": -1}
-_GAIN_POWERS = {"kc": 1, "kp": 1, "ki": 1, "kd": 1}
 
 
 class NoModel(Exception):
@@ -53,6 +50,8 @@ class Law:
 
     def sampled(self, period: float, least: float = 0.0) -> Law:
         """With this sample time unless it has its own, and with none shorter than `least`."""
+        if "units" in self.table and self.table.get("dt"):  # Its gains may be stated per sample.
+            return self
         return self.with_keys({"dt": max(self.table.get("dt", period), least)})
 
     def converted(self, params: Mapping[str, Any]) -> dict[str, Any]:
@@ -60,12 +59,7 @@ class Law:
         values = {name.lower(): value for name, value in params.items()}
         for name in values.keys() & ({"pb", "kc", "kp"} if self.is_band else {"pb"}):
             values["kc"] = 100 / (values.pop(name) * self.table.get("span", 1.0))
-        return {
-            name: value
-            * self.time_unit ** _TIME_POWERS.get(name, 0)
-            * self.gain_unit ** _GAIN_POWERS.get(name, 0)
-            for name, value in values.items()
-        }
+        return UnitSizes(self.gain_unit, self.time_unit, self.time_unit).to_model(values)
 
 
 def stated_law(settings: RigSettings) -> Law:
