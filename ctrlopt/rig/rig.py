@@ -9,16 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from ctrlopt.core.problem import Problem
 from ctrlopt.engine.result import Result
 from ctrlopt.engine.study import Study
-from ctrlopt.files.names import matches
 from ctrlopt.files.settings import read_toml, validated
 from ctrlopt.methods.careful import Careful
 
 from . import format_1
+from .applied import by_parameter, settings_used
 from .experiment import run_to_end
 from .export import export_runs
 from .forecast import ForecastingCareful
@@ -26,14 +23,14 @@ from .importing.earlier import EarlierRuns, ImportSummary
 from .importing.stated import refuse_other_gains
 from .limits import RigLimits
 from .notes import Purpose, RunNote
-from .plan import Planner
 from .recording import Recording
-from .runs import RigRun, RunState, read_notes, read_recordings, read_run, read_runs
+from .runs import RigRun, read_notes, read_recordings, read_run, read_runs
 from .scoring.goal import goal_of, unlogged_limits
 from .scoring.judge import Judge, ScoredRun
 from .scoring.told import score_failure, score_new_log
 from .settings import RigSettings
-from .status import RigStatus, improvement_of
+from .standing import Standing
+from .status import RigStatus
 from .stored import PathLike, holds_rig, new_study, refuse_other_settings, settings_of
 
 if TYPE_CHECKING:
@@ -134,9 +131,9 @@ class Rig:
             if not self._was_asked_in_error(pending):
                 return pending
             self.study.abandon(pending.number)
-        runs = self.runs()
-        guide = self._guide(runs)
-        planned = self._planner(runs, guide).next_run(confirm=confirm, go_on=budget is not None)
+        standing = self._standing()
+        guide = standing.guide
+        planned = standing.planner.next_run(confirm=confirm, go_on=budget is not None)
         note = RunNote(planned.purpose)
         method = self.study.method
         if guide is not None and guide.adviser is not None:
@@ -166,8 +163,8 @@ class Rig:
             measured: With a typed cost or a failure, the values that have a limit.
         """
         pending = self._pending_run()
-        applied = self._by_parameter(applied or {})
-        params = self._settings_used(pending, applied)
+        applied = by_parameter(self.study.space, applied or {})
+        params = settings_used(self.study.space, pending, applied)
         if failed is None or failed is False:
             scored = self._score(result, measured or {}, params, applied)
         else:
@@ -254,30 +251,15 @@ class Rig:
 
     def status(self) -> RigStatus:
         """The best settings, the gain over the present ones, and the count of violations."""
-        runs = self.runs()
-        guide = self._guide(runs)
-        return self._status(self.study.result(), runs, guide)
+        return self._standing().status
 
     def result(self) -> Result:
         """The study's result. Its summary and report include the rig's responses and gain."""
-        from .report import sections
+        return self._standing().result
 
+    def _standing(self) -> Standing:
         runs = self.runs()
-        guide = self._guide(runs)
-        result = self.study.result()
-        if not holds_rig(self.study):
-            return result
-        status = self._status(result, runs, guide)
-        if guide is not None:
-            result = guide.completed(result, status)
-        notes = read_notes(self.study)
-        problem = Problem(
-            self.study.space,
-            _no_objective,
-            name=self.settings.name,
-            describe=lambda x: sections(status, notes, self.judge),
-        )
-        return replace(result, problem=problem, cautious=True)
+        return Standing(self.study, self.judge, self.present, runs, self._guide(runs))
 
     def _guide(self, runs: list[RigRun]) -> Guide | None:
         """That of the study as it stands, if it looks for a model. The method then follows it."""
@@ -291,36 +273,6 @@ class Rig:
         guide = self._last_guide[1]
         self.study.method = guide.method
         return guide
-
-    def _planner(self, runs: list[RigRun], guide: Guide | None) -> Planner:
-        model = guide.adviser.guidance if guide and guide.adviser else None
-        return Planner(self.study, self.settings, self.present, runs, model)
-
-    def _status(self, result: Result, runs: list[RigRun], guide: Guide | None) -> RigStatus:
-        own_runs = [run for run in runs if run.in_budget]
-        budget = max(self.study.budget or 0, len(own_runs))
-        best = result.params
-        at_best = [run for run in runs if run.done and run.params == best]
-        checked = {name for run in at_best for name in run.constraints}
-        # NaN, for a constraint that was not reported, is not met either.
-        unmet = [name for name, value in result.constraints.items() if not value <= 0]
-        finished = self._planner(runs, guide).has_finished()
-        status = RigStatus(
-            name=self.settings.name,
-            budget=budget,
-            left=0 if finished else budget - len(own_runs),
-            present=self.present,
-            best=best,
-            success=result.success,
-            missed=self.limits.labels(unmet),
-            unchecked=self.judge.unchecked(checked),
-            gain=improvement_of(runs, self.present, best),
-            violations=sum(1 for run in own_runs if run.broken),
-            failures=sum(1 for run in own_runs if run.state is RunState.FAILED),
-            runs=runs,
-            finished=finished,
-        )
-        return status if guide is None else guide.described(status)
 
     def _run(self, number: int) -> RigRun:
         return read_run(self.study, self.limits, number)
@@ -339,29 +291,6 @@ class Rig:
         if self._from_format_1:
             format_1.drop_budget(self.study)
 
-    def _by_parameter(self, applied: Mapping[str, Any]) -> dict[str, Any]:
-        """The same values under the parameters' own names, however they were spelt."""
-        names = self.study.space.names
-        values = {}
-        for name, value in applied.items():
-            found = matches(names, name)
-            if len(found) != 1:
-                raise ValueError(f"There is no parameter {name!r}. They are {list(names)}.")
-            values[names[found[0]]] = value
-        return values
-
-    def _settings_used(self, pending: RigRun | None, applied: dict[str, Any]) -> dict[str, Any]:
-        """Those that were asked for, but for the ones that were applied in their place."""
-        space = self.study.space
-        params = applied if pending is None else pending.params | applied
-        lacking = [name for name in space.names if name not in params]
-        if lacking:
-            raise ValueError(
-                "No run is pending. Ask for one first, or say which settings were applied: "
-                f"{', '.join(lacking)}."
-            )
-        return space.params(space.codes(params, "The applied settings"))
-
     def _score(
         self,
         result: Any,
@@ -379,7 +308,3 @@ class Rig:
         log = self.judge.read(result)
         refuse_other_gains(result, log.table, self.study.space, params, besides=applied)
         return score_new_log(self.judge, self.study, result, log, params)
-
-
-def _no_objective(x: np.ndarray) -> float:
-    raise TypeError("A rig has no objective to call. Use ask() and tell().")

@@ -11,6 +11,7 @@ from scipy.spatial.distance import pdist
 import ctrlopt as co
 from ctrlopt.core.space import Space
 from ctrlopt.methods import method_named
+from ctrlopt.methods.model_based import ModelBased
 from ctrlopt.surrogates.forest import Forest
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -24,14 +25,16 @@ METHODS = {
     "quadratic": co.SPO(surrogate="quadratic"),
     "random": "random",
     "careful": "careful",
+    "model-based": ModelBased(),  # Without a twin. It has tests of its own with one.
 }
 WITHOUT_WARP = {
     "raw bo": co.BO(warp=False),
     "raw nnsgo": co.NNSGO(hidden=8, warp=False),
     "raw quadratic": co.SPO(surrogate="quadratic", warp=False),
 }
-# The careful method never leaves the neighbourhood of its runs, and has tests of its own for that.
-global_methods = pytest.mark.parametrize("name", [name for name in METHODS if name != "careful"])
+# These never leave the neighbourhood of their runs, and have tests of their own for that.
+LOCAL = ("careful", "model-based")
+global_methods = pytest.mark.parametrize("name", [name for name in METHODS if name not in LOCAL])
 SQUARE = [(0, 1), (0, 1)]
 
 
@@ -55,8 +58,8 @@ def run(method):
 
 
 def start_for(method, space):
-    """A point near the middle for the careful method, which needs one. The others get none."""
-    if method != "careful":
+    """A point near the middle for a local method, which needs one. The others get none."""
+    if method not in [METHODS[name] for name in LOCAL]:
         return None
     space = Space.of(space)
     return space.params(space.from_unit(np.full((1, space.dimension), 0.46))[0])
@@ -83,7 +86,7 @@ def test_integers_are_whole_and_not_proposed_twice(run, name):
     points = asked(run(lambda x: bowl(x / 9), [co.Integer(0, 9)] * 2, 16))
     assert len(np.unique(points, axis=0)) == len(points)
     # The careful method stops once it has tried every neighbour of the best points.
-    assert len(points) >= (8 if name == "careful" else 16)
+    assert len(points) >= (8 if name in LOCAL else 16)
     assert (points % 1 == 0).all()
 
 
@@ -101,7 +104,7 @@ def test_pending_points_lie_apart_and_are_told_in_any_order(method, name, told):
     x0 = None if told else start_for(method, SQUARE)
     study = co.Study(SQUARE, method=method, seed=0, data=data, x0=x0)
     trials = [study.ask() for _ in range(4)]
-    assert pdist([trial.x for trial in trials]).min() > (0.02 if told or name == "careful" else 0.1)
+    assert pdist([trial.x for trial in trials]).min() > (0.02 if told or name in LOCAL else 0.1)
     for index in (2, 0, 3, 1):
         study.tell(trials[index], bowl(trials[index].x))
     assert study.result().history.cost.tolist()[told:] == [bowl(trial.x) for trial in trials]
@@ -244,7 +247,9 @@ def test_data_outside_the_box_inform_but_are_never_recommended(run, name):
     result = run(lambda x: (x[0] - 5) ** 2, [(2, 4)], 3, data=(points, (points[:, 0] - 5) ** 2))
     assert result.history.x0.tolist()[:12] == points.ravel().tolist()
     # From 2.92, two careful steps reach 3.32 at most.
-    assert {"random": 2, "forest": 2, "careful": 3.2}.get(name, 3.7) <= result.x[0] <= 4
+    assert (
+        {"random": 2, "forest": 2, **dict.fromkeys(LOCAL, 3.2)}.get(name, 3.7) <= result.x[0] <= 4
+    )
 
 
 def test_every_kind_of_parameter_at_once(run, name):

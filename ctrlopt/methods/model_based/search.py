@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from ctrlopt.core.space import Space
-from ctrlopt.methods.free_search import FreeSearch
+from ctrlopt.methods.free_search import FreeSearch, within_limits
 
 from . import constants
 from .belief import Belief
@@ -98,7 +98,7 @@ def _optimum(belief: Belief) -> np.ndarray:
     high = np.minimum(anchor + radius, 1)
     count = constants.SCREENED_PER_PARAMETER * len(anchor)
     rng = np.random.default_rng(_SCREENING_SEED)
-    starts = [anchor, *rng.uniform(low, high, (count, len(anchor)))]
+    starts = [anchor, *filter(belief.history.allows, rng.uniform(low, high, (count, len(anchor))))]
     found = [anchor]
     for _ in range(constants.ROUNDS):
         model = _ShiftedModel(belief, found[-1])
@@ -133,7 +133,7 @@ class _ShiftedModel:
     def local_optimum(self, start: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """Between these bounds. A twin also takes values between those that a parameter allows."""
         cube = Space.of([(0, 1)] * len(start))
-        function = self._cost_and_excesses
+        function = within_limits(self._cost_and_excesses, self._belief.history.limits)
         search = FreeSearch(function, cube, low=low, high=high, tolerance=constants.TOLERANCE)
         return search.local_minimum(start)
 
