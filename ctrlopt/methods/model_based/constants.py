@@ -3,8 +3,8 @@
 # Back-offs, in standard deviations. Settings are designed with more than they are later accepted
 # with, so that the next fit does not reject them by a hair. A run checks what it shows, but only
 # the model vouches for the rest.
-DESIGN_BACK_OFF = {"shown": 1.2, "unseen": 1.7}
-ACCEPTED_BACK_OFF = {"shown": 0.5, "unseen": 1.15}
+DESIGN_BACK_OFF = {"shown": 1.2, "unseen": 1.5}
+ACCEPTED_BACK_OFF = {"shown": 0.5, "unseen": 1.05}
 # Settings that were repeated need this share of that, so that the advice does not swing to and fro.
 REPEATED_BACK_OFF = 0.7
 
@@ -26,8 +26,8 @@ PENALTY = 10.0
 SCREENED_PER_PARAMETER = 8
 # The back-offs depend on the settings, so the local search is repeated with those at its result.
 ROUNDS = 2
-# It ends at this tolerance of a `FreeSearch`, which is a change of the gains by about 0.2 %.
-TOLERANCE = 3e-3
+# The tolerance of that `FreeSearch`. With a looser one, it can stop at once in a narrow valley.
+TOLERANCE = 1e-4
 
 # A step that is not safe is cut to each of these shares in turn.
 STEP_SHARES = (1.0, 0.8, 0.6, 0.4, 0.2)

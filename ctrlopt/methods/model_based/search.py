@@ -105,7 +105,7 @@ def _optimum(belief: Belief) -> np.ndarray:
         point = model.local_optimum(min(starts, key=model.merit), low, high)
         found.append(model.rounded(point))
         starts = [found[-1]]
-    return min(found[1:], key=lambda point: belief.merit(belief.accepted(point)))
+    return min(found[1:], key=lambda point: belief.merit(belief.designed(point)))
 
 
 class _ShiftedModel:

@@ -64,7 +64,12 @@ def _swing_ratio(signal: np.ndarray, size: float, harmless_share: float) -> floa
     -min R(k) / R(0). If each swing is q times the one before, then d(i + k) = -q d(i) at half a
     period, so the result is q. Noise and drift have no period, so they hardly count.
     """
-    swings = _through_backlash(signal, harmless_share * size)
+    play = harmless_share * size
+    rise = (signal - np.minimum.accumulate(signal)).max()
+    fall = (np.maximum.accumulate(signal) - signal).max()
+    if min(rise, fall) <= play:  # It moves one way only, as most of a model's responses do.
+        return 0.0
+    swings = _through_backlash(signal, play)
     changes = swings[_CHANGE_SAMPLES:] - swings[:-_CHANGE_SAMPLES]
     autocorrelation = np.correlate(changes, changes, "full")[len(changes) - 1 :]
     # Without this floor, swings that barely pass the backlash would count in full.
