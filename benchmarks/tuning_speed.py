@@ -24,6 +24,10 @@ from ctrlopt.tuning.simulation.interfaces import Simulation
 
 Row = tuple[str, float, float, float, str]
 
+OVEN = ct.tf(0.6, [150, 1])
+# python-control has no ideal rate limit, so its valve has a lag, in s. A shorter one slows it down.
+PEERS_VALVE_LAG = 0.5
+
 
 def seconds(function: Callable[[], Any], calls: int = 1) -> tuple[float, Any]:
     """The least CPU time of a call over five tries, after one to warm up, and its result."""
@@ -59,56 +63,77 @@ def paper_cost() -> list[Row]:
     ]
 
 
-def saturated_loop() -> list[Row]:
-    """The oven under a PI with anti-windup, for 600 s, without and with closing the loop."""
-    oven, t = ct.tf(0.6, [150, 1]), np.arange(601.0)
+def peer_loop(dt: float, rate_limit: float | None) -> Any:
+    """The oven under a PI with anti-windup. The PI's states are its integral and its output."""
 
-    def wanted(x: np.ndarray, inputs: np.ndarray, dt: float) -> float:
-        return (7 + 0.05 * dt) * (inputs[0] - inputs[1]) + x[0]
+    def signals(x: np.ndarray, inputs: np.ndarray) -> tuple[float, float, float]:
+        """The error, the wanted output, and the same within the limits of level."""
+        error = inputs[0] - inputs[1]
+        wanted = (7 + 0.05 * dt) * error + x[0]
+        return error, wanted, min(max(wanted, 0), 100)
 
-    def peer_loop(dt: float) -> Any:
-        def update(t: float, x: np.ndarray, inputs: np.ndarray, params: Any) -> np.ndarray:
-            v = wanted(x, inputs, dt)
-            rate = 0.05 * (inputs[0] - inputs[1]) + (min(max(v, 0), 100) - v) / 140
-            return x + dt * rate if dt else np.array([rate])
+    def output(t: float, x: np.ndarray, inputs: np.ndarray, params: Any) -> float:
+        _, _, limited = signals(x, inputs)
+        if rate_limit is None:
+            return limited
+        return min(max(limited, x[1] - rate_limit * dt), x[1] + rate_limit * dt)
 
-        def output(t: float, x: np.ndarray, inputs: np.ndarray, params: Any) -> float:
-            return min(max(wanted(x, inputs, dt), 0), 100)
-
+    def update(t: float, x: np.ndarray, inputs: np.ndarray, params: Any) -> list[float]:
+        error, wanted, limited = signals(x, inputs)
+        u = limited if rate_limit is None else output(t, x, inputs, params)
+        rate = 0.05 * error + (u - wanted) / 140
         if dt:
-            model = ct.c2d(oven, dt) * ct.tf(1, [1] + [0] * 15, dt)
-        else:
-            model = ct.ss(oven) * ct.ss(ct.tf(*ct.pade(15, 3)))
-        parts = [
-            ct.ss(model, inputs="u", outputs="y"),
-            ct.nlsys(update, output, inputs=["r", "y"], outputs="u", states=1, dt=dt),
-        ]
-        return ct.interconnect(parts, inputs="r", outputs="y")
+            return [x[0] + dt * rate, u][: len(x)]
+        if rate_limit is None:
+            return [rate]
+        return [rate, min(max((limited - u) / PEERS_VALVE_LAG, -rate_limit), rate_limit)]
 
-    def compare(name: str, dt: float) -> list[Row]:
-        controller = PI(kc=7, ti=140, limits=(0, 100), dt=dt)
-        setup, fixed = set_up(Plant(oven, 15), controller, Goal(), 40, None, None)
-        simulator = setup.family.plants[0].simulator(setup.family.timing)
-        (stimulus,) = SETPOINT_STEP.stimuli(setup.sizes[0])
+    if dt:
+        model = ct.c2d(OVEN, dt) * ct.tf(1, [1] + [0] * 15, dt)
+    else:
+        model = ct.ss(OVEN) * ct.ss(ct.tf(*ct.pade(15, 3)))
+    states = 1 if rate_limit is None else 2
+    parts = [
+        ct.ss(model, inputs="u", outputs="y"),
+        ct.nlsys(update, output, inputs=["r", "y"], outputs="u", states=states, dt=dt),
+    ]
+    return ct.interconnect(parts, inputs="r", outputs="y")
 
-        accuracy = Bench(setup).made_for(fixed, []).loops(fixed)[0].grids.accuracy
 
-        def close() -> Simulation:
-            return simulator.closed_by(fixed.fixed_at({"kp": 7.0}), accuracy)
+def saturated_loop(name: str, dt: float, rate_limit: float | None = None) -> list[Row]:
+    """That loop for 600 s, without and with closing it."""
+    t = np.arange(601.0)
+    controller = PI(kc=7, ti=140, limits=(0, 100), rate_limit=rate_limit, dt=dt)
+    setup, fixed = set_up(Plant(OVEN, 15), controller, Goal(), 40, None, None)
+    simulator = setup.family.plants[0].simulator(setup.family.timing)
+    (stimulus,) = SETPOINT_STEP.stimuli(setup.sizes[0])
+    accuracy = Bench(setup).made_for(fixed, []).loops(fixed)[0].grids.accuracy
 
-        closed, peers = close(), peer_loop(dt)
-        ours, response = seconds(lambda: closed.run(stimulus, 600), 500)
-        theirs, expected = seconds(lambda: ct.input_output_response(peers, t, 40).outputs)
-        agreement = (
-            f"y within {np.abs(np.interp(t, response.t, response.y) - expected).max():.0e} K"
-        )
-        closing = seconds(close, 200)[0], seconds(lambda: peer_loop(dt))[0]
-        return [
-            row(f"Saturated loop, {name}", ours, theirs, agreement),
-            row("  with closing it", ours + closing[0], theirs + closing[1], ""),
-        ]
+    def close() -> Simulation:
+        return simulator.closed_by(fixed.fixed_at({"kp": 7.0}), accuracy)
 
-    return compare("sampled", 1.0) + compare("continuous", 0.0)
+    def run_peer(loop: Any) -> np.ndarray:
+        return ct.input_output_response(loop, t, 40).outputs
+
+    closed, peers = close(), peer_loop(dt, rate_limit)
+    ours, response = seconds(lambda: closed.run(stimulus, 600), 200)
+    theirs, expected = seconds(lambda: run_peer(peers))
+    gap = np.abs(np.interp(t, response.t, response.y) - expected).max()
+    ours_anew, _ = seconds(lambda: close().run(stimulus, 600), 100)
+    theirs_anew = theirs + seconds(lambda: peer_loop(dt, rate_limit))[0]
+    return [
+        row(name, ours, theirs, f"y within {gap:.0e} K"),
+        row("  with closing it", ours_anew, theirs_anew, ""),
+    ]
+
+
+def saturated_loops() -> list[Row]:
+    return [
+        *saturated_loop("Saturated loop, sampled", 1.0),
+        *saturated_loop("Rate limit too, sampled", 1.0, 2.0),
+        *saturated_loop("Saturated loop, continuous", 0.0),
+        *saturated_loop("Rate limit too, continuous", 0.0, 2.0),
+    ]
 
 
 def whole_tune() -> list[Row]:
@@ -147,7 +172,7 @@ def whole_tune() -> list[Row]:
 
 def main() -> None:
     with threadpool_limits(1):
-        rows = [*paper_cost(), *saturated_loop(), *whole_tune()]
+        rows = [*paper_cost(), *saturated_loops(), *whole_tune()]
     print_table(["", "ctrlopt, ms", "peer, ms", "times faster", "results"], rows)
 
 

@@ -19,7 +19,7 @@ from ctrlopt.tuning.case import SIDES, LoopName
 from ctrlopt.tuning.export.difference import DifferenceEquation
 from ctrlopt.tuning.export.forms import Gains
 from ctrlopt.tuning.export.routine import Routine
-from ctrlopt.tuning.export.units import LoopUnits
+from ctrlopt.tuning.export.units import LoopUnits, UnitsLike
 from ctrlopt.tuning.linear.system import System
 from ctrlopt.tuning.metrics.base import Spec
 from ctrlopt.tuning.plants.base import PlantModel
@@ -300,12 +300,13 @@ class Controller(ABC):
         return {}
 
     def rounded(
-        self, digits: int, form: str | None, span: float, units: LoopUnits
+        self, digits: int, form: str | None, span: float, units: UnitsLike = None
     ) -> Iterator[Controller]:
         """The controller with each typed value rounded up or down, the nearest first."""
         exact = self._from_blocks(lambda block: block.typed_values(form, span))
         labels = self._from_blocks(lambda block: block.form_labels(form, span))
-        rounded = map(units.to_model, roundings(units.from_model(exact), digits))
+        in_units = LoopUnits(units, self.blocks, self.dt)
+        rounded = map(in_units.to_model, roundings(in_units.from_model(exact), digits))
         return (self.given(values | labels) for values in rounded)
 
     def _from_blocks(self, read: Callable[[Controller], Mapping[str, T]]) -> dict[str, T]:
@@ -320,5 +321,6 @@ class Controller(ABC):
         """A copy with these attributes, and without what was cached for the old ones."""
         changed = object.__new__(type(self))  # This is several times as fast as copy.copy.
         vars(changed).update(vars(self), **attributes)
-        vars(changed).pop("system", None)
+        for cached in ("system", "gains", "windup"):
+            vars(changed).pop(cached, None)
         return changed

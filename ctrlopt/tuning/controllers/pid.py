@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, Self, final
 
 import numpy as np
@@ -22,7 +23,7 @@ from .actuator import RateLimit, Windup, checked_windup, tracking_rate
 from .base import Controller
 from .block import OutputLimits, Setting
 from .filter_limit import filter_limit
-from .pid_equations import METHODS, continuous_system, sampling_lag, transfer_function
+from .pid_equations import METHODS, arguments_of, continuous_system, sampling_lag, transfer_function
 from .pid_settings import BESIDE_GAINS
 from .rules import simc
 from .shaped import LoopShape, ShapedBlock
@@ -141,32 +142,11 @@ class PID(ShapedBlock):
     @classmethod
     def from_difference_equation(cls, equation: DifferenceEquation) -> PID:
         """The controller whose `difference_equation` this is."""
-        dt = equation.dt
-        present_share = equation.now / equation.integral if equation.integral else 1.0
-        method = min(METHODS, key=lambda name: abs(METHODS[name] - present_share))
-        lag = dt / (1 - equation.decay)
-        unwinds = equation.unwind > 0 and not equation.velocity
-        return cls.from_form(
-            "parallel",
-            kp=equation.kp,
-            ki=equation.integral / dt,
-            kd=equation.derivative * lag,
-            tf=max(lag - (dt / 2 if method == "tustin" else dt), 0.0),
-            b=equation.b,
-            c=equation.c,
-            limits=(equation.low, equation.high),
-            rate_limit=(equation.fall / dt, equation.rise / dt),
-            anti_windup="clamp" if equation.clamp else unwinds or equation.velocity,
-            tt=dt / equation.unwind if unwinds else None,
-            velocity=equation.velocity,
-            dt=dt,
-            computing_delay=equation.computing_delay,
-            method=method,
-        )
+        return cls.from_form("parallel", **arguments_of(equation))
 
     # Its parameters.
 
-    @property
+    @cached_property
     def gains(self) -> Gains:
         self._require_fixed()
         if not self._is_series:
@@ -319,7 +299,7 @@ class PID(ShapedBlock):
 
     # Its equations.
 
-    @property
+    @cached_property
     def windup(self) -> Windup:
         integrates = self.integrates if self.free else self.gains.ki
         return self._windup if integrates else Windup.UNCHECKED

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ctrlopt.tuning.export.difference import DifferenceEquation
 from ctrlopt.tuning.export.forms import Gains
 from ctrlopt.tuning.linear.system import System
 
@@ -51,3 +52,28 @@ def transfer_function(system: System) -> Any:
         num = np.polyadd(np.convolve(num, [1, -pole]), residue * den)
         den = np.convolve(den, [1, -pole])
     return control.tf(num, den, system.dt)
+
+
+def arguments_of(equation: DifferenceEquation) -> dict[str, Any]:
+    """Those of the PID, in parallel form, that has this equation."""
+    dt = equation.dt
+    present_share = equation.now / equation.integral if equation.integral else 1.0
+    method = min(METHODS, key=lambda name: abs(METHODS[name] - present_share))
+    lag = dt / (1 - equation.decay)
+    unwinds = equation.unwind > 0 and not equation.velocity
+    return {
+        "kp": equation.kp,
+        "ki": equation.integral / dt,
+        "kd": equation.derivative * lag,
+        "tf": max(lag - (dt / 2 if method == "tustin" else dt), 0.0),
+        "b": equation.b,
+        "c": equation.c,
+        "limits": (equation.low, equation.high),
+        "rate_limit": (equation.fall / dt, equation.rise / dt),
+        "anti_windup": "clamp" if equation.clamp else unwinds or equation.velocity,
+        "tt": dt / equation.unwind if unwinds else None,
+        "velocity": equation.velocity,
+        "dt": dt,
+        "computing_delay": equation.computing_delay,
+        "method": method,
+    }

@@ -28,7 +28,8 @@ LINE_WIDTH = 92
 _COMMENT_WIDTH = 84
 # Between two such characters a comment, a trigraph or a pragma could begin or end.
 _DANGEROUS_GAP = re.compile(r"(?<=[(/*?])(?=[*/?])|(?<=\*)(?=\))")
-_BETWEEN_TERMS = re.compile(r"(?<=,) | (?=\+ |&& |AND |return)")
+_BETWEEN_ARGUMENTS = re.compile(r"(?<=,) ")
+_BETWEEN_TERMS = re.compile(r" (?=\+ |&& |AND |return)")
 _INDEX = re.compile(r"_\d+$")
 
 
@@ -129,8 +130,8 @@ def aligned(rows: Mapping[str, str], opening: str, closing: str) -> list[str]:
 
 
 def broken(statement: str) -> list[str]:
-    """Its lines, with no break inside a product."""
-    lines, *terms = _BETWEEN_TERMS.split(statement)
+    """Its lines, with no break inside an argument or a product."""
+    lines, *terms = (_BETWEEN_ARGUMENTS if "," in statement else _BETWEEN_TERMS).split(statement)
     for term in terms:
         fits = len(lines.rpartition("\n")[2]) + len(term) < LINE_WIDTH
         lines += (" " if fits else "\n    ") + term

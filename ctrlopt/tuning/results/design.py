@@ -255,8 +255,9 @@ class Design(Assessment):
         If the nearest values miss a spec, others that are rounded up or down are tried.
         """
         check_form(form or "parallel")
-        in_units = self._in_units(units, span)
-        controllers = self.tuned.rounded(digits, in_units.form(form), span, in_units)
+        controllers = self.tuned.rounded(
+            digits, self._in_units(units, span).form(form), span, units
+        )
         candidates = map(self._with_controller, controllers)
         nearest = next(candidates)
         if nearest.success or not self.success:

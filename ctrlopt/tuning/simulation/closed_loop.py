@@ -51,6 +51,10 @@ class ModelSimulator:
             return HeldPlant(self.system, self.timing)
         return None
 
+    @cached_property
+    def has_bias(self) -> bool:
+        return bool(self.u0.any())
+
     def wiring(self, law: System, controlled: list[int], *, is_limited: bool) -> Wiring:
         sizes = tuple(controlled), law.order, len(law.C), is_limited
         if sizes not in self._wirings:
@@ -72,7 +76,9 @@ class ModelLoop:
             limiters.at_limits, controller.controlled, is_limited=limiters.is_limited
         )
         self._sampled = plant.held and SampledLoop(plant.held, self._wiring, limiters, accuracy)
-        self._bounds = controller.bounds()[:, : len(plant.u0)]
+        self._low, self._high = controller.bounds()[:, : len(plant.u0)]
+        self._setpoints_at_rest = plant.y0[controller.controlled]
+        self._is_ideal = controller.ideal
 
     @cached_property
     def _adaptive(self) -> AdaptiveLoop:
@@ -88,7 +94,7 @@ class ModelLoop:
 
     def _response(self, stimulus: Stimulus, trajectory: Trajectory) -> Response:
         plant = self.plant
-        r = plant.y0[self.controller.controlled] + stimulus.setpoint
+        r = self._setpoints_at_rest + stimulus.setpoint
         response = Response(
             trajectory.t,
             _squeezed(r),
@@ -106,15 +112,16 @@ class ModelLoop:
         return response
 
     def _controls(self, trajectory: Trajectory) -> np.ndarray:
-        """As absolute values."""
+        """As absolute values, which neither an impulse nor rounding takes past a limit."""
         u = trajectory.controls
-        if self.controller.ideal:
+        if self._is_ideal:
             soon = np.searchsorted(trajectory.t[:-1], _IMPULSE_LAGS * self._limiters.instant)
             falls = np.abs(u[0]) > _IMPULSE_FALL * np.abs(u[soon])
             rates = self.controller.rate_limits()[:, : len(falls)]
             u[0, falls & np.isinf(np.where(u[0] < 0, *rates))] *= np.inf
-        u = u + self.plant.u0
-        return u.clip(*self._bounds) if self._limiters.is_limited else u
+        elif not self.plant.has_bias:
+            return u
+        return np.minimum(np.maximum(u + self.plant.u0, self._low), self._high)
 
 
 def _squeezed(signal: np.ndarray) -> np.ndarray:

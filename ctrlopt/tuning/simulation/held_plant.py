@@ -36,7 +36,8 @@ class Between(NamedTuple):
     """The outputs within a sample.
 
     Attributes:
-        shares: Rising from 0 to 1: the even ones, and where a dead time ends.
+        shares: Rising from 0 to 1: the even ones, and where a dead time ends. A share stands
+            twice where the outputs can jump.
         outputs: Shape (shares, outputs, length of z).
         stops: The indices of the shares that a record cannot do without, both ends included.
     """
@@ -51,7 +52,7 @@ class HeldPlant:
 
     Attributes:
         sources, lags: For each entry of z after the states, its input and its age in samples.
-        update, readout: From z to the next states, and to the outputs at the sample.
+        jumps: Whether an output can jump between samples.
     """
 
     def __init__(self, system: DelayedSystem, timing: Timing) -> None:
@@ -70,30 +71,36 @@ class HeldPlant:
         taps, self.sources, self.lags = table[:3].astype(np.int64, order="C")
         self._B = model.B[:, taps]
         self._starts, self._ends = table[3:]
-        self.readout = np.hstack([model.C, model.D[:, taps]])
+        self._D = model.D[:, taps]
+        self.jumps = not model.is_discrete and bool(model.D.any())
 
     @staticmethod
     def suits(system: DelayedSystem, timing: Timing) -> bool:
-        """Whether the outputs are smooth between samples, and known before the controls are."""
+        """Whether it is small and slow enough, and its outputs are known before the controls."""
         model = system.rational
         if not timing.dt or model.order > _MOST_STATES:
             return False
-        if not model.is_discrete:
-            return not model.D.any() and _parts(model.poles, timing.dt) <= _MOST_PARTS
-        at_once = [tap.delay + timing.computing_delay == 0 for tap in system.taps]
-        return not model.D[:, at_once].any()
+        if not model.is_discrete and _parts(model.poles, timing.dt) > _MOST_PARTS:
+            return False
+        delays = [in_samples(tap.delay + timing.computing_delay, timing.dt) for tap in system.taps]
+        return not model.D[:, np.equal(delays, 0)].any()
 
     @cached_property
-    def update(self) -> np.ndarray:
-        if self.model.is_discrete:
-            return np.hstack([self.model.A, self._B])
-        return self._at(np.eye(self.model.order), 1.0, 1)[0]
+    def matrix(self) -> np.ndarray:
+        """From z to the next states, and to the outputs at the sample."""
+        model = self.model
+        if model.is_discrete:
+            update = np.hstack([model.A, self._B])
+        else:
+            (update,) = self._at(np.eye(model.order), 1.0, 1)
+        readout = np.hstack([model.C, self._D * (self._starts == 0)])
+        return np.ascontiguousarray(np.vstack([update, readout]))
 
     @cached_property
     def evenly(self) -> np.ndarray:
-        """Shape (SHARES + 1, outputs, length of z): the outputs at each even share."""
+        """Shape (SHARES + 1, outputs, length of z): C x at each even share."""
         within = self._at(self.model.C, 0.0, SHARES)
-        return np.concatenate([within, [self.model.C @ self.update]])
+        return np.concatenate([within, [self.model.C @ self.matrix[: self.model.order]]])
 
     @cached_property
     def between(self) -> Between:
@@ -102,10 +109,21 @@ class HeldPlant:
         shares = np.append(even, kinks)
         outputs = np.concatenate([self.evenly, *(self._at(self.model.C, at, 1) for at in kinks)])
         order = np.argsort(shares)
+        if self.jumps:  # Where a new input arrives, the share stands twice: before, and after.
+            order = order.repeat(1 + np.isin(shares[order], self._starts))
+        shares = shares[order]
+        is_after = np.append(False, shares[1:] == shares[:-1])
+        outputs = outputs[order] + self._passed_through(shares, is_after)
         needed = np.append(even[:: SHARES // _parts(self.model.poles, self.dt)], self._starts)
-        return Between(
-            shares[order], outputs[order], np.flatnonzero(np.isin(shares[order], needed))
-        )
+        return Between(shares, outputs, np.flatnonzero(np.isin(shares, needed)))
+
+    def _passed_through(self, shares: np.ndarray, is_after: np.ndarray) -> np.ndarray:
+        """From z to D u, just before or just after each share."""
+        at = shares[:, None]
+        before = (self._starts < at) & (at <= self._ends)
+        after = (self._starts <= at) & (at < self._ends)
+        acts = np.where(is_after[:, None], after, before)
+        return np.pad(self._D * acts[:, None], ((0, 0), (0, 0), (self.model.order, 0)))
 
     def _at(self, C: np.ndarray, first: float, count: int) -> np.ndarray:
         """From z to C x, at so many shares from the first on, an even share apart."""

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctrlopt.compiled import kernel
+from ctrlopt.compiled import kernel, part
 
 LEVELS = 100
 STEPS = 2.0 ** np.arange(LEVELS)  # In ticks.
@@ -24,6 +24,10 @@ _TAYLOR_TERMS = 6
 _LEAST_ENTRY = 1e-150
 # The largest eigenvalue of |A| is estimated from this many products.
 _POWER_STEPS = 12
+
+# The matrix products outweigh any call, and inlining them would only lengthen the compile.
+_piece = part(forceinline=False)
+_with_products = part(forceinline=False, _nrt=True)  # np.dot may have to copy.
 
 
 class Ladder(NamedTuple):
@@ -53,18 +57,21 @@ class Ladder(NamedTuple):
     first_line: int
 
 
-@kernel
 def fastest_rate(flow: np.ndarray, moving: int) -> float:
     """About the largest eigenvalue of |A|. It bounds those of A, whatever the states' units."""
-    vector = np.ones(moving)
+    return _power_iteration(flow, np.ones(moving), np.empty(moving))
+
+
+@kernel(_nrt=False)
+def _power_iteration(flow: np.ndarray, vector: np.ndarray, product: np.ndarray) -> float:
+    moving = len(vector)
     rate = 0.0
     for _ in range(_POWER_STEPS):
-        product = np.zeros(moving)
-        for i in range(moving):
-            for j in range(moving):
-                product[i] += abs(flow[i, j]) * vector[j]
         largest = 0.0
         for i in range(moving):
+            product[i] = 0.0
+            for j in range(moving):
+                product[i] += abs(flow[i, j]) * vector[j]
             largest = max(largest, product[i])
         if not largest > 0:
             return 0.0
@@ -76,7 +83,7 @@ def fastest_rate(flow: np.ndarray, moving: int) -> float:
     return mean
 
 
-@kernel
+@_with_products
 def _chained(first: np.ndarray, second: np.ndarray, both: np.ndarray) -> None:
     """I + both = (I + first) (I + second)."""
     np.dot(first, second, both)
@@ -86,11 +93,10 @@ def _chained(first: np.ndarray, second: np.ndarray, both: np.ndarray) -> None:
             both[i, j] = 0.0 if abs(entry) < _LEAST_ENTRY else entry
 
 
-@kernel
-def _exponential(flow: np.ndarray, rung: np.ndarray) -> None:
-    """rung = exp(flow) - I, by Horner's rule on its series."""
+@_with_products
+def _exponential(flow: np.ndarray, rung: np.ndarray, inner: np.ndarray) -> None:
+    """rung = exp(flow) - I, by Horner's rule on its series. `inner` starts as zeros."""
     size = len(flow)
-    inner = np.zeros((size, size))
     for term in range(_TAYLOR_TERMS, 0, -1):
         np.dot(flow, inner, rung)
         for i in range(size):
@@ -99,7 +105,7 @@ def _exponential(flow: np.ndarray, rung: np.ndarray) -> None:
                 inner[i, j] = rung[i, j]
 
 
-@kernel
+@_piece
 def _absorb(ladder: Ladder, rung: np.ndarray, tap: int, step: float) -> None:
     """Make a line the content of its dead time, which a step shifts and adds to.
 
@@ -123,22 +129,25 @@ def _absorb(ladder: Ladder, rung: np.ndarray, tap: int, step: float) -> None:
         rung[i, b] = (6 * M1 - 12 * M2 / lag) / lag**2 - (i == b)
 
 
-@kernel
-def _square(ladder: Ladder, level: int) -> None:
+@_piece
+def _square(ladder: Ladder, level: int, room: np.ndarray) -> None:
     """Find a rung from the one below."""
     step = STEPS[level - 1]
-    half = ladder.rungs[level - 1].copy()
+    half = room[0]
+    for i in range(len(half)):
+        for j in range(len(half)):
+            half[i, j] = ladder.rungs[level - 1, i, j]
     for tap in range(len(ladder.lags)):
         if step <= ladder.lags[tap] < 2 * step:
             _absorb(ladder, half, tap, step)
     first = half
     if 0 < ladder.period <= step:
-        first = np.empty_like(half)
+        first = room[1]
         _chained(half, ladder.jump, first)
     _chained(first, half, ladder.rungs[level])
 
 
-@kernel
+@_piece
 def _measure(ladder: Ladder, level: int) -> None:
     """Fill in `gains` and `lasting`."""
     rung = ladder.rungs[level]
@@ -159,12 +168,15 @@ def _measure(ladder: Ladder, level: int) -> None:
     ladder.lasting[level] = trace
 
 
-@kernel
-def build(ladder: Ladder, flow: np.ndarray, start: int, stop: int) -> None:
-    """Fill in the levels from start to stop, given dq/dt = q flow with t in ticks."""
+@kernel(_nrt=False)
+def build(ladder: Ladder, flow: np.ndarray, start: int, stop: int, room: np.ndarray) -> None:
+    """Fill in the levels from start to stop, given dq/dt = q flow with t in ticks.
+
+    `room` is two matrices of zeros to work in.
+    """
     for level in range(start, stop):
         if level == 0:
-            _exponential(flow, ladder.rungs[0])
+            _exponential(flow, ladder.rungs[0], room[0])
         else:
-            _square(ladder, level)
+            _square(ladder, level, room)
         _measure(ladder, level)

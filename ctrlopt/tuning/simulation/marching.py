@@ -7,11 +7,9 @@ oscillation is met before it could be skipped, and holds the step down for as lo
 
 from __future__ import annotations
 
-from functools import partial
-
 import numpy as np
 
-from ctrlopt.compiled import kernel
+from ctrlopt.compiled import kernel, part
 
 from .ladder import LEVELS, STEPS, Ladder
 from .record import (
@@ -55,18 +53,16 @@ _STILL_FOR = 2.0
 _SURELY_STILL_FOR = 2.0**40
 _NO_MODE = 1e-6
 
-# These functions allocate nothing, and counting references to their arrays would triple their time.
-_part = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 # Sums that may be reordered can use vector instructions.
-_sums = partial(_part, fastmath={"reassoc", "contract"})
+_sums = part(fastmath={"reassoc", "contract"})
 
 
-@_part
+@part
 def _ring(row: int) -> int:
     return row & (RING - 1)
 
 
-@_part
+@part
 def _line(Y1: float, Y2: float, length: float) -> tuple[float, float]:
     """The ends of the line that has these first and second integrals."""
     per_length = 1 / length
@@ -75,7 +71,7 @@ def _line(Y1: float, Y2: float, length: float) -> tuple[float, float]:
     return start, 2 * mean - start
 
 
-@_part
+@part
 def _leaving(
     record: StepRecord, tap: int, row: int, lag: float, span: float
 ) -> tuple[float, float]:
@@ -114,7 +110,7 @@ def _leaving(
     return start, end
 
 
-@_part
+@part
 def _guessed(course: Course, line: int, t: float, inside: float) -> float:
     """The remainder at one end of a step, on the side of a time inside that step."""
     times, guess = course.guess_times, course.guess
@@ -125,7 +121,7 @@ def _guessed(course: Course, line: int, t: float, inside: float) -> float:
     return (1 - share) * guess[piece, line, 0] + share * guess[piece, line, 1]
 
 
-@_part
+@part
 def _drive(ladder: Ladder, course: Course, record: StepRecord, row: int, step: float) -> None:
     """Put the lines that drive this step into its state."""
     lines = ladder.gains.shape[1]
@@ -162,7 +158,7 @@ def _add_product(total: np.ndarray, row: np.ndarray, matrix: np.ndarray) -> None
                 total[i] += weight * terms[i]
 
 
-@_part
+@part
 def _try(ladder: Ladder, record: StepRecord, row: int, level: int) -> None:
     """Find q and the signals at both ends of a step, which may start with a sample."""
     before, after = record.before, record.after
@@ -180,13 +176,13 @@ def _try(ladder: Ladder, record: StepRecord, row: int, level: int) -> None:
         record.trial[LAST, s] = _dot(ladder.readout[s], after[:known])
 
 
-@_part
+@part
 def _noise(course: Course, record: StepRecord, s: int) -> float:
     """The change of a signal that counts as none."""
     return course.stillness * record.sizes[PEAK, s] + record.sizes[ROUNDING, s] + 1 / OVERFLOW
 
 
-@_part
+@part
 def _signal_error(
     ladder: Ladder, course: Course, record: StepRecord, end: float, step: float
 ) -> float:
@@ -229,7 +225,7 @@ def _signal_error(
     return error
 
 
-@_part
+@part
 def _line_error(ladder: Ladder, course: Course, record: StepRecord, row: int, level: int) -> float:
     """The same for what the dead times' contents lose by being lines, judged by its effect."""
     step = STEPS[level]
@@ -250,7 +246,7 @@ def _line_error(ladder: Ladder, course: Course, record: StepRecord, row: int, le
     return error
 
 
-@_part
+@part
 def _side(course: Course, record: StepRecord, row: int, control: int, end: int) -> int:
     """A limiter's side. It stays there while only rounding says otherwise."""
     s = record.trial.shape[1] - course.bounds.shape[1] + control
@@ -258,10 +254,12 @@ def _side(course: Course, record: StepRecord, row: int, control: int, end: int) 
     side = record.sides[_ring(row), control]
     slack = record.sizes[ROUNDING, s]
     if course.kinds[control] >= GATE:
+        is_clipped = False
+        for other in range(control):
+            is_clipped |= course.kinds[other] <= RATE and record.sides[_ring(row), other] != 0
         against = -np.sign(wanted) * record.trial[end, s + 1]
         slack = record.sizes[ROUNDING, s + 1]
-        # While it slides the excess is small but smooth, and ends with the limit's own.
-        if against <= (-slack if side == SLIDING else slack) or wanted == 0:
+        if not is_clipped or wanted == 0 or against <= (-slack if side == SLIDING else slack):
             return 0
         is_shut = against - abs(wanted) > (-slack if side == SHUT else slack)
         return SHUT if is_shut or course.kinds[control] == GATE else SLIDING
@@ -270,7 +268,7 @@ def _side(course: Course, record: StepRecord, row: int, control: int, end: int) 
     return -1 if wanted < course.bounds[0, control] + (slack if side < 0 else -slack) else 0
 
 
-@_part
+@part
 def _switches(ladder: Ladder, course: Course, record: StepRecord, row: int) -> bool:
     """Put the first limiter that starts on the wrong side on another."""
     limited = course.bounds.shape[1]
@@ -285,7 +283,7 @@ def _switches(ladder: Ladder, course: Course, record: StepRecord, row: int) -> b
     return False
 
 
-@_part
+@part
 def _crosses_a_limit(course: Course, record: StepRecord, row: int) -> bool:
     for control in range(course.bounds.shape[1]):
         if _side(course, record, row, control, np.int64(LAST)) != record.sides[_ring(row), control]:
@@ -293,7 +291,7 @@ def _crosses_a_limit(course: Course, record: StepRecord, row: int) -> bool:
     return False
 
 
-@_part
+@part
 def _meets_an_arrival(course: Course, t: float, step: float) -> bool:
     meets = False
     for arrival in course.arrivals:
@@ -301,7 +299,7 @@ def _meets_an_arrival(course: Course, t: float, step: float) -> bool:
     return meets
 
 
-@_part
+@part
 def _keep(ladder: Ladder, record: StepRecord, row: int, step: float) -> None:
     """Write the step that was tried into the record."""
     after = record.after
@@ -326,7 +324,7 @@ def _keep(ladder: Ladder, record: StepRecord, row: int, step: float) -> None:
         record.sent[row, tap, 1] = end
 
 
-@_part
+@part
 def _learn_sizes(
     ladder: Ladder, course: Course, record: StepRecord, end: float, step: float
 ) -> None:
@@ -339,7 +337,7 @@ def _learn_sizes(
         sizes[MOMENT, s] += size * step * end
         if s < course.outputs:
             largest_output = max(largest_output, sizes[PEAK, s])
-        else:
+        elif s < len(ladder.readout) - len(course.kinds):  # A limiter may see an impulse.
             largest_control = max(largest_control, sizes[PEAK, s])
     for s in range(len(ladder.readout)):
         terms = 0.0
@@ -350,7 +348,7 @@ def _learn_sizes(
         sizes[ROUNDING, s] = max(sizes[ROUNDING, s], rounding)
 
 
-@_part
+@part
 def _is_at_rest(ladder: Ladder, course: Course, record: StepRecord, row: int, level: int) -> bool:
     """Note whether a signal moved in this row, and say whether none ever will again."""
     first_wanted = len(ladder.readout) - course.bounds.shape[1]

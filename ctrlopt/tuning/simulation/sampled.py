@@ -18,14 +18,14 @@ from .held_plant import SHARES, HeldPlant
 from .interfaces import Accuracy
 from .limiters import Limiters
 from .record import AT_REST, DIVERGED
-from .stepping import fill_in, step_samples
+from .stepping import DEEPEST, fill_in, step_samples
 from .trajectory import STILLNESS, Trajectory, earliest_rest, without_noise
 
-# Past so many samples, steps that widen are faster. A final check may take a few times as many.
-_MOST_SAMPLES = 10_000
-_MOST_EFFORT = 5
-# A loop takes about so many radians at its highest frequency, or more, to come to rest.
-_RADIANS_TO_REST = 100
+# Past so many samples, steps that widen are much faster. A final check may take a few times more.
+_MOST_SAMPLES = 30_000
+_MOST_EFFORT = 3
+# A usual loop takes about so many radians at its highest frequency to come to rest.
+_RADIANS_TO_REST = 400
 # A record may have this many points for each sample that it is allowed.
 _POINTS_PER_SAMPLE = 2
 # An offset lasts for ever if the states, run on for as long again, come to a halt within this
@@ -48,10 +48,12 @@ class SampledLoop:
         self._earliest_rest = earliest_rest(wiring.under_way, accuracy) / plant.dt
 
         law = limiters.at_limits
-        first_load = plant.readout.shape[1]
+        first_load = plant.matrix.shape[1]
         self._first_setpoint = first_load + plant.inputs + law.order
-        self._first_output = self._first_setpoint + len(self._tracked)
-        self._first_control = self._first_output + len(plant.readout)
+        first_output = self._first_setpoint + len(self._tracked)
+        self._setpoints = slice(self._first_setpoint, first_output)
+        self._measured = np.array(self._tracked, dtype=np.int64) + first_output
+        self._first_control = first_output + len(plant.model.C)
         is_load = plant.sources < plant.inputs
         self._sources = plant.sources + np.where(
             is_load, first_load, self._first_control - plant.inputs
@@ -88,7 +90,7 @@ class SampledLoop:
         step = 1.0 if plant.model.is_discrete else 2.0 ** math.floor(math.log2(spacing / plant.dt))
         count = math.ceil(end / plant.dt / step) + 1
         samples = math.floor((count - 1) * step) + 1
-        if samples > self._most or step * SHARES < 1:
+        if samples > self._most or step * SHARES < 1 or plant.jumps:
             return None
         status, record, _ = self._stepped(stimulus, samples, math.inf)
         if status == DIVERGED:
@@ -99,8 +101,7 @@ class SampledLoop:
             return self._trajectory(record, times, self._errors(record[rows]), Ending.CUT_SHORT)
         outputs = plant.evenly[: -1 : int(step * SHARES), self._tracked]
         y = np.tensordot(record[:, : outputs.shape[2]], outputs, (1, 2))
-        setpoints = record[rows, self._first_setpoint : self._first_output]
-        errors = setpoints - y.reshape(-1, len(self._tracked))[:count]
+        errors = record[rows, self._setpoints] - y.reshape(-1, len(self._tracked))[:count]
         return self._trajectory(record, times, errors, Ending.CUT_SHORT)
 
     def _stepped(
@@ -111,8 +112,7 @@ class SampledLoop:
         limiters = self._limiters
         record = np.empty((samples, self._first_control + len(limiters.kinds)))
         status, rows, moved = step_samples(
-            plant.update,
-            plant.readout,
+            plant.matrix,
             self._sources,
             plant.lags,
             self._law,
@@ -122,6 +122,7 @@ class SampledLoop:
             np.concatenate([stimulus.load, stimulus.setpoint], dtype=float)[None],
             STILLNESS * self._accuracy.tolerance,
             earliest_rest,
+            np.zeros((len(plant.model.C) + plant.inputs, 2)),
             record,
         )
         return status, record[:rows], moved
@@ -161,23 +162,28 @@ class SampledLoop:
             times = np.arange(len(record), dtype=float)
             return self._trajectory(record, times, self._errors(record), ending)
         between = self._plant.between
-        points = np.empty((_POINTS_PER_SAMPLE * self._most, 1 + len(self._tracked)))
+        tracked = len(self._tracked)
+        points = np.empty((1 + tracked + self._plant.inputs, _POINTS_PER_SAMPLE * self._most))
         count = fill_in(
             record,
             self._first_setpoint,
+            self._first_control,
+            self._measured,
             between.shares,
             self._outputs_between,
             between.stops,
             self._accuracy.tolerance,
+            np.empty(DEEPEST, dtype=np.int64),
             points,
         )
         if count < 0:
             return None
-        return self._trajectory(record, points[:count, 0], points[:count, 1:].copy(), ending)
+        times = points[0, :count] * self._plant.dt
+        signals = points[1:, :count].copy().T
+        return Trajectory(times, signals[:, :tracked], signals[:, tracked:], ending)
 
     def _errors(self, record: np.ndarray) -> np.ndarray:
-        setpoints = record[:, self._first_setpoint : self._first_output]
-        return setpoints - record[:, self._first_output :][:, self._tracked]
+        return record[:, self._setpoints] - record[:, self._measured]
 
     def _trajectory(
         self, record: np.ndarray, times: np.ndarray, errors: np.ndarray, ending: Ending

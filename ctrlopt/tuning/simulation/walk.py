@@ -101,7 +101,7 @@ class _GrowingLadder:
     def extend(self) -> None:
         more = _RUNGS_AT_ONCE if len(self._flow) <= _SMALL_LOOP else 1
         stop = min(self.built + more, LEVELS)
-        build(self.ladder, self._flow, self.built, stop)
+        build(self.ladder, self._flow, self.built, stop, np.zeros((2, *self._flow.shape)))
         self.built = stop
 
 

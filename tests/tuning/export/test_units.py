@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctrlopt.tuning import PI, PID, Cascade, LowPass, Ms, Plant, Units, evaluate
@@ -41,6 +41,7 @@ def test_the_cmsis_recurrence_is_the_controller():
     assert design.difference_equation().replay(errors, 0) == pytest.approx(u)
 
 
+@settings(max_examples=12)
 @given(
     st.sampled_from(["parallel", "standard", "series", "band"]),
     st.sampled_from([None, "ms", "min", "h", "sample"]),

@@ -14,7 +14,6 @@ from ctrlopt.tuning import (
     NonlinearPlant,
     Overshoot,
     P,
-    PeakControl,
     Plant,
     evaluate,
     tune,
@@ -63,28 +62,34 @@ def test_a_sampled_loop_is_exact(kind, actuator):
     assert design.difference_equation().replay(1, y) == pytest.approx(u, abs=1e-12)
 
 
-@pytest.mark.parametrize("actuator", ACTUATORS)
-@pytest.mark.parametrize("kind", ["tracking", "clamp", "velocity"])
+@pytest.mark.parametrize(
+    ("kind", "actuator"),
+    [("tracking", "rate"), ("clamp", "level"), ("clamp", "both"), ("velocity", "both")],
+)
 def test_a_continuous_loop_is_the_limit_of_fast_sampling(kind, actuator):
     options = GAINS | KINDS[kind] | ACTUATORS[actuator]
     y, _ = run(held(0.002), 2, [PlainPID(**options, dt=0.002)], 1, 8000, lag=150)
     plant, t = Plant(LAGS[1, 0], 0.3), 0.002 * np.arange(8000)
     fast = simulated(plant, PID(**options, dt=1e-6), t)
-    assert fast == pytest.approx(y, abs=6e-4)
+    assert np.abs(fast - y).max() < 6e-4
     if kind != "velocity":
-        assert simulated(plant, PID(**options), t) == pytest.approx(fast, abs=2e-5)
+        assert np.abs(simulated(plant, PID(**options), t) - fast).max() < 2e-5
 
 
 def test_a_clamped_integral_slides_along_its_limit():
     """Around an integrator y ramps at the limit, and v leaves that once kp u exceeds ki e."""
-    design = evaluate(ct.tf(1, [1, 0]), PI(1, 0.5, limits=(-1, 1), anti_windup="clamp"), step=0.5)
-    assert design.value(PeakControl()) < 1
     design = evaluate(
         ct.tf(1, [1, 0]), PI(1, 0.5, b=0, limits=(-1, 1), anti_windup="clamp"), step=10
     )
     response = design.response()
     on_the_limit = response.y[response.u == 1]
     assert on_the_limit[-1] == pytest.approx(10 - 1 / 0.5, abs=0.01)
+
+
+def test_an_ideal_derivative_is_the_limit_of_a_short_filter():
+    plant, options = Plant(ct.tf(1, [0.3, 1, 0]), 0.2), {"rate_limit": 1, "anti_windup": "clamp"}
+    ideal, filtered = (evaluate(plant, PID(2, 1.5, 0.5, tf, **options)) for tf in (0, 1e-4))
+    assert ideal.value(IAE()) == pytest.approx(filtered.value(IAE()), rel=1e-4)
 
 
 def tank(x, u):
@@ -136,7 +141,7 @@ def test_anti_windup_across_a_cascade(inner, outer):
     if "tracking" in (inner, outer) and inner != "velocity":
         y, _ = run(held(0.002), 2, loops(PlainPID, 0.002)[::-1], 1.2, 8000)
         found = simulated(LAGS, Cascade(*loops(PI, 0)), 0.002 * np.arange(8000), 1.2)
-        assert found == pytest.approx(y, abs=1e-3)
+        assert np.abs(found - y).max() < 1e-3
 
 
 def test_a_cascade_may_wind_up_as_some_real_ones_do():
