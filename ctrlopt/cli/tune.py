@@ -24,6 +24,7 @@ from .export import (
 )
 from .fit import save_plot, summary
 from .log_options import with_log_options
+from .tradeoff import Against, At, asked_tradeoff, show_tradeoff
 from .tune_input import JobFlags, parse_setting, read_job
 
 if TYPE_CHECKING:
@@ -91,6 +92,8 @@ def tune(
         _job_flag("--spec", metavar="SPEC", help='Such as "Overshoot <= 5". May be repeated.'),
     ] = None,
     step: Annotated[float | None, _job_flag(metavar="SIZE", help="The set-point's step.")] = None,
+    against: Against = None,
+    at: At = None,
     plant: Annotated[
         list[str] | None,
         typer.Option(
@@ -155,7 +158,12 @@ def tune(
         if current
         else None
     )
-    design = api.tune(**file.arguments(form, fit), x0=x0, budget=budget, seed=seed)
+    arguments = file.arguments(form, fit)
+    arguments.update(x0=x0, budget=budget, seed=seed)
+    if (asked := asked_tradeoff(file, against, at)) is not None:
+        exports = {"--report": report, "--code": code, "--export": export, "--units": units}
+        show_tradeoff(arguments | asked, json=json, plot=plot, exports=exports)
+    design = api.tune(**arguments)
     if current:
         design = replace(design, baseline_name="current")
     output.show(_rounded(design, digits, output.form, span, output.units))

@@ -1,4 +1,5 @@
 from .api import evaluate as evaluate
+from .api import tradeoff as tradeoff
 from .api import tune as tune
 from .case import Logged as Logged
 from .controllers.cascade import Cascade as Cascade
@@ -47,3 +48,4 @@ from .plants.measured import MeasuredPlant as MeasuredPlant
 from .plants.nonlinear import NonlinearPlant as NonlinearPlant
 from .response import Response as Response
 from .results.design import Design as Design
+from .results.tradeoff import Tradeoff as Tradeoff

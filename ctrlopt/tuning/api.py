@@ -1,14 +1,16 @@
-"""`tune` and `evaluate`."""
+"""`tune`, `tradeoff` and `evaluate`."""
 
 from __future__ import annotations
 
 import inspect
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from ctrlopt.core.checks import suggestion
+from ctrlopt.core.checks import real_number, suggestion
 from ctrlopt.engine.minimize import minimize as run_minimize
 
 from .controllers.base import Controller
@@ -16,13 +18,20 @@ from .controllers.pid import PID
 from .controllers.structure import Structure
 from .export.difference import DifferenceEquation
 from .loops.bench import Bench
-from .loops.setup import set_up
-from .metrics.base import Metric
+from .loops.setup import Setup, set_up
+from .metrics.base import Metric, Spec
 from .metrics.goal import Goal, SpecsLike
+from .metrics.parse import parse_cost
 from .plants.family import todays_weights
 from .results.design import Design
+from .results.tradeoff import Tradeoff
 from .search.job import bench_for, refuse_improper
+from .search.spans import default_span
+from .search.sweep import Sweep
 from .search.timed import tuned_in_time
+
+# A curve with more points shows nothing more.
+MAX_LIMITS = 100
 
 
 def tune(
@@ -69,11 +78,57 @@ def tune(
     """
     _check_options(options)
     goal = Goal(minimize, subject_to)
-    tunable = PID(**todays_weights(plant)) if controller is None else as_controller(controller)
-    setup, tunable = set_up(plant, tunable, goal, step, load, horizon)
-    if not tunable.free:
-        raise ValueError("Every parameter is fixed, so there is nothing to tune. Use evaluate().")
+    setup, tunable = _set_up_to_tune(plant, controller, goal, step, load, horizon)
     return tuned_in_time(setup, tunable, goal, x0, {"seed": seed, **options})
+
+
+def tradeoff(
+    plant: Any,
+    controller: Controller | None = None,
+    minimize: Metric | str | None = None,
+    subject_to: SpecsLike = (),
+    *,
+    against: Metric | str = "Ms",
+    limits: ArrayLike | None = None,
+    step: ArrayLike | None = None,
+    load: ArrayLike | None = None,
+    horizon: float | None = None,
+    x0: Any = None,
+    seed: int | None = 0,
+    budget: int | None = None,
+    progress: bool | None = None,
+) -> Tradeoff:
+    """Find the least cost for each of several limits on one metric, to choose between them.
+
+        curve = tradeoff(plant, PI(), minimize=IAE("load"), against=Ms(), limits=[1.3, 1.5, 1.7])
+        design = curve.at(1.5)
+
+    Args:
+        against: Any metric. Its limits are upper ones, or lower ones for a margin or a bandwidth.
+            They replace such a limit in `subject_to`.
+        limits: By default, the usual values of Ms, Mt or a margin. For any other metric, from the
+            value that it has at the least cost to nearly the best that it can have.
+        x0: The gains that run today, which the table and the plot mark.
+        budget: That of each search. The other arguments are those of `tune`.
+    """
+    metric = parse_cost(against) if isinstance(against, str) else against
+    if not isinstance(metric, Metric):
+        raise TypeError(f"against must be a metric, such as Ms(); got {against!r}.")
+    limit_on = partial(Spec, metric, ">=" if metric.larger_is_better else "<=")
+    given = Goal(minimize, subject_to)
+    goal = Goal(given.cost, [spec for spec in given.specs if not spec.is_like(limit_on(0))])
+    specs = [] if limits is None else list(map(limit_on, _checked_limits(limits)))
+    every = Goal(goal.cost, [*goal.specs, *(specs or [limit_on(0)])])
+    setup, tunable = _set_up_to_tune(plant, controller, every, step, load, horizon)
+    options = {"seed": seed, "budget": budget, "progress": progress}
+    if not specs:
+        tuned_for = partial(tuned_in_time, setup, tunable, x0=x0, options=options)
+        specs = list(map(limit_on, default_span(metric, goal, tuned_for)))
+    distinct = {spec.limit: spec for spec in specs}
+    loosest_first = sorted(distinct.values(), key=lambda spec: -spec.sign * spec.limit)
+    designs = Sweep(setup, tunable, goal, x0, options).designs(loosest_first)
+    by_limit = {spec.limit: design for spec, design in zip(loosest_first, designs, strict=True)}
+    return Tradeoff(specs, [by_limit[spec.limit] for spec in specs])
 
 
 def evaluate(
@@ -122,6 +177,23 @@ def as_controller(given: Any) -> Controller:
 
         return controller_from(given)
     return Structure(lambda: given, {})
+
+
+def _set_up_to_tune(
+    plant: Any, controller: Any, goal: Goal, step: Any, load: Any, horizon: float | None
+) -> tuple[Setup, Controller]:
+    tunable = PID(**todays_weights(plant)) if controller is None else as_controller(controller)
+    setup, tunable = set_up(plant, tunable, goal, step, load, horizon)
+    if not tunable.free:
+        raise ValueError("Every parameter is fixed, so there is nothing to tune. Use evaluate().")
+    return setup, tunable
+
+
+def _checked_limits(limits: ArrayLike) -> list[float]:
+    values = np.ravel(np.array(limits, dtype=object)).tolist()
+    if not 0 < len(values) <= MAX_LIMITS:
+        raise ValueError(f"Give from 1 to {MAX_LIMITS} limits; got {len(values)}.")
+    return [real_number("Each of the limits", value) for value in values]
 
 
 def _check_options(options: Mapping[str, Any]) -> None:

@@ -18,6 +18,9 @@ LoopName = str | int | None
 SIDES = ("input", "output")
 # -3 dB. The bandwidth is where |S| first reaches it.
 HALF_POWER = math.sqrt(0.5)
+# A search keeps a bump of |S| below that by this root of its frequency over the bandwidth: by 1.1 %
+# at half the bandwidth.
+BUMP_POWER = 60
 
 
 class Sensitivity(StrEnum):
@@ -58,6 +61,9 @@ class FrequencyCase(Protocol):
 
     def sizes(self, function: Sensitivity, loop: LoopName = None) -> list[np.ndarray]:
         """The magnitude, or the largest singular value, on that grid."""
+
+    def highest(self, size: np.ndarray) -> float:
+        """The peak of a curve that is given on the first points of that grid."""
 
     def peaks(self, function: Sensitivity, loop: LoopName = None) -> list[float]:
         """The peak in each band of frequency."""

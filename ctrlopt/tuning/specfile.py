@@ -288,6 +288,13 @@ def _kind_named(given: str, kinds: Mapping[str, type[Block]], what: str) -> type
     raise ValueError(f"{what} must be {', '.join(others)} or {last}; got {given.strip()!r}.")
 
 
+class TradeoffTable(Settings):
+    """`[tradeoff]`, with which `ctrlopt tune` shows the least cost for several limits."""
+
+    against: str | None = None
+    limits: list[float] | None = None
+
+
 class SpecFile(Settings):
     """The whole file. docs/tuning-files.md explains its keys."""
 
@@ -298,6 +305,7 @@ class SpecFile(Settings):
     horizon: float | None = None
     plant: Annotated[list[PlantTable], BeforeValidator(_listed)]
     controller: ControllerTable = Field(default_factory=ControllerTable)
+    tradeoff: TradeoffTable | None = None
     current: dict[str, float | str | dict[str, float | str]] | None = None
 
     def arguments(self, form: str | None = None, fit: Plant | None = None) -> dict[str, Any]:

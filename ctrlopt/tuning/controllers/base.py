@@ -133,6 +133,11 @@ class Controller(ABC):
         return [plant]
 
     @property
+    def starts_at_widest_bandwidth(self) -> bool:
+        """Whether its starts are all but the optima of the bandwidth within the aims."""
+        return False
+
+    @property
     def takes_a_resonance(self) -> bool:
         """Whether it has a filter that is meant to lie on one."""
         return False

@@ -130,6 +130,10 @@ class Chain(Composite, Block):
     def other_starts(self, family: Family, aims: Aims) -> list[Values]:
         return _starts(self, family, aims)[1:]
 
+    @property
+    def starts_at_widest_bandwidth(self) -> bool:
+        return not self.head.is_users_own
+
     def start_on(self, seen: SeenPlant, aims: Aims) -> Start:
         return Start(ChainStart(self.head, self.filters, seen, aims).starts()[0])
 

@@ -25,9 +25,11 @@ _ABOVE_CORNERS = 30
 # but not past the frequency at which its dead time has taken this many radians.
 _MOST_DELAY_PHASE = 3
 # They stay within the band of measured data, but span this factor at least.
-_LEAST_SPAN = 3
+_LEAST_SPAN = 100
 _CROSSOVERS_PER_DECADE = 8
 _MOST_CROSSOVERS = 64
+# A guessed filter time goes down to this share of a shape's own.
+_SHORTEST_FILTER = 0.01
 # Candidates are ranked on about this many plants of a family.
 _MOST_RANKED_PLANTS = 12
 # An excess of noise gain counts by this power beside one of Ms, which matters more.
@@ -112,6 +114,8 @@ class ShapedBlock(Block):
     ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """The crossovers of so many of its shapes, drawn at random, and their free parameters."""
         shapes = rng.choice(np.array(self._shapes(seen, _crossovers(seen))), count)
+        if self.optional_filters:
+            shapes[:, -1] *= _SHORTEST_FILTER ** rng.random(count)
         rows = [self.values_for(Gains(*row)) for row in _gains_of(shapes, seen).tolist()]
         return shapes[:, 0], {name: np.array([row[name] for row in rows]) for name in self.free}
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from ctrlopt.core.space import Space
 from ctrlopt.tuning.case import Sensitivity
+from ctrlopt.tuning.metrics.base import Spec
 from ctrlopt.tuning.plants.family import Family
 from ctrlopt.tuning.simulation.frequency import FrequencyView
 from ctrlopt.tuning.simulation.interfaces import Feedback, Spectrum
@@ -33,11 +34,13 @@ class Aims(NamedTuple):
 
     Attributes:
         integral_time: The most ti, in units of 1 / bandwidth. The default suits a cost on loads.
+        bounds: Specs of the goal. Those that have a `bound` over frequency count.
     """
 
     ms: float
     noise_gain: float
     integral_time: float = 3.0
+    bounds: tuple[Spec, ...] = ()
 
 
 class Reach(NamedTuple):

@@ -6,13 +6,10 @@ import math
 
 import numpy as np
 
-from ctrlopt.tuning.case import HALF_POWER, Case, LoopName, Sensitivity
+from ctrlopt.tuning.case import BUMP_POWER, HALF_POWER, Case, LoopName, Sensitivity
 
 from .base import NumberFormat
 from .frequency import FrequencyMetric, FrequencyUnit
-
-# In the stand-in, a bump of |S| at half the bandwidth has to stay log(2) / 40 = 1.7 % below -3 dB.
-_BUMP_POWER = 40
 
 
 class Bandwidth(FrequencyMetric):
@@ -38,7 +35,7 @@ class Bandwidth(FrequencyMetric):
         return min(self.value(case), case.frequency.omega[-1] / self._unit.omega)
 
     def stand_in(self, case: Case) -> float:
-        """The least of ω (-3 dB / |S|)⁴⁰ up to the bandwidth.
+        """The least of ω (-3 dB / |S|)⁶⁰ up to the bandwidth.
 
         That is the bandwidth itself, unless a bump of |S| is about to touch -3 dB and make it jump.
         """
@@ -48,9 +45,10 @@ class Bandwidth(FrequencyMetric):
             if size[0] >= HALF_POWER:  # The bandwidth is 0, but more gain leads somewhere.
                 return omega[0] * HALF_POWER / size[0] / self._unit.omega
             bandwidth = min(_first_crossing(omega, size), omega[-1])
-            near = (omega < bandwidth) & (size > HALF_POWER / 2)
-            bumps = omega[near] * (HALF_POWER / size[near]) ** _BUMP_POWER
-            least = min(least, bumps.min(initial=bandwidth))
+            below = slice(np.searchsorted(omega, bandwidth))
+            weight = (bandwidth / omega[below]) ** (1 / BUMP_POWER)
+            bump = case.frequency.highest(weight * size[below])
+            least = min(least, bandwidth / max(bump / HALF_POWER, 1) ** BUMP_POWER)
         return float(least) / self._unit.omega
 
     def stand_in_excesses(self, case: Case, limit: float, sign: int, margin: float) -> list[float]:
@@ -59,11 +57,12 @@ class Bandwidth(FrequencyMetric):
         # The bandwidth jumps when a bump passes -3 dB. The largest |S| up to the limit does not.
         omega = case.frequency.omega
         end = (1 + margin) * limit * self._unit.omega
-        tops = [
-            size[omega < end].max(initial=np.interp(math.log(end), np.log(omega), size))
-            for size in self._sizes(case)
-        ]
-        return [top / HALF_POWER - 1 + margin for top in tops]
+        excesses = []
+        for size in self._sizes(case):
+            at_the_end = np.interp(math.log(end), np.log(omega), size)
+            top = max(case.frequency.highest(size[omega < end]), at_the_end)
+            excesses.append(top / HALF_POWER - 1 + margin)
+        return excesses
 
     def bound(self, limit: float, omega: np.ndarray) -> tuple[Sensitivity, np.ndarray]:
         return Sensitivity.S, np.where(omega <= limit * self._unit.omega, HALF_POWER, np.nan)

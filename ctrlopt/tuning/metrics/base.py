@@ -316,6 +316,10 @@ class Spec:
         """Its name in a store. This is part of the file format, which `repr` is not."""
         return f"{self.metric.key} {self.relation} {_for_keys(self.limit)}"
 
+    def is_like(self, other: Spec) -> bool:
+        """Whether both limit the same metric from the same side."""
+        return self.sign == other.sign and self.metric.text == other.metric.text
+
     def holds(self, value: float) -> bool:
         excess = self.sign * (value - self.limit)
         return excess <= 0 if self.relation.endswith("=") else excess < 0

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from ctrlopt.tuning.case import Case, LoopName, Sensitivity
 
 from .base import Aspect, Metric, NumberFormat
@@ -58,34 +60,40 @@ class FrequencyMetric(Metric):
         return [f'"{self.loop}"' if isinstance(self.loop, str) else str(self.loop)]
 
 
-class Ms(FrequencyMetric):
+class _OverallPeak(FrequencyMetric):
+    """The peak of one transfer function over all frequencies."""
+
+    function: Sensitivity
+
+    def parts(self, case: Case) -> list[float]:
+        return case.frequency.peaks(self.function, self.loop)
+
+    def bound(self, limit: float, omega: np.ndarray) -> tuple[Sensitivity, np.ndarray]:
+        return self.function, np.full(len(omega), limit)
+
+
+class Ms(_OverallPeak):
     """The peak of |S| = |1 / (1 + L)|. From 1.2 (cautious) to 2 (aggressive) is usual.
 
     For a multivariable plant it is the peak singular value; for a cascade, the worse loop's.
     """
 
     aspect = Aspect.ROBUSTNESS
-
-    def parts(self, case: Case) -> list[float]:
-        return case.frequency.peaks(Sensitivity.S, self.loop)
+    function = Sensitivity.S
 
 
-class Mt(FrequencyMetric):
+class Mt(_OverallPeak):
     """The peak of |T| = |L / (1 + L)|, for several loops as with `Ms`."""
 
     aspect = Aspect.ROBUSTNESS
-
-    def parts(self, case: Case) -> list[float]:
-        return case.frequency.peaks(Sensitivity.T, self.loop)
+    function = Sensitivity.T
 
 
-class NoiseGain(FrequencyMetric):
+class NoiseGain(_OverallPeak):
     """The peak of |C S|: how strongly measurement noise moves the controller's output."""
 
     aspect = Aspect.CONTROL_EFFORT
-
-    def parts(self, case: Case) -> list[float]:
-        return case.frequency.peaks(Sensitivity.CS, self.loop)
+    function = Sensitivity.CS
 
 
 class GainMargin(FrequencyMetric):

@@ -11,8 +11,11 @@ import numpy as np
 from ctrlopt.core.formatting import significant
 from ctrlopt.core.parameters import Real
 from ctrlopt.tuning.case import Sensitivity
+from ctrlopt.tuning.controllers.bandwidth_limits import (
+    MOST_INTEGRAL_TIME,
+    bandwidth_limits,
+)
 from ctrlopt.tuning.controllers.base import Controller
-from ctrlopt.tuning.controllers.integral_limit import MOST_INTEGRAL_TIME, integral_limits
 from ctrlopt.tuning.controllers.rules import noise_cap, shaping_noise_cap
 from ctrlopt.tuning.controllers.start import Aims
 from ctrlopt.tuning.loops.bench import Bench
@@ -20,7 +23,7 @@ from ctrlopt.tuning.loops.loop import Loop
 from ctrlopt.tuning.metrics.bandwidth import Bandwidth
 from ctrlopt.tuning.metrics.base import Aspect, Metric, Spec
 from ctrlopt.tuning.metrics.bounds import PeakGain
-from ctrlopt.tuning.metrics.frequency import Ms, NoiseGain
+from ctrlopt.tuning.metrics.frequency import Ms, Mt, NoiseGain
 from ctrlopt.tuning.metrics.goal import Goal
 from ctrlopt.tuning.metrics.integrals import IAE
 from ctrlopt.tuning.metrics.transient import PeakControl, TotalVariation
@@ -48,12 +51,15 @@ def default_limits(family: Family, controller: Controller, goal: Goal) -> list[S
     for prefix, block in controller.blocks.items():
         limits += block.own_limits(prefix)
     if _seeks_bandwidth(goal):
-        limits += integral_limits(controller)
+        limits += bandwidth_limits(controller)
     return limits
 
 
 def _seeks_bandwidth(goal: Goal) -> bool:
-    return goal.cost is not None and any(isinstance(m, Bandwidth) for m in goal.cost.leaves())
+    """Whether the bandwidth is what calls for a strong loop, and no response in the cost."""
+    if goal.cost is None or goal.cost.reads_response:
+        return False
+    return any(isinstance(metric, Bandwidth) for metric in goal.metrics)
 
 
 def _noise_limits(family: Family, controller: Controller, goal: Goal) -> list[Spec]:
@@ -115,8 +121,27 @@ def default_cost(bench: Bench, reference: Controller) -> Metric:
 
 def aims_of(goal: Goal) -> Aims:
     """What a start should aim for: the goal's own limits, where it has them."""
-    aims = Aims(_upper_limit(goal, Ms) or DEFAULT_MS, _upper_limit(goal, NoiseGain) or math.inf)
+    aims = Aims(
+        _upper_limit(goal, Ms) or DEFAULT_MS,
+        _upper_limit(goal, NoiseGain) or math.inf,
+        bounds=tuple(spec for spec in goal.specs if _is_a_bound(spec)),
+    )
     return aims._replace(integral_time=MOST_INTEGRAL_TIME) if _seeks_bandwidth(goal) else aims
+
+
+def _is_a_bound(spec: Spec) -> bool:
+    limits_the_worst = (spec.sign < 0) == spec.metric.larger_is_better
+    return (
+        limits_the_worst and spec.limit > 0 and isinstance(spec.metric, Mt | PeakGain | Bandwidth)
+    )
+
+
+def is_the_aims(goal: Goal) -> bool:
+    """Whether the widest bandwidth within its `aims_of` is all that a goal asks for."""
+    if goal.cost is None or not all(isinstance(each, Bandwidth) for each in goal.cost.leaves()):
+        return False
+    others = (spec for spec in goal.specs if not (spec.origin or _is_a_bound(spec)))
+    return all(isinstance(spec.metric, Ms | NoiseGain) for spec in others)
 
 
 def _upper_limit(goal: Goal, kind: type[Metric]) -> float | None:

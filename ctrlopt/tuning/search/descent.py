@@ -46,9 +46,21 @@ class _SqpConstants:
     steps_per_parameter: int = 8
     # A descent is given up if this many steps like its latest would not catch up with a rival.
     steps_to_catch_up: int = 8
+    # A trial outside the limits is corrected if it achieves less than this share of its promise.
+    worth_a_correction: float = 0.6
+    # Within the limits, a step is the last if it promises less than this, and falls short of it.
+    last_promise: float = 0.0
 
 
-_CONSTANTS = _SqpConstants()
+_USUAL = _SqpConstants()
+# Near an optimum a long step would only be taken back, and the last gradient only confirms it.
+_NEAR = _SqpConstants(
+    first_radius=0.05,
+    first_curvature=3.0,
+    cost_tolerance=7e-4,
+    worth_a_correction=math.inf,
+    last_promise=6e-3,
+)
 
 
 class Site(NamedTuple):
@@ -76,41 +88,48 @@ class SqpDescent:
     Args:
         cost_weight: How much the cost counts beside the violation. With 0, any feasible point ends
             the descent.
+        is_near: Whether the start is known to lie near an optimum.
     """
 
-    def __init__(self, landscape: Landscape, start: Site, cost_weight: float = 1.0) -> None:
+    def __init__(
+        self, landscape: Landscape, start: Site, cost_weight: float = 1.0, *, is_near: bool = False
+    ) -> None:
+        self._constants = _NEAR if is_near else _USUAL
         self._landscape = landscape
         self._cost_weight = cost_weight
-        self._radius = _CONSTANTS.first_radius
-        self._hessian = _CONSTANTS.first_curvature * np.eye(len(start.point))
+        self._radius = self._constants.first_radius
+        self._hessian = self._constants.first_curvature * np.eye(len(start.point))
         self._centre = self._tangent(start)
         self._bundle: list[_Tangent] = []
 
     def run(self, rival: float = math.inf) -> Site:
         """Where it ends. It ends early if it is too slow to reach a rival's merit."""
-        steps = _CONSTANTS.base_steps + _CONSTANTS.steps_per_parameter * len(self._hessian)
+        steps = self._constants.base_steps + self._constants.steps_per_parameter * len(
+            self._hessian
+        )
         for _ in range(steps):
             here = self._centre.site
             planes = self._planes()
             step, multipliers = self._step(planes)
             promised = planes.merit(0 * step) - planes.merit(step) - step @ self._hessian @ step / 2
-            in_reach = here.merit(self._cost_weight) - _CONSTANTS.steps_to_catch_up * promised
+            in_reach = here.merit(self._cost_weight) - self._constants.steps_to_catch_up * promised
             if promised <= self._tolerance() or in_reach > rival:
                 break
-            self._try(step, promised, planes, multipliers)
-            if self._radius < _CONSTANTS.least_radius:
+            if last := self._try(step, promised, planes, multipliers):
+                return last
+            if self._radius < self._constants.least_radius:
                 break
         return self._centre.site
 
     def _tolerance(self) -> float:
         if violation := self._centre.site.violation:
-            return _CONSTANTS.violation_tolerance * PENALTY * violation
-        return _CONSTANTS.cost_tolerance * self._cost_weight if self._cost_weight else math.inf
+            return self._constants.violation_tolerance * PENALTY * violation
+        return self._constants.cost_tolerance * self._cost_weight if self._cost_weight else math.inf
 
     def _try(
         self, step: np.ndarray, promised: float, planes: Planes, multipliers: np.ndarray
-    ) -> None:
-        """Take the step if it achieves enough, and adapt the trust region."""
+    ) -> Site | None:
+        """Take the step if it achieves enough, and adapt the trust region. Return a last site."""
         before = self._centre.site.merit(self._cost_weight)
 
         def achieved(site: Site | None) -> float:
@@ -119,19 +138,23 @@ class SqpDescent:
             )
 
         trial = self._site_after(step)
-        if trial is not None and trial.violation and achieved(trial) < _CONSTANTS.good:
+        if trial and trial.violation and achieved(trial) < self._constants.worth_a_correction:
             trial = max(trial, self._corrected(planes, trial), key=achieved)
+        inside = [site for site in (self._centre.site, trial) if site and not site.violation]
+        if inside and promised < self._constants.last_promise and achieved(trial) < 1:
+            return min(inside, key=Site.merit)
         length = np.abs(step).max()
-        if trial is not None and achieved(trial) >= _CONSTANTS.acceptable:
+        if trial is not None and achieved(trial) >= self._constants.acceptable:
             self._move_to(trial, planes, multipliers)
-            if achieved(trial) >= _CONSTANTS.good:
-                grown = min(_CONSTANTS.growth * length, _CONSTANTS.largest_radius)
+            if achieved(trial) >= self._constants.good:
+                grown = min(self._constants.growth * length, self._constants.largest_radius)
                 self._radius = max(self._radius, grown)
-            return
-        self._radius = _CONSTANTS.shrinkage * length
-        if trial is not None and length <= _CONSTANTS.bundle_radius:
+            return None
+        self._radius = self._constants.shrinkage * length
+        if trial is not None and length <= self._constants.bundle_radius:
             self._bundle.append(self._tangent(trial))
             self._radius = (self._radius + length) / 2  # The model has learnt, so it shrinks less.
+        return None
 
     def _corrected(self, planes: Planes, trial: Site) -> Site | None:
         """The step again, with each constraint's planes moved by their error at the trial."""
@@ -154,7 +177,7 @@ class SqpDescent:
     def _planes(self) -> Planes:
         """The centre's tangent planes, and those nearby, lowered so that none passes above it."""
         here = self._centre.site
-        reach = min(_CONSTANTS.bundle_radius, _CONSTANTS.bundle_radii * self._radius)
+        reach = min(self._constants.bundle_radius, self._constants.bundle_radii * self._radius)
         self._bundle = [
             each for each in self._bundle if np.abs(each.site.point - here.point).max() <= reach
         ]
@@ -183,7 +206,7 @@ class SqpDescent:
     def _tangent(self, site: Site) -> _Tangent:
         """By forward differences, or backward ones at a bound and where a trial fails."""
         widths = self._landscape.widths
-        size = np.minimum(_CONSTANTS.difference_step, widths / 2)
+        size = np.minimum(self._constants.difference_step, widths / 2)
         steps = np.diag(np.where(site.point + size > widths, -size, size))
         jacobian = np.zeros((len(site.values), len(steps)))
         for axis, values in enumerate(self._landscape.values(site.point + steps)):
@@ -200,10 +223,10 @@ def _bfgs(hessian: np.ndarray, s: np.ndarray, y: np.ndarray) -> np.ndarray:
     """The damped update for a step s and the change y of the Lagrangian's gradient."""
     Hs = hessian @ s
     modelled = s @ Hs
-    least = _CONSTANTS.least_curvature_share * modelled
+    least = _USUAL.least_curvature_share * modelled
     if s @ y < least:
         share = (modelled - least) / (modelled - s @ y)
         y = share * y + (1 - share) * Hs
     updated = hessian - np.outer(Hs, Hs) / modelled + np.outer(y, y) / (s @ y)
     curvatures, axes = np.linalg.eigh(updated)
-    return axes * np.clip(curvatures, *_CONSTANTS.curvature_range) @ axes.T
+    return axes * np.clip(curvatures, *_USUAL.curvature_range) @ axes.T

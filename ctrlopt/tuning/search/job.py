@@ -18,13 +18,15 @@ from ctrlopt.tuning.scenario import STANDARD_SCENARIOS, Scenario
 
 from . import notes
 from .calm import calm_start
-from .defaults import aims_of, default_cost, default_limits
+from .defaults import aims_of, default_cost, default_limits, is_the_aims
 from .today import todays_controller
 
 # With more plants than this, a trial takes longer than the optimiser's method needs to choose it.
 _MOST_CHEAP_PLANTS = 8
 # A restart tries the strongest shapes that keep within these values of Ms.
 _CAUTIOUS_MS = (1.1, 1.3)
+# A notch leaves sharp peaks, which a search's grid reads too low by up to 0.2 %.
+_BACK_OFF_AT_RESONANCES = 15.0
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,9 @@ class Job:
         is_costly: Whether a trial takes so long that the search should spare them.
         baseline, baseline_name: What the design is compared with: the user's gains, those that ran
             during the log, or the rule's.
+        start_is_near: Whether the start is known to lie near the best optimum.
+        back_off: That of the first round, as `Goal.outcome` takes it.
+        may_have_idle_terms: Whether a gain might as well be 0, which takes some trials to find out.
     """
 
     controller: Controller
@@ -53,6 +58,9 @@ class Job:
     baseline: Controller
     baseline_name: str
     notes: list[str]
+    start_is_near: bool
+    back_off: float
+    may_have_idle_terms: bool = True
 
 
 def prepare(setup: Setup, controller: Controller, wanted: Goal, x0: Any) -> Job:
@@ -104,6 +112,8 @@ def prepare(setup: Setup, controller: Controller, wanted: Goal, x0: Any) -> Job:
         baseline=baseline,
         baseline_name=baseline_name,
         notes=remarks,
+        start_is_near=x0 is None and controller.starts_at_widest_bandwidth and is_the_aims(goal),
+        back_off=_BACK_OFF_AT_RESONANCES if controller.takes_a_resonance else 1.0,
     )
 
 

@@ -51,6 +51,7 @@ class Plan:
         is_global: Whether the method goes on beyond its first optimum.
         scatters: Whether to seek a feasible point from random starts around these, in their place.
         limits_in_time: The limits on responses, if their far side is worth a descent.
+        is_near: Whether the starts are known to lie near an optimum.
     """
 
     starts: Sequence[Mapping[str, Any]]
@@ -58,6 +59,7 @@ class Plan:
     is_global: bool
     scatters: bool
     limits_in_time: Sequence[Limit]
+    is_near: bool
 
     def __call__(self, driver: Driver) -> None:
         starts = list(self.starts)
@@ -72,7 +74,7 @@ class Plan:
         if self.scatters:
             _restart(landscape, points, rng)
         else:
-            ends = _descents(landscape, _sites(landscape, points))
+            ends = _descents(landscape, _sites(landscape, points), is_near=self.is_near)
             if ends and self.limits_in_time:
                 self._from_the_far_side(landscape, min(ends, key=_rank), rng)
         driver.search(until=lambda study: True)  # This gives the run its status, "converged".
@@ -110,11 +112,13 @@ def _sites(landscape: Landscape, points: Iterable[np.ndarray]) -> list[Site]:
     return [Site(point, values) for point, values in pairs if values is not None]
 
 
-def _descents(landscape: Landscape, starts: list[Site], rival: float = math.inf) -> list[Site]:
+def _descents(
+    landscape: Landscape, starts: list[Site], rival: float = math.inf, *, is_near: bool = False
+) -> list[Site]:
     """Where each ends. The most promising goes first, so that the others can be given up early."""
     ends = []
     for start in sorted(starts, key=Site.merit):
-        end = SqpDescent(landscape, start).run(rival)
+        end = SqpDescent(landscape, start, is_near=is_near).run(rival)
         if end.violation and end.merit() < rival:
             end = _into_the_limits(landscape, end)
         ends.append(end)

@@ -124,11 +124,19 @@ class Rounds:
         *,
         is_costly: bool = False,
         scatters: bool = False,
+        is_near: bool = False,
     ) -> Round:
-        """One round. `is_costly` says that a trial takes longer than the method's choice of it."""
+        """One round.
+
+        Args:
+            is_costly: A trial takes longer than the method's choice of it.
+            is_near: The starts lie near the best optimum, so a descent from each is enough.
+        """
         box = objective.box
         size = len(box.space)
-        method_leads = not scatters and self._method_leads(box, is_costly)
+        method_leads = not (scatters or (is_near and box.is_continuous)) and self._method_leads(
+            box, is_costly
+        )
         in_time = [limit for limit in objective.goal.limits if limit.spec.metric.reads_response]
         plan = Plan(
             starts=[box.point(start) for start in starts],
@@ -136,7 +144,8 @@ class Rounds:
             # The loop shapes of the built-in controllers have few basins; a user's may have many.
             is_global=box.controller.is_users_own,
             scatters=scatters,
-            limits_in_time=[] if is_costly else in_time,
+            limits_in_time=[] if is_costly or is_near else in_time,
+            is_near=is_near,
         )
         result = self._driver(objective, starts[0], is_costly).run(plan)
         self.history.append(_round_at(result.params or box.point(starts[0]), result, objective))

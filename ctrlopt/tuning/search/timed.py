@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 from ctrlopt.tuning.controllers.base import Controller
+from ctrlopt.tuning.controllers.notch_low_pass import LowPass
 from ctrlopt.tuning.controllers.pid import PI
 from ctrlopt.tuning.deadline import OutOfTime, deadline
 from ctrlopt.tuning.loops.bench import Bench
@@ -34,7 +35,7 @@ def tuned_in_time(
 ) -> Design:
     """The design for a user's goal. `x0` and the options are those of `tune`."""
     if options.get("max_time") is not None:
-        _load_kernels()
+        _load_kernels(of_a_series=len(controller.blocks) > 1)
     rounds = Rounds(options)
     with rounds.bar, deadline(math.inf if rounds.end is None else rounds.end + _GRACE):
         try:
@@ -49,10 +50,10 @@ def tuned_in_time(
 
 
 @cache
-def _load_kernels() -> None:
+def _load_kernels(*, of_a_series: bool) -> None:
     """Judge a small loop before the clock starts, since a first run compiles for many seconds."""
     goal = Goal(IAE(), [Ms() <= 2])
-    for each in (PI(), PI(dt=0.1)):
+    for each in (PI() * LowPass() if of_a_series else PI(), PI(dt=0.1)):
         setup, controller = set_up(Plant(([1], [1, 1])), each, goal, step=1, load=1, horizon=None)
         prepare(setup, controller, goal, x0=None)
 

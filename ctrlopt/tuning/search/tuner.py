@@ -32,6 +32,7 @@ from . import notes, probes
 from .defaults import infeasibility, relaxed
 from .job import Job, cautious_starts, uncapped_starts
 from .rounds import Round, Rounds, with_more_room
+from .shaping_notes import on_shaping
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ class Tuner:
     def _remarks(self, best: Round) -> list[str]:
         job = self._job
         remarks = job.notes + self._notes_on_gains(best) + notes.on_lag_ratios(best.found)
-        remarks += notes.on_time_scale(best.found)
+        remarks += notes.on_time_scale(best.found) + on_shaping(job.controller, best.found)
         remarks += notes.on_relaxing(
             job.defaults, best.found.goal, beside_users_specs=bool(job.users_specs)
         )
@@ -112,15 +113,20 @@ class Tuner:
         self, goal: Goal, bench: Bench, values: Values, others: Sequence[Values] = ()
     ) -> Round:
         """Rounds for one goal, until the best is inside its box and its grids are adequate."""
+        job = self._job
+        is_near = job.start_is_near and goal is job.goal
         widenings = 0
         refinements = 0
         exchanges = 0
         previous: Round | None = None
         tried: list[tuple[Round, BoxObjective]] = []
         while True:
-            box = Box(self._job.controller, values, _CONSTANTS.box_factor * (1 + widenings), others)
-            objective = BoxObjective(box, goal, bench, _CONSTANTS.back_off_growth**refinements)
-            latest = self._rounds.run(objective, [values, *others], is_costly=self._job.is_costly)
+            box = Box(job.controller, values, _CONSTANTS.box_factor * (1 + widenings), others)
+            back_off = max(job.back_off, _CONSTANTS.back_off_growth**refinements)
+            objective = BoxObjective(box, goal, bench, back_off)
+            latest = self._rounds.run(
+                objective, [values, *others], is_costly=job.is_costly, is_near=is_near
+            )
             tried.append((latest, objective))
             wants_more_room = _has_improved(latest, previous) and probes.bounds_matter(latest)
             may_go_on = self._rounds.may_go_on() and not latest.found.unjudged
@@ -131,7 +137,7 @@ class Tuner:
             if may_exchange and (overlooked := _overlooked_plants(latest)):
                 exchanges += 1
                 bench = bench.with_critical(overlooked)
-                others = () if latest.found.stable else [self._job.start]
+                others = () if latest.found.stable else [job.start]
             elif may_widen and wants_more_room:
                 widenings += 1
             elif may_refine and _final_check_disagrees(latest):
@@ -242,6 +248,8 @@ class Tuner:
     def _idle_groups(self, best: Round) -> list[list[str]]:
         """Of each tuned gain alone and of those that scale the loop, which might as well be 0."""
         if not best.found.success or best.is_unbounded or not self._rounds.may_go_on():
+            return []
+        if not self._job.may_have_idle_terms:
             return []
         if best.found not in self._idle:
             groups = [[name] for name in self._job.controller.term_gains if name in best.values]

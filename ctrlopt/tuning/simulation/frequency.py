@@ -155,6 +155,11 @@ class FrequencyView:
         sizes = (magnitude(sensitivity(opened.L) - 0.5) for opened in loops)
         return np.ravel([self._band_peaks(self.omega, x, self._is_coarse) for x in sizes]).tolist()
 
+    def highest(self, size: np.ndarray) -> float:
+        """The peak of a curve that is given on the first points of the grid."""
+        count = len(size)
+        return self._band_peaks(self.omega[:count], size, self._is_coarse[:count]).max()
+
     def _band_peaks(self, omega: np.ndarray, size: np.ndarray, is_coarse: np.ndarray) -> np.ndarray:
         peaks = np.zeros(len(self.edges) + 1)
         band_peaks(omega, size, is_coarse, self.edges, peaks)

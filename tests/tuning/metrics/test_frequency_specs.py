@@ -24,6 +24,7 @@ from ctrlopt.tuning import (
     evaluate,
     tune,
 )
+from ctrlopt.tuning.case import BUMP_POWER
 from ctrlopt.tuning.metrics.parse import as_text, parse_spec
 
 s = ct.tf("s")
@@ -62,7 +63,7 @@ def test_the_stand_in_has_no_jump_where_the_bandwidth_has():
     values = np.log([Bandwidth().value(loop) for loop in loops])
     stand_ins = np.log([Bandwidth().stand_in(loop) for loop in loops])
     assert np.abs(np.diff(values)).max() > 2
-    assert np.abs(np.diff(stand_ins)).max() < 0.7
+    assert np.abs(np.diff(stand_ins)).max() < BUMP_POWER * math.log(depths[1] / depths[0])
     assert np.all(stand_ins <= values + 1e-12)
     assert stand_ins[[0, -1]] == pytest.approx(values[[0, -1]])
 

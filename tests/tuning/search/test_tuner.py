@@ -160,7 +160,7 @@ def test_compiling_does_not_count_against_max_time(monkeypatch):
     now = time.monotonic
     waited = []
 
-    def compile_slowly():
+    def compile_slowly(of_a_series):
         waited.append(1000)
 
     monkeypatch.setattr("time.monotonic", lambda: now() + sum(waited))
