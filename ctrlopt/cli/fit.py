@@ -44,10 +44,6 @@ def fit(
         str,
         typer.Option(help="auto, first_order, second_order, third_order, integrating or unstable."),
     ] = "auto",
-    validate: Annotated[
-        Path | None, typer.Option(help="Another log, on which the model is checked.")
-    ] = None,
-    u0: Annotated[float | None, typer.Option(help="The input before the log began.")] = None,
     limits: Annotated[
         str | None,
         typer.Option(
@@ -65,14 +61,14 @@ def fit(
     output = output or logs[0].with_suffix(".toml")
     plot = plot or output.with_suffix(".fit.png")
     check_writable(output, plot)
-    for log in filter(None, [*logs, validate]):
+    for log in filter(None, [*logs, layout.get("validate")]):
         if log.resolve() in (output.resolve(), plot.resolve()):
             raise ValueError(f"That would overwrite the log {log}. Name another file.")
     if output.exists() and not force and not _is_unedited(output):
         raise ValueError(f"{output} exists. Name another file with -o, or add --force.")
 
     bounds = parse_limits(limits)
-    plant = fit_quietly(logs, model=model, u0=u0, validate=validate, limits=bounds, **layout)
+    plant = fit_quietly(logs, model=model, limits=bounds, **layout)
     save_plot(plant, plot)
     accepted = force or plant.verdict != "poor"
     if accepted:

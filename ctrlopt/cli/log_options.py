@@ -1,8 +1,9 @@
-"""The flags that say how to read a log, for every command that takes one."""
+"""The flags that say how to read and check a log, for every command that takes one."""
 
 import functools
 import inspect
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -40,6 +41,12 @@ def _layout(
         list[str] | None, _option(metavar=_STRETCH, help="A part not to use. May be repeated.")
     ] = None,
     sheet: Annotated[str | None, _option(metavar="NAME", help="That of a workbook.")] = None,
+    u0: Annotated[
+        float | None, _option(metavar="VALUE", help="The input before the log began.")
+    ] = None,
+    validate: Annotated[
+        Path | None, _option(metavar="LOG", help="Another log, on which the model is checked.")
+    ] = None,
 ) -> dict[str, Any]:
     """The keywords of `fit_plant` for those flags that were given."""
     keywords = {
@@ -53,6 +60,8 @@ def _layout(
         "window": _stretch("--window", window) if window else None,
         "leave_out": [_stretch("--leave-out", text) for text in leave_out] if leave_out else None,
         "sheet": sheet,
+        "u0": u0,
+        "validate": validate,
     }
     return {name: value for name, value in keywords.items() if value is not None}
 

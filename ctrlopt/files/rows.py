@@ -1,11 +1,14 @@
 """The first lines of a file as cells, before pandas can be told how to read the rest."""
 
 import csv
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 # Of two separators that fit equally well, the earlier wins: a comma may be a decimal mark.
 SEPARATORS = ";\t,|"
+# Quoted text, and the semicolon that Rockwell's trends write before milliseconds.
+_WITHIN_A_CELL = re.compile(r'"[^"]*"|(?<=:\d\d);(?=\d{3},[^;]*,[^;]*$)')
 
 
 class TextRow(NamedTuple):
@@ -39,7 +42,8 @@ def rows_from(
 
 def first_separator(line: str) -> str:
     """The likeliest separator of a line of values."""
-    return next((separator for separator in SEPARATORS if separator in line), " ")
+    bare = _WITHIN_A_CELL.sub("", line)
+    return next((separator for separator in SEPARATORS if separator in bare), " ")
 
 
 def split_line(line: str, separator: str) -> list[str]:

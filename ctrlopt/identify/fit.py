@@ -93,7 +93,7 @@ def _checked(log: Log, u0: float | None) -> Experiment:
     if np.all(u[:-_MIN_RESPONSE_SAMPLES] == (u[0] if u0 is None else u0)):
         raise ValueError(
             f"{log.columns['control']!r} does not change in {log.label}. If the log starts at the "
-            "step, give the input before it as u0."
+            "step, give the input before it as u0 (--u0)."
         )
     if np.ptp(log.y[log.usable]) == 0:
         raise ValueError(f"{log.columns['measurement']!r} does not change in {log.label}.")

@@ -95,7 +95,11 @@ FORMS = {
     "units between spaces": ("Time (ms) OP [%] PV Load\n" + rows("{ms} {u} {y} 0"), {}),
     "names with spaces": ("Time in ms  Heater 1  PV\n" + rows("{ms} {u} {y}"), {"control": 2}),
     "from ROS": ("%time,field.control,field.measurement\n" + rows("{unix},{u},{y}"), {}),
-    "milliseconds after a semicolon": ("Time,OP,PV\n" + rows("{clock:%X};250,{u},{y}"), {}),
+    "a Rockwell trend": (
+        "Start Time:,3/4/2026,23:59:30;250\nHeader:,Date,Time,PID.CV,PID.PV\n"
+        + rows("Data,{clock:%x},{clock:%X};250,{u},{y}"),
+        {},
+    ),
     "Ignition": (
         "tagid,intvalue,floatvalue,stringvalue,dataintegrity,t_stamp\n"
         + rows("1,NULL,{y},NULL,192,{unix}\n2,{u:.0f},NULL,NULL,192,{unix}"),
