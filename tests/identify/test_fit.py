@@ -97,6 +97,14 @@ def test_the_command_writes_a_file_for_tune_and_keeps_edits(tmp_path):
     assert spec.read_text() == edited
 
 
+def test_tune_takes_the_earlier_input_and_a_log_to_validate_on(tmp_path):
+    y = measured([0.6], [25, 1], 4, STEP)
+    _, first, *_ = save(tmp_path / "first.csv", y)
+    _, second, *_ = save(tmp_path / "second.csv", -y)
+    answer = CliRunner().invoke(app, ["tune", first, "--u0", "30", "--validate", second])
+    assert answer.exit_code == 1 and "On the validation log the errors" in answer.stdout
+
+
 def test_a_poor_fit_gives_no_model(tmp_path):
     answer = CliRunner().invoke(app, save(tmp_path / "bump.csv", np.sin(T / 3)))
     assert (answer.exit_code, json.loads(answer.stdout)["verdict"]) == (1, "poor")

@@ -15,7 +15,7 @@ from benchmarks.from_logs.designs import true_ms
 from benchmarks.from_logs.plants import DrawnPlant, draw_case
 from ctrlopt.cli.app import app
 from ctrlopt.identify.ensemble import Ensemble
-from ctrlopt.tuning import PI, PID, Cascade, Ms, Overshoot, Plant, evaluate, fit_plant, tune
+from ctrlopt.tuning import IAE, PI, PID, Cascade, Ms, Overshoot, Plant, evaluate, fit_plant, tune
 from ctrlopt.tuning.plants.uncertainty import Uncertainty
 from ctrlopt.tuning.specfile import SpecFile
 
@@ -144,3 +144,8 @@ def test_bad_flags_are_refused_before_the_fit(tmp_path, monkeypatch, flags, mess
     (tmp_path / "log.csv").write_text("t,u,y\n")
     with pytest.raises(ValueError, match=message):
         CliRunner().invoke(app, ["tune", "log.csv", *flags], catch_exceptions=False)
+
+
+def test_a_start_comes_to_rest_behind_the_controllers_rate_limit():
+    design = tune(Plant(([1], [0.3, 1, 0]), 0.2), PI(rate_limit=0.1))
+    assert design.before.value(IAE("load")) < 1000

@@ -25,10 +25,11 @@ _DIED_AWAY = 0.05
 
 
 def calm_start(bench: Bench, controller: Controller, aims: Aims) -> Start:
-    """The controller's start, slowed until no nonlinear plant runs away, if that can be done."""
+    """The controller's start, slowed until no nonlinear loop runs away, if that can be done."""
     family = bench.setup.family
     first = controller.start(family, aims)
-    if all(plant.is_linear for plant in family.plants):
+    has_rate_limit = np.isfinite(controller.rate_limits()).any()
+    if all(plant.is_linear for plant in family.plants) and not has_rate_limit:
         return first
     start = first
     for _ in range(_MOST_TRIES):

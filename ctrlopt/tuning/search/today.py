@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from ctrlopt.tuning.controllers.base import Controller
 from ctrlopt.tuning.controllers.pid import PID
 from ctrlopt.tuning.plants.family import Family
@@ -14,4 +16,6 @@ def todays_controller(family: Family, tuned: Controller) -> Controller | None:
     if law is None:
         return None
     limits = tuple(tuned.bounds()[:, 0].tolist()) if tuned.is_limited else None
+    if np.isfinite(rates := tuned.rate_limits()[:, 0]).any():
+        law = {**law, "rate_limit": tuple(rates.tolist())}
     return PID.from_form("parallel", **{**law, "limits": limits})
