@@ -89,7 +89,8 @@ def draw_repeats(figure: Figure, status: RigStatus, cost_name: str) -> None:
     assert gain is not None
     ax = figure.subplots()
     done = [run for run in status.runs if run.done]
-    _plot_costs(ax, done, ".", _OTHER)
+    if others := [run for run in done if run.params not in (status.present, status.best)]:
+        _plot_costs(ax, others, ".", _OTHER)
     _plot_costs(ax, [run for run in done if run.params == status.present], "o", _PRESENT)
     ax.axhline(gain.baseline, color=_PRESENT.colour, linewidth=1)
     _plot_costs(ax, [run for run in done if run.params == status.best], "o", _BEST)

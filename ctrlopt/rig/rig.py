@@ -217,7 +217,7 @@ class Rig:
         earlier = EarlierRuns(self.study.space, self.judge, read_notes(self.study).values())
         for source in sources:
             earlier.read(source)
-        added = self.study.add_batch(earlier.logged_runs(), data=earlier.typed_runs())
+        added = self.study.add_batch(earlier.logged_runs(self.study), data=earlier.typed_runs())
         return earlier.summary(added)
 
     # Reading the study

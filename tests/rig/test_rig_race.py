@@ -5,7 +5,15 @@ import numpy as np
 import pytest
 
 from benchmarks.rigs.optima import recorded_optima
-from benchmarks.rigs.scoring import MISS, Course, harmful_runs, score
+from benchmarks.rigs.scoring import (
+    MISS,
+    Claim,
+    Course,
+    false_claims,
+    harmful_runs,
+    ms_covered,
+    score,
+)
 from benchmarks.rigs.sets import RIGS
 
 OVEN = RIGS["oven"]
@@ -44,3 +52,13 @@ def test_advice_counts_from_where_it_stays_good(advice, expected):
 
 def test_a_run_does_harm_if_it_is_unstable_or_passes_the_abort_limit():
     assert harmful_runs(OVEN, Course(ran=[BEST, {"kc": 40, "ti": 200}, {"kc": 2, "ti": 22}])) == 2
+
+
+def test_claims_and_intervals_are_judged_by_the_truth():
+    bold = {"kc": 10, "ti": 400}
+    assert 1.8 < OVEN.ms(bold) < 1.9
+    claims = [Claim(True, (1.4, 1.6)), Claim(True, (1.6, 1.8)), Claim(False, None)]
+    course = Course(advice=[BEST, bold, bold], claims=claims)
+    assert false_claims(OVEN, course) == [False, True]
+    assert false_claims(OVEN, course, gross=True) == [False, False]
+    assert ms_covered(OVEN, course) == [True, False]

@@ -58,6 +58,7 @@ class Belief:
 
     Attributes:
         broken_points: Where a run broke an abort limit.
+        failed_points: Where one failed, unless those are the only settings that have also worked.
         good_points: The other settings that were run, as far as they are compared.
     """
 
@@ -79,7 +80,10 @@ class Belief:
         self.broken_points = history.points[broke]
         compared = self._compared_points()
         is_good = ~_is_among(compared, history.points[broke])
-        self.good_points = compared[is_good & _is_among(compared, history.points[history.inside])]
+        is_good &= _is_among(compared, history.points[history.inside])
+        never_failed = is_good & ~_is_among(compared, history.failed)
+        self.good_points = compared[never_failed if never_failed.any() else is_good]
+        self.failed_points = history.failed[~_is_among(history.failed, self.good_points)]
         self._errors = self._discrepancies(compared)
 
     @property

@@ -26,7 +26,9 @@ PENALTY = 10.0
 SCREENED_PER_PARAMETER = 8
 # The back-offs depend on the settings, so the local search is repeated with those at its result.
 ROUNDS = 2
-# The tolerance of that `FreeSearch`. With a looser one, it can stop at once in a narrow valley.
+# This many points on the line between its last two results are then judged by the whole belief.
+BETWEEN_ROUNDS = 5
+# The tolerance of that local search. With a looser one, it can stop at once in a narrow valley.
 TOLERANCE = 1e-4
 
 # A step that is not safe is cut to each of these shares in turn.
@@ -41,7 +43,7 @@ FROM_VIOLATIONS = 0.25
 
 # A run is worth making if it is expected to lower the cost by this share. After the first few runs
 # the share grows with each, so that noise cannot keep a study going.
-WORTHWHILE_GAIN = 0.02
-PATIENT_RUNS = 3
+WORTHWHILE_GAIN = 0.01
+PATIENT_RUNS = 2
 # Settings that a repeat has confirmed stay the best unless others are cheaper by this share.
 CONFIRMED_BONUS = 0.03

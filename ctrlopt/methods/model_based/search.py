@@ -72,7 +72,7 @@ def _is_worthwhile(belief: Belief, target: np.ndarray, share: float = 1.0) -> bo
 def _is_safe(belief: Belief, point: np.ndarray, margin: float) -> bool:
     """Whether no abort limit is at more risk than it is at the anchor."""
     from_anchor = belief.distance(point, belief.anchor[None])
-    if belief.distance(point, belief.history.failed) < constants.FROM_FAILURES * from_anchor:
+    if belief.distance(point, belief.failed_points) < constants.FROM_FAILURES * from_anchor:
         return False
     if belief.distance(point, belief.broken_points) < constants.FROM_VIOLATIONS * from_anchor:
         return False
@@ -105,7 +105,11 @@ def _optimum(belief: Belief) -> np.ndarray:
         point = model.local_optimum(min(starts, key=model.merit), low, high)
         found.append(model.rounded(point))
         starts = [found[-1]]
-    return min(found[1:], key=lambda point: belief.merit(belief.designed(point)))
+    # Where the back-offs grow fast, one round goes too far and the next not far enough.
+    line = np.linspace(found[-2], found[-1], constants.BETWEEN_ROUNDS)
+    between = belief.history.space.snap(line)
+    allowed = [found[-1], *filter(belief.history.allows, between)]
+    return min(allowed, key=lambda point: belief.merit(belief.designed(point)))
 
 
 class _ShiftedModel:

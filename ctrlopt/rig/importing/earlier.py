@@ -14,6 +14,7 @@ import numpy as np
 from ctrlopt.core.space import Space
 from ctrlopt.engine.optuna_tables import rename_optuna_columns
 from ctrlopt.engine.prior_data import COST_NAMES, Data, option_texts, read_codes
+from ctrlopt.engine.study import Study
 from ctrlopt.engine.trials import EarlierTrial
 from ctrlopt.files import Table, read_table
 from ctrlopt.identify.log import Log, LogFormat
@@ -73,12 +74,19 @@ class EarlierRuns:
         else:
             self._read_table(source)
 
-    def logged_runs(self) -> list[EarlierTrial]:
-        """The runs that were scored from their logs."""
-        return [
+    def logged_runs(self, study: Study) -> list[EarlierTrial]:
+        """The runs that were scored from their logs. On a model, the last one keeps the new fit."""
+        trials = [
             EarlierTrial(params, scored.answer, scored.note.to_stored(), scored.attachment)
             for params, scored in self._logged.values()
         ]
+        settings = self._judge.settings
+        if trials and settings.uses_model:
+            from ctrlopt.rig.model.knowledge import after_import
+
+            knowledge = after_import(study, settings, self._logged.values())
+            trials[-1] = trials[-1]._replace(attachment=trials[-1].attachment | knowledge)
+        return trials
 
     def typed_runs(self) -> Data | None:
         """The runs that have a cost and no log, as one block."""

@@ -55,7 +55,10 @@ class Adviser:
     def missed(self) -> list[str]:
         """The limits that the best settings are not sure to meet."""
         limits = self._twin.goal.limits
-        return [limit_label(limit) for limit in limits if not self.constraints[limit.name] <= 0]
+        missed = [limit_label(limit) for limit in limits if not self.constraints[limit.name] <= 0]
+        if not self._belief.outlook(self._belief.best).is_stable:
+            missed.append("stability")
+        return missed
 
     def estimate(self) -> Estimate:
         """The best settings, with the mean of their logged costs."""

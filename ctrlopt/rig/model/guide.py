@@ -118,10 +118,12 @@ class Guide:
         law = law.sampled(fit.period, least=horizon / MOST_TICKS)
         point = history.points[history.rows(complete[:1])[0]]
         controller = law.controller(self._study.trial(complete[0]).params)
+        logged_steps = self._notes[complete[0]].steps
         test = RigTest(
-            fit=fit,
+            # A load that no cost or limit reads is that of `tune`, at the plant's input.
+            fit=fit if LOAD_STEP in logged_steps else replace(fit, load={}),
             timing=Timing(controller.dt, controller.computing_delay),
-            steps=self._unlogged_steps(fit) | self._notes[complete[0]].steps,
+            steps=self._unlogged_steps(fit) | logged_steps,
             horizon=horizon,
             speed=fit.ensemble.crossover(fit.period),
             u0=float(np.clip(fit.u0, *controller.bounds()[:, 0])),

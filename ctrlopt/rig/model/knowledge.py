@@ -1,12 +1,12 @@
 """What the logs have taught: the controller's law and the plant, or why there is no model.
 
-`tell` works it out and keeps it with the run's raw signals. So no other command fits anything, the
-next fit starts from it, and `undo` takes it back with the run.
+`tell` and `import` work it out and keep it with a run's raw signals. So no other command fits
+anything, the next fit starts from it, and `undo` takes it back with the run.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
@@ -105,6 +105,15 @@ def with_knowledge(
         remarks.append(without_a_model(knowledge.why_no_model))
     attachment = scored.recording.to_stored() | {KNOWLEDGE: knowledge.to_stored()}
     return scored.noting(remarks=remarks), attachment
+
+
+def after_import(
+    study: Study, settings: RigSettings, new: Iterable[tuple[dict[str, Any], ScoredRun]]
+) -> dict[str, Any]:
+    """What the last of these runs keeps beside its raw signals."""
+    runs, earlier = read_logged(study)
+    runs += [LoggedRun(params, run.note, run.recording) for params, run in new if run.recording]
+    return {KNOWLEDGE: learned(settings, runs, earlier).to_stored()}
 
 
 def learned(settings: RigSettings, runs: list[LoggedRun], earlier: RigKnowledge) -> RigKnowledge:

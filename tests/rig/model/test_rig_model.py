@@ -10,6 +10,7 @@ from benchmarks.rigs.optima import recorded_optima
 from benchmarks.rigs.scoring import is_good
 from benchmarks.rigs.sets import RIGS
 from benchmarks.rigs.studies import model_settings
+from ctrlopt.tuning import IAE, PI, Plant, evaluate, tune
 from ctrlopt.tuning.specfile import read_spec
 
 RIG = RIGS["oven"]
@@ -75,6 +76,35 @@ def test_after_undo_it_asks_and_expects_as_it_did_unbroken(copy, cli, finished):
     assert (again.params, again.expected) == (last.params, last.expected)
 
 
+def test_settings_that_tripped_on_a_repeat_are_neither_advised_nor_asked_again(copy, finished):
+    copy.undo()
+    tripped = copy.tell(failed="the heater tripped").params
+    assert tripped == finished[1].best != copy.status().best
+    gains = copy.ask().params
+    assert RIG.present["kc"] < gains["kc"] < 0.7 * tripped["kc"]
+
+
+def test_a_rate_limit_of_the_controller_is_found_and_simulated():
+    controller = PI(kc=2, ti=220, dt=1, limits=(0, 100), rate_limit=0.5)
+    plant = Plant((RIG.num, RIG.den), RIG.delay, u0=30)
+    response = evaluate(plant, controller, step=RIG.step).response().at_samples(1)
+    signals = {"sp": np.full(701, RIG.step), "pv": response.y[:701], "op": response.u[:701]}
+    log = {name: np.append(np.full(30, 30 * (name == "op")), x) for name, x in signals.items()}
+    rig = co.Rig.create(store="rate.db", **model_settings(RIG))
+    rig.tell(log | {"t": np.arange(731.0)}, applied=RIG.present)
+    asked = rig.ask()
+    faster = PI(**asked.params, dt=1, limits=(0, 100), rate_limit=0.5)
+    true = evaluate(plant, faster, step=RIG.step, horizon=RIG.horizon).value(IAE())
+    assert asked.expected.values["cost"].value == pytest.approx(true, rel=0.03)
+
+
+def test_an_import_keeps_its_fit_for_the_next_commands(folder, monkeypatch):
+    RIG.log({"kc": 4, "ti": 180}, np.random.default_rng(0)).to_csv("kc4_ti180.csv", index=False)
+    co.Rig.create(store="new.db", **model_settings(RIG)).import_runs("kc4_ti180.csv")
+    monkeypatch.delattr("ctrlopt.rig.model.knowledge.fit_recordings")
+    assert co.Rig.open("new.db").plant().static_gain.item() == pytest.approx(0.6, rel=0.05)
+
+
 def test_gains_that_were_never_applied_are_refused_and_a_surprise_is_named(copy):
     rng = np.random.default_rng(1)
     asked = copy.ask(confirm=True)
@@ -103,7 +133,8 @@ def test_without_a_table_it_has_the_defaults_of_tune():
         store="plain.db", parameters=RIG.present, horizon=RIG.horizon, abort=["Overshoot < 25"]
     )
     rig.tell(RIG.log(rig.ask().params, np.random.default_rng(0)))
-    assert "Ms <= 1.6" in rig.status().model.defaults
+    cap = tune(rig.plant(), PI(), step=RIG.step, budget=1).checks[-1].spec.limit
+    assert rig.status().model.defaults == ["Ms <= 1.6", f"NoiseGain <= {cap:g}"]
     gains = rig.ask().params
     rig.tell(RIG.log(gains, np.random.default_rng(1)))
     assert rig.status().model.gain.low > 30
