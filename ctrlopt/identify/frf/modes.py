@@ -3,7 +3,7 @@
 Near a mode, G = background + r / (x - p) with x = log ω. It runs round a circle of diameter
 |r| / ζ, where ζ = |Im p| is the damping ratio. The points beside the mode give r and Re p well.
 They give ζ only if their spacing h is not much larger, so ζ is taken to be less than it seems by
-h³ / (16 ζ²). That is 6 % for ζ = h, and all of it for ζ < 0.4 h.
+h³ / (32 ζ²). That is 3 % for ζ = h, and all of it for ζ < 0.31 h.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ _WINDOW = 8
 _SIGNIFICANT = 4.0
 # A pole may lie this share of an interval beyond it, so that one on a point is not lost.
 _OVERLAP = 0.25
-_DOUBT = 1 / 16
+_DOUBT = 1 / 32
 
 
 class Modes(NamedTuple):
