@@ -73,7 +73,11 @@ class LowEnd:
         spans = (x[rest][0] - x[0]) / _LOW_SPAN
         is_straight = np.std((logs.real + fall * x)[:count]) < _PLAIN * max(spans, 1) ** 2
         is_settled = is_straight and abs(next_fall - fall) < _UNSETTLED * max(spans, 1)
-        if integrators is None:
+        # Near a resonance or an unstable pole the slope misleads, but given integrators do not.
+        falls = [fall] if is_settled else []
+        if integrators is not None:
+            falls.append(integrators)
+        else:
             integrators = round(fall)
             if not is_settled or abs(integrators) > MOST_INTEGRATORS:
                 raise ValueError(
@@ -81,8 +85,7 @@ class LowEnd:
                     f"{-next_fall:.1f}, which shows no number of integrators. Measure further "
                     "down, or give integrators=."
                 )
-        # The phase of the gain alone is 0 or a half turn. Near a resonance the slope misleads.
-        falls = [fall, integrators] if is_settled else [integrators]
+        # The phase of the gain alone is 0 or a half turn.
         half_turns = (logs[0].imag + np.array(falls) * _QUARTER_TURN) / math.pi
         fits = np.abs(half_turns - half_turns.round()) * math.pi < _MOST_PHASE_MISMATCH
         if not fits.any():
@@ -90,7 +93,7 @@ class LowEnd:
                 f"At the lowest frequency the slope is {-fall:.1f} and the phase is "
                 f"{np.angle(np.exp(logs[0]), deg=True):.0f}°, which do not go together, so the "
                 "sign of the plant's gain is unknown. Check the units of gain and phase, leave "
-                "out poor points, or measure further down."
+                "out poor points, measure further down, or give integrators=."
             )
         phase = round(half_turns[np.argmax(fits)]) * math.pi - integrators * _QUARTER_TURN
         return cls(math.exp(x[0]), complex(logs[0]), fall, integrators, phase)

@@ -93,6 +93,18 @@ class GainAndPhase:
         self.axis.plot(self.phase, omega, degrees, style | {"label": ""})
         return degrees
 
+    def add_range(
+        self, omega: np.ndarray, nominal: np.ndarray, others: np.ndarray, style: Style
+    ) -> None:
+        """Shade the range of the rows of `others`, around a response that is drawn too."""
+        degrees = self.add(omega, nominal, style)
+        phases = degrees + np.degrees(np.unwrap(np.angle(others / nominal)))
+        shown = (self.axis.low <= omega) & (omega <= self.axis.high)
+        for axes, values in ((self.gain, decibels(others)), (self.phase, phases)):
+            edges = np.min(values[:, shown], axis=0), np.max(values[:, shown], axis=0)
+            label = "plausible plants" if axes is self.gain else ""
+            axes.fill_between(self.axis.position(omega[shown]), *edges, label=label, **_DISKS)
+
     def add_measured(self, curve: ResponseCurve, model: Responder | None) -> None:
         """The data, the smoothed curve with its disks, and a model of it."""
         omega = np.union1d(np.geomspace(*curve.band, _CURVE_POINTS), curve.knots)

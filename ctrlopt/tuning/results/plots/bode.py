@@ -89,6 +89,9 @@ class BodePlot:
         plant = self._loop.plant
         if plant.measured is not None:
             pair.add_measured(plant.measured, self._model_at if self.shows_model else None)
+        elif (spectrum := self.found.loops[self.main].grids.spectrum).plausible is not None:
+            others = spectrum.plausible.response
+            pair.add_range(spectrum.omega, spectrum.response[:, 0, 0], others, {"color": "C0"})
         else:
             samples = self._loop.frequency.samples
             for k, (output, input) in enumerate(np.ndindex(plant.outputs, plant.inputs)):
@@ -134,6 +137,7 @@ class BodePlot:
             for j, size in enumerate(loop.frequency.sizes(function) if loop.stable else []):
                 line = {"color": f"C{j}", **style}
                 self._axis.plot(axes, loop.frequency.omega, decibels(size), line)
+        self._draw_worst_plausible(function, axes)
         bottom = max(axes.dataLim.y0, axes.dataLim.y1 - _MOST_DEPTH)
         self._draw_limits(function, axes)
         top = axes.dataLim.y1
@@ -141,6 +145,19 @@ class BodePlot:
         axes.set_ylim(bottom - margin, top + margin)
         if function is Sensitivity.S:
             self._mark_frequencies(axes)
+
+    def _draw_worst_plausible(self, function: Sensitivity, axes: Axes) -> None:
+        """Of the plants that a log leaves plausible, to which the limits apply."""
+        loop = self.found.loops[self.main]
+        spectrum = loop.grids.spectrum
+        if spectrum.plausible is None or not loop.stable:
+            return
+        G = spectrum.plausible.response
+        C = loop.controller.feedback(spectrum.points)[:, 0, 0]
+        numerators = {"S": 1, "T": C * G, "CS": C, "GS": G}
+        worst = np.abs(numerators[function] / (1 + C * G)).max(axis=0)
+        style = {"color": "C0", "label": "worst plausible plant", **OTHER_PLANTS, "alpha": 0.6}
+        self._axis.plot(axes, spectrum.omega, decibels(worst), style)
 
     def _draw_limits(self, function: Sensitivity, axes: Axes) -> None:
         omega = np.geomspace(self._axis.low, self._axis.high, _LIMIT_POINTS)
