@@ -20,6 +20,10 @@ from .samples import LoopSamples
 MOST_GAIN_ABOVE = 0.5
 # Below it, a loop that integrates must keep this far from crossing over.
 LEAST_GAIN_BELOW = 1.25
+# Smoothing can flatten a mode that barely shows in the noise. So for stability a disk must clear -1
+# by so many radii, or by this distance, which only a loop with Ms above 10 fails to keep.
+_CLEARANCE = 2.0
+_MOST_CLEARANCE = 0.1
 
 
 class GainsBeyond(NamedTuple):
@@ -62,8 +66,9 @@ class LoopDisks:
 
     @cached_property
     def undecided_at(self) -> float | None:
-        """The frequency of the disk that holds -1 most deeply, if any does."""
-        depths = self.radius / self._distance
+        """The frequency of the disk that holds -1 most deeply or all but does, if any."""
+        clearance = np.minimum(_CLEARANCE * self.radius, _MOST_CLEARANCE)
+        depths = (self.radius + clearance) / self._distance
         deepest = int(np.argmax(depths))
         return None if depths[deepest] < 1 else float(self._samples.omega[deepest])
 

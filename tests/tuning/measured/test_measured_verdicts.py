@@ -16,6 +16,7 @@ from ctrlopt.tuning import (
     Mt,
     NoiseGain,
     Overshoot,
+    P,
     PeakGain,
     PhaseMargin,
     Plant,
@@ -172,3 +173,10 @@ def test_a_phase_that_betrays_an_unstable_pole_fails_the_design():
     wrong_sign = PI(kp=-0.1, ki=-0.05)
     assert evaluate(MeasuredPlant(data, unstable_poles=0), wrong_sign).success
     assert "unstable_poles" in evaluate(data, wrong_sign).message
+
+
+def test_a_loop_that_barely_clears_its_disks_is_not_called_stable():
+    lag = 1 / (s + 1) ** 3
+    data = MeasuredPlant(response(lag, delay=0), coherence=0.999)
+    assert evaluate(data, P(kp=6)).stable  # It passes -1 at 6 radii, and the next one at 2.
+    assert "within the uncertainty" in evaluate(data, P(kp=7.2)).message

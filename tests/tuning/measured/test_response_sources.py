@@ -11,7 +11,7 @@ from scipy import signal
 from typer.testing import CliRunner
 
 from ctrlopt.cli.app import app
-from ctrlopt.tuning import PI, MeasuredPlant, Ms, PeakGain, Plant, estimate_response, evaluate
+from ctrlopt.tuning import PI, MeasuredPlant, Ms, Plant, estimate_response, evaluate
 
 HZ = np.geomspace(0.01, 10, 80)
 OMEGA = 2 * np.pi * HZ
@@ -100,7 +100,7 @@ def test_a_log_gives_the_plants_response_within_the_disks(kind, is_closed):
 def test_the_bode_plots_show_the_sensitivity_and_its_limit(is_measured):
     data = {"Hz": HZ, "re": G.real, "im": G.imag}
     plant = MeasuredPlant(data) if is_measured else Plant(ct.tf(1, [1, 1]), 0.1)
-    figure = evaluate(plant, PI(kp=3, ki=4), subject_to=[PeakGain("S") <= 2]).plot(Figure())
+    figure = evaluate(plant, PI(kp=3, ki=4), subject_to=[Ms() <= 2]).plot(Figure())
     (axes,) = (each for each in figure.axes if each.get_title() == "Sensitivity S")
     curve, limit = axes.lines
     omega = curve.get_xdata() * (2 * np.pi if is_measured else 1)
