@@ -168,6 +168,7 @@ class AdaptiveLoop:
             arrivals=ladders.arrivals,
             bounds=np.ascontiguousarray(self._limiters.bounds[:, limited]),
             kinds=self._limiters.kinds[limited],
+            owners=self._limiters.owners[limited],
             order=self._limiters.order[limited],
             outputs=len(ladders.wiring.model.C),
             inert=int(ladders.wiring.system.copied_integrators),

@@ -13,6 +13,9 @@ A continuous controller obeys the same equations with an instant for T, and dp/d
 Its gate would chatter for as long as the integral pushes v past a limit from which the other terms
 pull it back. So it passes just the part of Δ that keeps v on the limit, Δ + (u - v). As T vanishes
 that is Filippov's sliding motion ("Differential Equations with Discontinuous Righthand Sides").
+
+Under fast sampling a gate may slide too, but only along a limit of level. On a rate limit, each
+sample in which it opens costs the output a part of its travel, however short the samples are.
 """
 
 from __future__ import annotations
@@ -25,12 +28,12 @@ import numpy as np
 from ctrlopt.tuning.linear.system import System
 
 from .interfaces import Accuracy, ControlLaw
-from .record import EXCESS, GATE, LEVEL, RATE, SLIDING_GATE
+from .record import EXCESS, FAST_GATE, GATE, LEVEL, RATE, SLIDING_GATE
 
 # A filter stands in for an ideal derivative. In radians, it lags by this share of the root of the
 # tolerance, since a faster one would magnify rounding.
 _INSTANT = 0.01
-# A sampled gate may slide too if a sample, in radians, is below this share of that root.
+# Sampling is fast if a sample, in radians, is below this share of that root.
 _NEGLIGIBLE_SAMPLE = 0.5
 # A gate gives 0 when it is shut, and its excess is never clipped.
 _BOUNDS_OF_A_CLAMP = np.array([[0.0, -np.inf], [0.0, np.inf]])
@@ -46,7 +49,7 @@ class Limiters:
         instant: The time constant that stands in for an ideal derivative.
         period: T.
         bounds: Shape (2, limiters), as changes from rest.
-        kinds: `LEVEL`, `RATE`, `EXCESS`, `GATE` or `SLIDING_GATE` for each.
+        kinds: `LEVEL`, `RATE`, `EXCESS`, `GATE`, `FAST_GATE` or `SLIDING_GATE` for each.
         order: In which they can be applied, since each reads only those before it.
     """
 
@@ -64,11 +67,24 @@ class Limiters:
         bounds = [levels - rest[:outputs], moves[:, self._rated]]
         self.bounds = np.concatenate(bounds + [_BOUNDS_OF_A_CLAMP] * len(self._clamps), axis=1)
         self.is_limited = bool(np.isfinite(self.bounds).any())
-        is_fast = controller.dt < _NEGLIGIBLE_SAMPLE * resolution
-        gate = SLIDING_GATE if is_fast and all(each.slides for each in self._clamps) else GATE
+        gate = self._kind_of_gate(resolution)
         kinds = [LEVEL] * outputs + [RATE] * len(self._rated) + [gate, EXCESS] * len(self._clamps)
         self.kinds = np.array(kinds, dtype=np.int64)
         self.order = np.array(self._order(outputs), dtype=np.int64)
+
+    def _kind_of_gate(self, resolution: float) -> int:
+        dt = self._controller.dt
+        if not dt:
+            return SLIDING_GATE
+        is_fast = dt < _NEGLIGIBLE_SAMPLE * resolution
+        return FAST_GATE if is_fast and all(each.slides for each in self._clamps) else GATE
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """The output that each limits or watches."""
+        watched = [clamp.output for clamp in self._clamps for _ in range(2)]
+        levels = range(len(self.kinds) - len(self._rated) - len(watched))
+        return np.array([*levels, *self._rated, *watched], dtype=np.int64)
 
     def _order(self, outputs: int) -> list[int]:
         """A later output may feed an earlier one, as a cascade's inner set-point does."""

@@ -18,6 +18,7 @@ from .record import (
     AT_END,
     AT_REST,
     DIVERGED,
+    FAST_GATE,
     FIRST,
     GAP,
     GATE,
@@ -33,6 +34,7 @@ from .record import (
     ROUNDING,
     SHUT,
     SLIDING,
+    SLIDING_GATE,
     SWITCHED,
     Course,
     StepRecord,
@@ -254,15 +256,19 @@ def _side(course: Course, record: StepRecord, row: int, control: int, end: int) 
     side = record.sides[_ring(row), control]
     slack = record.sizes[ROUNDING, s]
     if course.kinds[control] >= GATE:
+        output = course.owners[control]
         is_clipped = False
         for other in range(control):
-            is_clipped |= course.kinds[other] <= RATE and record.sides[_ring(row), other] != 0
+            clips = course.kinds[other] <= RATE and course.owners[other] == output
+            is_clipped |= clips and record.sides[_ring(row), other] != 0
         against = -np.sign(wanted) * record.trial[end, s + 1]
         slack = record.sizes[ROUNDING, s + 1]
         if not is_clipped or wanted == 0 or against <= (-slack if side == SLIDING else slack):
             return 0
+        at_its_level = record.sides[_ring(row), output] != 0
+        may_slide = course.kinds[control] >= (FAST_GATE if at_its_level else SLIDING_GATE)
         is_shut = against - abs(wanted) > (-slack if side == SHUT else slack)
-        return SHUT if is_shut or course.kinds[control] == GATE else SLIDING
+        return SLIDING if may_slide and not is_shut else SHUT
     if wanted > course.bounds[1, control] + (-slack if side > 0 else slack):
         return 1
     return -1 if wanted < course.bounds[0, control] + (slack if side < 0 else -slack) else 0

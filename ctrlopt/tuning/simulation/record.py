@@ -15,7 +15,7 @@ AT_REST, AT_END, OUT_OF_ROWS, NEEDS_RUNG, SWITCHED, DIVERGED = range(6)
 RING = 128  # A power of two. A caller may go back this many rows, less one.
 
 # The kinds of limiter, which `limiters` explains.
-LEVEL, RATE, EXCESS, GATE, SLIDING_GATE = range(5)
+LEVEL, RATE, EXCESS, GATE, FAST_GATE, SLIDING_GATE = range(6)
 # A limiter's side is 0 while it passes its signal on, and -1 or 1 at a limit. A gate may also be:
 SHUT, SLIDING = 1, 2
 OVERFLOW = 1e100
@@ -67,7 +67,7 @@ class Course(NamedTuple):
         is_pilot: Whether this run is to find the record's sizes.
         earliest_rest, end: The run ends between these times.
         arrivals: When the step first leaves each dead time. That may excite any mode.
-        bounds, kinds, order: Those of the `Limiters`, or empty if nothing is limited.
+        bounds, kinds, owners, order: Those of the `Limiters`, or empty if nothing is limited.
         outputs: How many of the signals are the plant's outputs.
         inert: How many modes never decay, and never show.
         is_discrete: Whether the outputs are held between samples, as the controls are.
@@ -83,6 +83,7 @@ class Course(NamedTuple):
     arrivals: np.ndarray
     bounds: np.ndarray
     kinds: np.ndarray
+    owners: np.ndarray
     order: np.ndarray
     outputs: int
     inert: int

@@ -86,6 +86,16 @@ def test_a_clamped_integral_slides_along_its_limit():
     assert on_the_limit[-1] == pytest.approx(10 - 1 / 0.5, abs=0.01)
 
 
+def test_a_fast_clamp_on_a_rate_limit_opens_and_shuts_by_turns():
+    """That costs the output some travel, so it is no continuous clamp."""
+    options = {"kp": 1, "ki": 0.6, "b": 0, "rate_limit": 0.25, "anti_windup": "clamp"}
+    y, _ = run(held(0.002), 2, [PlainPID(**options, dt=0.002)], 1, 3000)
+    t = 0.002 * np.arange(3000)
+    fast = evaluate(LAGS[1, 0], PI(**options, dt=0.002)).loops[0].rough.responses("setpoint")[0]
+    assert np.abs(np.interp(t, fast.t, fast.y) - y).max() < 1e-4
+    assert np.abs(simulated(LAGS[1, 0], PI(**options), t) - y).max() > 1e-2
+
+
 def test_an_ideal_derivative_is_the_limit_of_a_short_filter():
     plant, options = Plant(ct.tf(1, [0.3, 1, 0]), 0.2), {"rate_limit": 1, "anti_windup": "clamp"}
     ideal, filtered = (evaluate(plant, PID(2, 1.5, 0.5, tf, **options)) for tf in (0, 1e-4))
