@@ -30,6 +30,8 @@ _SLOW = 1e-3
 # A mode is an integrator if its change in a sample is below this share of the state.
 _INTEGRATES = 1e-12
 _ROUNDING = 1e-14
+# A state drifts if, at its best rest, it still moves by this share of what an input moves it by.
+_DRIFTS = 1e-6
 _MEANINGS = {
     "REST": "state at rest per input",
     "A": "change per state",
@@ -52,6 +54,7 @@ def linear_routine(system: System, tracked: Sequence[int], ranges: list[OutputRa
     for limits, suffix in zip(ranges, suffixes, strict=True):
         limits.begin(routine, suffix)
     system, inputs = _on_errors(routine, system, tracked)
+    _refuse_drift(system, len(tracked))
     sums = _add_states(routine, system, inputs)
     for limits, suffix, terms in zip(ranges, suffixes, sums, strict=True):
         bias = f"bias{suffix}"
@@ -108,6 +111,16 @@ def _on_errors(
     change[range(len(tracked)), len(tracked) + np.array(tracked)] = 1.0  # r = e + y
     on_errors = System(system.A, system.B @ change, system.C, system.D @ change, system.dt)
     return on_errors, errors + routine.measurements
+
+
+def _refuse_drift(on_errors: System, errors: int) -> None:
+    """A simulation has changes from rest, but code has whole values, which it would integrate."""
+    drift = (on_errors.drift @ _at_rest(on_errors) + on_errors.B)[:, errors:]
+    if np.abs(drift).max(initial=0.0) > _DRIFTS * np.abs(on_errors.B).max(initial=0.0):
+        raise ValueError(
+            "The controller integrates a measurement that has no set-point, so its code would not "
+            "know what to hold that at. Add the output to tracked=, and integrate its error."
+        )
 
 
 def _add_states(routine: Routine, system: System, inputs: list[str]) -> list[str]:

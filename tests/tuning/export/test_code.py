@@ -199,6 +199,12 @@ def test_a_continuous_design_is_told_a_sample_time_that_will_do():
     assert 0.1 < sampled.value(Overshoot()) - continuous.value(Overshoot()) < 3
 
 
+def test_an_integral_of_a_measurement_without_a_set_point_is_refused():
+    blind = Structure(lambda: ct.ss(1, [[DT, 0]], 0.1, [[0, 1]], DT), {}, tracked=[1])
+    with pytest.raises(ValueError, match="no set-point"):
+        evaluate(LAGS, blind).code()
+
+
 @pytest.mark.parametrize("options", [{"language": "rust"}, {"precision": "half"}])
 def test_bad_options(options):
     with pytest.raises(ValueError, match="must be one of"):
