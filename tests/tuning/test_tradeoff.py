@@ -17,6 +17,7 @@ from ctrlopt.tuning import (
     Bandwidth,
     Ms,
     NoiseGain,
+    P,
     PhaseMargin,
     Plant,
     evaluate,
@@ -123,3 +124,10 @@ def test_the_command_takes_a_table_of_the_file_and_flags(tmp_path):
     from_flags = shown("--against", "NoiseGain", "--at", "1.5,2")
     assert from_flags["against"] == "NoiseGain()"
     assert [point["limit"] for point in from_flags["points"]] == [1.5, 2]
+
+
+def test_an_offset_is_integrated_over_one_window_in_all_rows():
+    found = tradeoff(PLANT, P(), None, ["PeakControl < 99"], limits=[1.4, 2])
+    assert len({design.bench.setup.window for design in found.designs}) == 1
+    assert "The error does not die away" in str(found)
+    assert "At " not in str(found)

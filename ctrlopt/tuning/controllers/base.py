@@ -279,7 +279,10 @@ class Controller(ABC):
 
     def difference_equation(self) -> DifferenceEquation:
         """The equations of a sampled PID."""
-        raise ValueError("Only a P, PI or PID has a difference equation of its own.")
+        raise ValueError(
+            "Only a P, PI or PID has a difference equation of its own. For the equations of any "
+            "sampled controller, use code()."
+        )
 
     @property
     def title(self) -> str:

@@ -21,6 +21,8 @@ _NEAR = 2
 # A value beyond this share of its limit is held by it.
 _NEARLY_ON_THE_LIMIT = 0.8
 _MOST_LISTED = 3
+# A resonance often moves by this share.
+_DRIFT = 0.1
 
 
 def on_shaping(tunable: Controller, found: Assessment) -> list[str]:
@@ -42,9 +44,10 @@ def _on_notch(name: str, notch: Notch, found: Assessment, *, is_placed_by_us: bo
         return [f"The {name} does not help here: its depth is 1, or next to it."]
     spectrum = found.bench.setup.family.spectra[0]
     resonances = resonances_of(Curve(spectrum.omega, spectrum.response[:, 0, 0]))
+    omega = (notch.familiar_values | notch.params)["omega"]
+    if any(1 / _NEAR < each.omega / omega < _NEAR for each in resonances):
+        return _on_drift(name, notch, found)
     if not (is_placed_by_us and resonances):
-        return []
-    if any(1 / _NEAR < each.omega / notch.params["omega"] < _NEAR for each in resonances):
         return []
     in_hz = found.loops[0].plant.in_hz
     unit = math.tau if in_hz else 1.0
@@ -52,6 +55,18 @@ def _on_notch(name: str, notch: Notch, found: Assessment, *, is_placed_by_us: bo
     return [
         f"The best {name} lies on no resonance, and shapes the loop's phase instead. To keep it on "
         f"one, give its {'hz' if in_hz else 'omega'} a range around {format_list(places)}."
+    ]
+
+
+def _on_drift(name: str, notch: Notch, found: Assessment) -> list[str]:
+    """Ms says nothing of a resonance that moves. To move the notch instead does much the same."""
+    key, frequency = next(iter(notch.params.items()))
+    moved = ({f"{name}.{key}": (1 + sign * _DRIFT) * frequency} for sign in (-1, 1))
+    if all(found.bench.is_stable(found.tuned.fixed_at(values)) for values in moved):
+        return []
+    return [
+        f"The loop is unstable if the {name} is {100 * _DRIFT:g} % off its resonance. If that "
+        "moves with load, position or wear, tune for a family of plants that shows it."
     ]
 
 
@@ -76,5 +91,5 @@ def _on_weak_integral(found: Assessment) -> list[str]:
         return []
     return [
         "Integral action only costs bandwidth, so it is as weak as the default limit allows. To "
-        'reject loads, limit PeakGain("GS") or PeakGain("S", below=...).'
+        'remove a load sooner, limit IAE("load") or PeakGain("S", below=...).'
     ]

@@ -45,9 +45,7 @@ def default_span(against: Metric, goal: Goal, tuned_for: Callable[[Goal], Design
         )
     larger = against.larger_is_better
     far = free * _MOST_SPAN if larger == (free > 0) else free / _MOST_SPAN
-    # The limit keeps a metric that has no best of its own from running away.
-    bounded = [*cheapest.goal.specs, against <= far if larger else against >= far]
-    best = tuned_for(Goal(-against if larger else against, bounded)).value(against)
+    best = tuned_for(Goal(-against if larger else against, cheapest.goal.specs)).value(against)
     if not (best - free if larger else free - best) > _LEAST_SPAN * abs(free):
         raise ValueError(
             f"The least cost already has the best {against}, {format_number(free)}, so there is "

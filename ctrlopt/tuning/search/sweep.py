@@ -46,12 +46,15 @@ class Sweep:
         self._goal = goal
         self._x0 = x0
         self._options = options
+        self._notes: list[str] = []
 
     def designs(self, specs: Sequence[Spec]) -> list[Design]:
         """One for each spec. They are distinct, and the loosest comes first."""
         job = self._job(specs[0])
         designs = [self._searched(job)]
-        self._goal = Goal(job.goal.cost, self._goal.specs)  # A default cost must not change.
+        # Costs are comparable only if a default cost, and the window of an offset, stay the same.
+        self._goal = Goal(job.goal.cost, self._goal.specs)
+        self._setup = job.bench.setup
         while len(designs) < len(specs) and _is_feasible(designs[-1]):
             designs.append(self._next(job, specs[len(designs)], designs))
         feasible = list(filter(_is_feasible, designs))
@@ -83,7 +86,9 @@ class Sweep:
         return designs
 
     def _job(self, spec: Spec) -> Job:
-        return prepare(self._setup, self._controller, self._wanted(spec), self._x0)
+        job = prepare(self._setup, self._controller, self._wanted(spec), self._x0)
+        self._notes = self._notes or job.notes
+        return replace(job, notes=self._notes)
 
     def _wanted(self, spec: Spec) -> Goal:
         return Goal(self._goal.cost, [spec, *self._goal.specs])

@@ -15,13 +15,15 @@ from ctrlopt.tuning import (
     LowPass,
     Ms,
     Notch,
+    PeakGain,
     Plant,
     Structure,
     evaluate,
     tune,
 )
+from ctrlopt.tuning.controllers.chain_score import UNSTABLE, ChainScore
 from ctrlopt.tuning.controllers.resonances import resonances_of
-from ctrlopt.tuning.controllers.start import Curve
+from ctrlopt.tuning.controllers.start import Aims, Curve, SeenPlant
 from ctrlopt.tuning.specfile import controller_from
 
 s = ct.tf("s")
@@ -121,6 +123,51 @@ def test_it_is_tuned_without_ranges_and_the_notch_pays(design):
     assert omega[np.argmax(math.sqrt(0.5) < S)] == pytest.approx(-design.cost, rel=1e-3)
     alone = tune(Plant(NON_COLLOCATED, delay=5e-4), PID(n=10), -Bandwidth(), [Ms() <= 2])
     assert design.cost < 1.2 * alone.cost
+
+
+def test_it_starts_within_bounds_that_need_every_filter():
+    bounds = [Ms() <= 2, PeakGain("GS") <= 2e-4, PeakGain("CS", above=3000) <= 2e4]
+    controller = PID(n=10, dt=2.5e-4) * Notch() * LowPass()
+    found = tune(Plant(NON_COLLOCATED, delay=5e-4), controller, -Bandwidth(), bounds)
+    assert found.success
+    assert found.params["notch.omega"] == pytest.approx(400, rel=0.05)
+    for spec in bounds:  # A band may end between two points of the start's thin grid.
+        assert found.before.value(spec.metric) < 1.15 * spec.limit
+
+
+def test_the_widest_bandwidth_keeps_its_stiffness_and_says_what_is_idle():
+    found = tune(Plant(NON_COLLOCATED, delay=5e-4), PID() * Notch() * LowPass(), -Bandwidth())
+    gains = found.gains()
+    assert gains["td"] * found.value(Bandwidth()) <= 10
+    assert gains["ti"] * found.value(Bandwidth()) <= 30
+    assert any("Nothing calls for the lowpass" in note for note in found.notes)
+
+
+def test_a_notch_that_must_not_drift_is_named():
+    plant = Plant(NON_COLLOCATED, delay=5e-4)
+    found = tune(plant, PID(n=10) * Notch(hz=(55, 70)), -Bandwidth(), [Ms() <= 2])
+    drifted = [Plant(MASS / mode(omega, 0.02), delay=5e-4) for omega in (364, 444)]
+    assert not evaluate(drifted, found).stable
+    assert any("10 % off its resonance" in note for note in found.notes)
+
+
+def test_the_rough_look_agrees_with_the_final_check():
+    rng = np.random.default_rng(0)
+    for dt, method in ((None, "backward"), (1e-3, "tustin"), (1e-3, "forward")):
+        series = PID(n=8, dt=dt, method=method) * Notch(depth=0.1) * LowPass(1500)
+        bench = evaluate(Plant(COLLOCATED, delay=1e-3), PI(1, 1, dt=dt)).bench
+        seen = SeenPlant.of(bench.setup.family, series)
+        score = ChainScore(series.head, series.filters, seen, Aims(math.inf, math.inf, math.inf))
+        usual = {"kp": 2000, "ki": 1e4, "kd": 80, "notch.omega": 400, "notch.width": 0.4}
+        drawn = {name: size * rng.lognormal(0, 0.7, 15) for name, size in usual.items()}
+        for index, found in enumerate(score(drawn, bump_power=60)):
+            fixed = series.fixed_at({name: float(drawn[name][index]) for name in drawn})
+            (loop,) = bench.scaled(density=4).loops(fixed)
+            if Ms().value(loop) > 20:  # A thin grid cannot tell on which side of -1 it passes.
+                continue
+            assert (found < UNSTABLE) == loop.stable
+            if loop.stable:
+                assert math.exp(-found) == pytest.approx(Bandwidth().value(loop), rel=0.01)
 
 
 def test_a_design_comes_back_from_its_json_and_rounds(design):

@@ -21,7 +21,7 @@ from ctrlopt.tuning.results.assessment import Assessment
 from ctrlopt.tuning.scenario import Scenario
 
 # In inches.
-_SIZE = (10.5, 4.2)
+_SIZE = (11, 4.2)
 # The palest end of the colour map cannot be seen on white.
 _PALEST = 0.85
 # An axis whose values span this factor is logarithmic.
@@ -63,8 +63,10 @@ def draw_tradeoff(
     curve.set_xlabel(f"limit on {_axis_label(specs[0].metric)}")
     for axes in (curve, beside):
         axes.grid(alpha=0.25)
-        if axes.get_legend_handles_labels()[0]:
-            axes.legend(fontsize="small")
+    if missed:
+        curve.legend(fontsize="small")
+    if passing:
+        beside.legend(title="limit", fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5))
     return figure
 
 
@@ -128,7 +130,7 @@ def _draw_responses(axes: Axes, styled: list[tuple[Assessment, Any]], scenario: 
         axes.plot(response.t, outputs[:, design.tuned.controlled[0] % outputs.shape[1]], **style)
         left = np.abs(response.errors - response.errors[-1]).max(axis=1)
         ends.append(response.t[left >= _VISIBLE * left.max()][-1])
-    axes.set(xlim=(0, 1.3 * np.median(ends) or None), xlabel="time", ylabel="output y")
+    axes.set(xlim=(0, 1.3 * np.quantile(ends, 0.75) or None), xlabel="time", ylabel="output y")
     axes.set_title(f"{plain(scenario.title.capitalize())} response", fontsize="medium")
 
 
