@@ -36,6 +36,45 @@ def _dot(left: np.ndarray, right: np.ndarray) -> float:
     return total
 
 
+@part
+def _limit(
+    wanted_rows: np.ndarray,
+    bounds: np.ndarray,
+    kinds: np.ndarray,
+    order: np.ndarray,
+    read: np.ndarray,
+    results: np.ndarray,
+) -> None:
+    """Apply each limiter. The results start as zeros, and are the end of what the law reads."""
+    for i in order:
+        wanted = _dot(wanted_rows[i], read)
+        if kinds[i] == EXCESS:  # Rounding alone must not shut a gate.
+            terms = 0.0
+            for j in range(len(read)):
+                terms += abs(wanted_rows[i, j] * read[j])
+            results[i] = wanted if abs(wanted) > _OF_THE_TERMS * terms else 0.0
+        elif kinds[i] < GATE:
+            results[i] = min(max(wanted, bounds[0, i]), bounds[1, i])
+        elif wanted * results[i + 1] >= 0:
+            results[i] = wanted
+
+
+@part
+def _has_moved(
+    seen: np.ndarray, outputs: int, stillness: float, rounding: float, watched: np.ndarray
+) -> bool:
+    """Whether an output or a control has left the value that it had when one last moved."""
+    has_moved = False
+    for i in range(len(watched)):
+        watched[i, 0] = max(watched[i, 0], abs(seen[i]))
+        noise = stillness * watched[i, 0] + (rounding if i < outputs else 0.0)
+        has_moved |= abs(seen[i] - watched[i, 1]) > noise
+    if has_moved:
+        for i in range(len(watched)):
+            watched[i, 1] = seen[i]
+    return has_moved
+
+
 @kernel(_nrt=False)
 def step_samples(
     plant: np.ndarray,
@@ -92,29 +131,14 @@ def step_samples(
             largest_output = max(largest_output, abs(seen[i]))
             if not abs(seen[i]) < OVERFLOW:
                 return DIVERGED, k + 1, moved
-        for i in order:
-            wanted = _dot(law[law_states + i], of_the_law)
-            if kinds[i] == EXCESS:  # Rounding alone must not shut a gate.
-                terms = 0.0
-                for j in range(len(of_the_law)):
-                    terms += abs(law[law_states + i, j] * of_the_law[j])
-                results[i] = wanted if abs(wanted) > _OF_THE_TERMS * terms else 0.0
-            elif kinds[i] < GATE:
-                results[i] = min(max(wanted, bounds[0, i]), bounds[1, i])
-            elif wanted * results[i + 1] >= 0:
-                results[i] = wanted
+        _limit(law[law_states:], bounds, kinds, order, of_the_law, results)
         for j in range(len(lags)):  # A control without dead time acts in its own sample.
             if not lags[j]:
                 z[states + j] = z[sources[j]]
 
         if earliest_rest < len(record):
-            for i in range(len(watched)):
-                watched[i, 0] = max(watched[i, 0], abs(seen[i]))
-                rounding = _OF_THE_LARGEST * largest_output if i < outputs else 0.0
-                if abs(seen[i] - watched[i, 1]) > stillness * watched[i, 0] + rounding:
-                    moved = k
-            for i in range(len(watched) if moved == k else 0):
-                watched[i, 1] = seen[i]
+            if _has_moved(seen, outputs, stillness, _OF_THE_LARGEST * largest_output, watched):
+                moved = k
             if k > earliest_rest and k > _STILL_FOR * moved and k >= len(signals):
                 return AT_REST, k + 1, moved
     return OUT_OF_ROWS, len(record), moved
@@ -129,6 +153,22 @@ def _is_a_line(first: float, last: float, bulge: float, usual: float, tolerance:
         bulge /= np.sqrt(tolerance)
     # The square of a straight ramp is curved too, and is integrated.
     return max(bulge * 6 * max(size, usual), rise * rise) <= 6 * tolerance * size * max(size, usual)
+
+
+@part
+def _sizes(
+    record: np.ndarray, first_setpoint: int, measured: np.ndarray
+) -> tuple[float, float, float]:
+    """Of the largest error at each sample k: its peak, its sum, and its sum weighted by k + 1."""
+    peak = area = moment = 0.0
+    for k in range(len(record)):
+        size = 0.0
+        for i in range(len(measured)):
+            size = max(size, abs(record[k, first_setpoint + i] - record[k, measured[i]]))
+        peak = max(peak, size)
+        area += size
+        moment += size * (k + 1)
+    return peak, area, moment
 
 
 @kernel(_nrt=False)
@@ -157,14 +197,7 @@ def fill_in(
     tracked = len(measured)
     errors = points[1:]
     controls = points[1 + tracked :]
-    peak = area = moment = 0.0
-    for k in range(len(record)):
-        size = 0.0
-        for i in range(tracked):
-            size = max(size, abs(record[k, first_setpoint + i] - record[k, measured[i]]))
-        peak = max(peak, size)
-        area += size
-        moment += size * (k + 1)
+    peak, area, moment = _sizes(record, first_setpoint, measured)
 
     points[0, 0] = 0.0
     for i in range(tracked):
