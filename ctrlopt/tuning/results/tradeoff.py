@@ -103,7 +103,7 @@ class Tradeoff:
         return f"The least {cost.label if cost else 'cost'} for each limit on {self.against.label}"
 
     def _remarks(self) -> list[str]:
-        """Today's figures, and each remark of the designs once, with the limits that it is for."""
+        """Today's figures, each remark once with its limits, and what is assumed of any data."""
         remarks = []
         if self.today is not None:
             figures = format_values({"cost": self.today.cost} | self._figures(self.today))
@@ -115,7 +115,8 @@ class Tradeoff:
         for remark, limits in about.items():
             is_general = len(limits) == len(self.limits)
             remarks.append(remark if is_general else f"At {format_list(limits)}: {remark}")
-        return remarks
+        plants = self.designs[0].bench.setup.family.plants
+        return remarks + list(dict.fromkeys(line for plant in plants for line in plant.basis()))
 
     def _failure(self, design: Design) -> list[str]:
         if design.success:
