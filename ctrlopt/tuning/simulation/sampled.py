@@ -26,6 +26,8 @@ _MOST_SAMPLES = 30_000
 _MOST_EFFORT = 3
 # A usual loop takes about so many radians at its highest frequency to come to rest.
 _RADIANS_TO_REST = 400
+# Without limits the widening steps need one ladder only, so a search prefers them sooner.
+_MOST_EXPECTED_IF_UNLIMITED = 4_000
 # A record may have this many points for each sample that it is allowed.
 _POINTS_PER_SAMPLE = 2
 # An offset lasts for ever if the states, run on for as long again, come to a halt within this
@@ -44,7 +46,9 @@ class SampledLoop:
         self._accuracy = accuracy
         self._tracked = list(wiring.controlled)
         self._most = _MOST_SAMPLES * min(accuracy.effort, _MOST_EFFORT)
-        self._is_too_long = self._most * plant.dt * accuracy.speed < _RADIANS_TO_REST
+        is_free_search = accuracy.effort <= _MOST_EFFORT and not limiters.is_limited
+        most_expected = _MOST_EXPECTED_IF_UNLIMITED if is_free_search else self._most
+        self._is_too_long = most_expected * plant.dt * accuracy.speed < _RADIANS_TO_REST
         self._earliest_rest = earliest_rest(wiring.under_way, accuracy) / plant.dt
 
         law = limiters.at_limits
