@@ -183,6 +183,8 @@ def _named_entries(named: Any) -> Iterator[tuple[str, Any]]:
 
 def _flattened(values: Any) -> list[Any]:
     """The entries of nested sequences. `np.ravel` would turn a True among numbers into 1."""
+    if isinstance(values, float):  # The usual case, for which `np.iterable` is slow.
+        return [values]
     if isinstance(values, np.ndarray):
         return list(values.flat)
     if isinstance(values, str | bytes) or not np.iterable(values):

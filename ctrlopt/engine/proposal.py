@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from enum import IntEnum
+from functools import partial
 
 import numpy as np
 
 from ctrlopt.core.history import History
 from ctrlopt.methods.allowed import nearest_allowed, pulled_back
 from ctrlopt.methods.base import Method, StudyFinished
+from ctrlopt.methods.confirmation import confirming_point, is_time_to_confirm
 from ctrlopt.methods.initial import unvisited_point
 from ctrlopt.methods.memo import Memo
 
@@ -64,6 +66,8 @@ def _proposed_point(
     dimension = history.dimension
     if not dimension:  # Every parameter is a constant.
         return np.empty(0)
+    if is_time_to_confirm(history) and not method.cautious:  # That plans its own repeats.
+        return confirming_point(history, memo, partial(method.recommend, history, rng))
     try:
         point = method.propose(history, memo, rng)
     except RunStopped:

@@ -43,6 +43,12 @@ class Regressor(Surrogate):
                 if name.endswith("random_state") and value is None:
                     estimator.set_params(**{name: int(context.rng.integers(2**32))})
         estimator.fit(points, values)
-        if "return_std" in inspect.signature(estimator.predict).parameters:
-            return _FittedWithStd(estimator)
-        return _Fitted(estimator)
+        return _FittedWithStd(estimator) if _gives_std(estimator) else _Fitted(estimator)
+
+
+def _gives_std(estimator: Any) -> bool:
+    from sklearn.pipeline import Pipeline
+
+    if isinstance(estimator, Pipeline):  # It passes the keyword on to its last step.
+        return _gives_std(estimator[-1])
+    return "return_std" in inspect.signature(estimator.predict).parameters

@@ -13,7 +13,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import BayesianRidge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from typer.testing import CliRunner
 
 import ctrlopt as co
@@ -25,8 +25,9 @@ from ctrlopt.methods.acquisitions import (
     acquisition_named,
 )
 from ctrlopt.methods.maximise import Maximiser, Score
-from ctrlopt.surrogates.base import Surrogate
+from ctrlopt.surrogates.base import Context, Surrogate
 from ctrlopt.surrogates.mlp import MLPModel
+from ctrlopt.surrogates.regressor import Regressor
 
 pytestmark = pytest.mark.filterwarnings("error")
 SQUARE = [(0, 1), (0, 1)]
@@ -212,3 +213,13 @@ def test_demo():
         cost = co.problems.paper_controller().cost(list(run["params"].values()))
         assert run["cost"] == pytest.approx(cost)
         assert f"{cost:.4g}" in table and f"{found['sring'][name]['cost']:.4g}" in table
+
+
+def test_a_pipeline_gives_the_standard_deviation_of_its_last_step():
+    rng = np.random.default_rng(0)
+    points = rng.random((8, 2))
+    pipeline = make_pipeline(StandardScaler(), BayesianRidge())
+    context = Context.of(co.Study([(0, 1)] * 2).history(), {}, rng)
+    _, std = Regressor(pipeline).fit(points, points[:, 0] ** 2, context).predict(points)
+    _, expected = pipeline.fit(points, points[:, 0] ** 2).predict(points, return_std=True)
+    assert std == pytest.approx(expected)

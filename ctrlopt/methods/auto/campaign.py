@@ -53,8 +53,7 @@ class Campaign:
         descent = self._next_descent()
         state.descent = None
         if descent is not None:
-            # Most of the gain comes from the first descent, so later ones may save CPU time.
-            point = descent.propose(self.history, self.context.rng, lazy_refit=state.converged)
+            point = descent.propose(self.history, self.context.rng, is_later=state.converged)
             if point is not None:
                 state.descent = descent
                 return point

@@ -23,6 +23,7 @@ RETREAT_RANGE = (0.3, 1)
 BETA = 0.3
 # The constraints' back-off in standard deviations. It is small, since optima lie on constraints.
 BACK_OFF = 0.5
+LATER_BACK_OFF = 3.0
 FIRST_RADIUS = 0.22
 LARGEST_RADIUS = 0.5
 # Below this, steps would come near to the distance at which points count as the same.
@@ -58,6 +59,7 @@ PROBE_CANDIDATES = 40
 PENDING_CLEARANCE = 0.15
 PENDING_DODGE = 0.6
 # Where a probe should also gain, the worse half of the candidates comes last, by this factor.
+# It counts twice more for those that are expected to miss a constraint.
 WORSE_HALF_DISCOUNT = 1e-3
 # The Kriging believer takes the latest pending and failed trials, which bounds its time,
 BELIEVED_PENDING = 30
@@ -106,6 +108,8 @@ WIDE_LENGTH = 0.25
 WIDE_LENGTH_STD = 0.3
 WIDE_LOG_LENGTH_BOUNDS = (-6.0, 5.0)
 WIDE_NUGGET = Prior.of(1, mean=-6.0, spread=1.5, low=-20.0, high=1.0)
+# Optimism about the cost must not outweigh a likely miss, so log P(feasible) has this weight.
+FEASIBILITY_WEIGHT = 4.0
 # The score is in units of the GP's standard deviation, but of at least this, as it may be 0.
 LEAST_WIDE_STD = 1e-3
 # A scouting step is nearly pure exploration, among this many random candidates.
@@ -161,5 +165,3 @@ NARROW = 0.85
 MOST_WIDENING = 4
 # Noisy descents never converge, so one trial in this many scouts for other basins.
 SCOUTING_PERIOD = 16
-# One trial in this many of the budget repeats the recommendation. Smaller budgets can spare none.
-BUDGET_PER_CONFIRMATION = 20

@@ -53,18 +53,24 @@ class Descent:
         return int(history.rows([self.centre])[0])
 
     def propose(
-        self, history: History, rng: np.random.Generator, *, lazy_refit: bool
+        self, history: History, rng: np.random.Generator, *, is_later: bool
     ) -> np.ndarray | None:
-        """The next point, or None if the region holds no new one."""
+        """The next point, or None if the region holds no new one.
+
+        Args:
+            is_later: Whether a descent has ended before. Most of the gain comes from the first, so
+                a later one saves CPU time, and takes less risk of missing a constraint.
+        """
         use_signal = self.losses % (constants.SIGNAL_LOSSES + 1) < constants.SIGNAL_LOSSES
         model = fit_local_model(
             history,
             self.centre_row(history),
             self.warm_starts,
             use_signal=use_signal,
-            lazy_refit=lazy_refit,
+            lazy_refit=is_later,
         )
-        region = TrustRegion(model, self.radius, beta=constants.BETA, back_off=constants.BACK_OFF)
+        back_off = constants.LATER_BACK_OFF if is_later else constants.BACK_OFF
+        region = TrustRegion(model, self.radius, beta=constants.BETA, back_off=back_off)
         step = choose_step(region, rng)
         if not history.is_new(step.point):
             return None

@@ -48,7 +48,7 @@ class Auto(Method):
             return exploring_point(history, rng)
         context = Context.of(history, memo, rng)
         if history.noisy:
-            with remembered(memo, "noisy", NoisyState) as noisy_state:
+            with remembered(memo, "noisy search", NoisyState) as noisy_state:
                 return noisy_step(history, noisy_state, context)
         with remembered(memo, "campaign", CampaignState) as state:
             if has_plateaus(history):

@@ -107,6 +107,9 @@ def _probe(region: TrustRegion, offset: np.ndarray, rng: np.random.Generator) ->
     std = _remaining_std(model, candidates)
     if is_parallel or model.is_constrained:
         std[len(candidates) // 2 :] *= constants.WORSE_HALF_DISCOUNT
+    if model.is_constrained:
+        misses = model.constraints.expected_violation(candidates) > 0
+        std[misses] *= constants.WORSE_HALF_DISCOUNT**2
     for candidate in candidates[np.argsort(-std)]:
         if _is_open(model, candidate):
             return candidate

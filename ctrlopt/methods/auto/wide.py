@@ -124,6 +124,8 @@ def _optimistic_score(
     taken = np.vstack([history.failed, history.pending])[-constants.WIDE_BELIEVED :]
     gp = kriging_believer(gp, taken, at_least=0.0)
     factor = 1 / max(gp.scale, constants.LEAST_WIDE_STD)
+    if len(history.constraint_names):
+        factor /= constants.FEASIBILITY_WEIGHT
     score = acquisition_score(ConfidenceBound(beta), gp, best=0.0, factor=factor)
     feasibility = fit_feasibility(history, context.part("feasibility"))
     return score if feasibility is None else score + probability_score(feasibility)

@@ -9,9 +9,9 @@ import numpy as np
 from ctrlopt.core.checks import real_number
 from ctrlopt.core.history import History
 from ctrlopt.methods.base import Method
+from ctrlopt.methods.confirmation import LEAST_REPEATS
 from ctrlopt.methods.estimate import Estimate
 from ctrlopt.methods.memo import Memo
-from ctrlopt.methods.models.constants import CONFIRMING_REPEATS
 from ctrlopt.methods.models.recommendation import confirmed_or_best
 
 from . import constants
@@ -63,7 +63,7 @@ class Careful(Method):
     def recommend(self, history: History, rng: np.random.Generator) -> Estimate:
         """The models' best among the points that were really run."""
         runs = self._runs(history)
-        is_latest = np.arange(len(runs.rows)) >= len(runs.rows) - CONFIRMING_REPEATS
+        is_latest = np.arange(len(runs.rows)) >= len(runs.rows) - LEAST_REPEATS
         is_allowed = runs.never_violated & history.inside[runs.rows]
         is_confirmed = is_latest & (runs.repeats > 1) & is_allowed
         repeated = [runs.estimate(index) for index in runs.ranking if is_confirmed[index]]

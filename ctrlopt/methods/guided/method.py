@@ -9,6 +9,7 @@ import numpy as np
 from ctrlopt.core.history import SAME_POINT, History, best_index, violation
 from ctrlopt.methods.auto.constants import START_RANGE
 from ctrlopt.methods.base import Method
+from ctrlopt.methods.estimate import Estimate
 from ctrlopt.methods.geometry import clearance
 from ctrlopt.methods.memo import Memo, remembered
 
@@ -66,6 +67,9 @@ class Guided(Method):
     @property
     def name(self) -> str:
         return self.method.name
+
+    def recommend(self, history: History, rng: np.random.Generator) -> Estimate:
+        return self.method.recommend(history, rng)
 
     def propose(self, history: History, memo: Memo, rng: np.random.Generator) -> np.ndarray:
         # A model's values may have any size. What overflows is cut off where it is scaled.

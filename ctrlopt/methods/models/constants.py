@@ -64,6 +64,8 @@ LAZY_REFIT_PERIOD = 4
 
 # In the merit function, one unit of expected violation outweighs any gain in cost.
 VIOLATION_PENALTY = 1e3
+# That holds only while the cost's scale is at least this share of its typical difference nearby.
+LEAST_CONSTRAINED_SCALE = 0.03
 # The solver starts from the best of this many random points of the region.
 RANDOM_STARTS = 16
 # Other levels of a discrete parameter count up to this many radii away, as one step may be long.
@@ -88,9 +90,13 @@ RECOMMENDATION_BETA = -0.7
 RECOMMENDATION_BACK_OFF = 1.5
 # The centre and the hyperparameters depend on each other, and settle in this many rounds.
 SETTLING_ROUNDS = 4
-# A point is being confirmed if this many of the latest results lie at it.
-CONFIRMING_REPEATS = 3
-# It then yields only to a point that is better by this many standard errors.
+# A confirmed point yields only to a point that is better by this many standard errors.
 CONFIRMATION_TOLERANCE = 3.0
 # In the variance of a few repeats, the model's noise counts as this many more samples.
 PRIOR_REPEATS = 2
+# Without repeats, the model's bias is taken to be this share of its errors on the nearest results,
+BIAS_SHARE = 0.8
+# of which it takes so many, plus one for each axis.
+NEAREST_ERRORS = 6
+# Known standard errors weigh a result by at most this factor, up or down.
+WIDEST_WEIGHT = 100.0

@@ -7,8 +7,9 @@ from typing import Protocol
 import numpy as np
 
 from ctrlopt.surrogates.kernels import Prior
-from ctrlopt.surrogates.warp import safe_unit
+from ctrlopt.surrogates.warp import Warp, safe_unit
 
+from . import constants
 from .fitting import GPFitter
 
 
@@ -45,6 +46,7 @@ class WarpedCost:
     Args:
         points, costs: Shapes (n, d) and (n,). The costs may have any size.
         knee: The prior of the warp's knee.
+        stderr: Shape (n,): the standard error of each cost, or NaN. Only their ratios count.
 
     Attributes:
         hyper: The hyperparameters, from which a later fit can start.
@@ -52,9 +54,16 @@ class WarpedCost:
     """
 
     def __init__(
-        self, points: np.ndarray, costs: np.ndarray, fitter: GPFitter, *, knee: Prior
+        self,
+        points: np.ndarray,
+        costs: np.ndarray,
+        fitter: GPFitter,
+        *,
+        knee: Prior,
+        stderr: np.ndarray | None = None,
     ) -> None:
-        fit = fitter.fit(points, costs, knee=knee)
+        factors = 1.0 if stderr is None else _relative_variances(costs, stderr, knee)
+        fit = fitter.fit(points, costs, knee=knee, nugget_factors=factors)
         assert fit.warp is not None
         self.gp = fit.gp
         self.warp = fit.warp
@@ -80,3 +89,14 @@ class WarpedCost:
         mean, std = self.gp.predict(points)
         warp = self.warp.for_costs_in(self.unit)
         return warp.inverse(mean), warp.inverse_std(mean, std)
+
+
+def _relative_variances(costs: np.ndarray, stderr: np.ndarray, knee: Prior) -> np.ndarray | float:
+    """Of the warped costs, as multiples of the median. An unknown one is the median."""
+    if not (stderr > 0).any():
+        return 1.0
+    warp = Warp.of(costs).with_knee_times(np.exp(knee.mean[0]))
+    warped = stderr / (1 + warp.excess(costs))
+    ratios = np.nan_to_num(warped / np.median(warped[stderr > 0]), nan=1.0)
+    widest = np.sqrt(constants.WIDEST_WEIGHT)
+    return np.clip(ratios, 1 / widest, widest) ** 2

@@ -107,7 +107,10 @@ class LocalModel:
         """How much the modelled cost differs between the centre and its closest rivals."""
         differences = np.abs(self.cost.values - self.cost.values[0])
         rank = self.history.dimension // 2 + 1
-        return max(typical_size(differences, rank), _LEAST_COST_SCALE)
+        least = _LEAST_COST_SCALE
+        if self.is_constrained:
+            least = max(least, constants.LEAST_CONSTRAINED_SCALE * typical_size(differences))
+        return max(typical_size(differences, rank), least)
 
 
 def fit_local_model(
@@ -185,7 +188,8 @@ class _LocalFitting:
     def warped_cost(self) -> WarpedCost:
         fitter = self._fitter(self.warm.cost, constants.COST_REFIT, lazy=self.lazy_refit)
         knee = constants.NOISY_KNEE if self.history.noisy else constants.EXACT_KNEE
-        model = WarpedCost(self.offsets, self.costs, fitter, knee=knee)
+        stderr = self.history.stderr[self.rows] if self.history.noisy else None
+        model = WarpedCost(self.offsets, self.costs, fitter, knee=knee, stderr=stderr)
         self.warm.cost = model.hyper
         return model
 

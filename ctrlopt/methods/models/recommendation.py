@@ -8,15 +8,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ctrlopt.core.history import SAME_POINT, History
+from ctrlopt.core.history import History
+from ctrlopt.methods.confirmation import LEAST_REPEATS
 from ctrlopt.methods.estimate import Estimate
 from ctrlopt.methods.geometry import distance_scale
-from ctrlopt.surrogates.gp import GP, TINY
-from ctrlopt.surrogates.warp import safe_unit
 
 from . import constants
 from .constraints import reporting_rows
 from .cost import WarpedCost
+from .error_bars import confirmed_cost, mean_with_error, modelled_cost
 from .local import LocalModel, WarmStarts, fit_local_model
 from .trust_region import TrustRegion
 
@@ -54,8 +54,8 @@ def recommend(history: History, rng: np.random.Generator) -> Estimate:
     assert history.best is not None
     if (history.points == history.points[history.best]).all():
         return _mean_of_repeats(history)
-    confirming = _ends_with_repeats(history)
-    incumbent = Incumbent(int(history.numbers[-1]) if confirming else None)
+    repeats = _final_repeats(history)
+    incumbent = Incumbent(int(history.numbers[-1]) if len(repeats) else None)
     for _ in range(constants.SETTLING_ROUNDS):
         model = incumbent.refit(history, use_signal=False)
     if len(history.costs) <= history.dimension + 1:  # A plane fits, so the noise is unknown.
@@ -69,9 +69,9 @@ def recommend(history: History, rng: np.random.Generator) -> Estimate:
     best = _estimate_at(model, region.minimum(rng))
     if not history.allows(best.point):  # Rounding has moved it beyond a known limit.
         best = _estimate_at(model, np.zeros(history.dimension))
-    if not confirming:
+    if not len(repeats):
         return best
-    repeated = _estimate_at(model, model.frame.to_local(history.points[-1]))
+    repeated = _estimate_at(model, model.frame.to_local(history.points[-1]), repeats)
     return confirmed_or_best([repeated], best, tolerance=constants.CONFIRMATION_TOLERANCE)
 
 
@@ -100,68 +100,30 @@ def _eligible_rows(history: History) -> np.ndarray:
     return rows[history.inside[rows]]
 
 
-def _ends_with_repeats(history: History) -> bool:
-    latest = history.points[-constants.CONFIRMING_REPEATS :]
-    has_others = len(history.points) > len(latest)
-    return bool(has_others and history.inside[-1] and (latest == latest[0]).all())
+def _final_repeats(history: History) -> np.ndarray:
+    """The rows of the latest results, if enough of them lie at one point inside the space."""
+    is_elsewhere = (history.points != history.points[-1]).any(axis=1)
+    rows = np.arange(np.flatnonzero(is_elsewhere)[-1] + 1, len(history.costs))
+    return rows if len(rows) >= LEAST_REPEATS and history.inside[-1] else rows[:0]
 
 
 def _mean_of_repeats(history: History) -> Estimate:
     """The estimate when all results lie at one point."""
-    costs = history.costs
-    unit = safe_unit(costs)
-    mean = float((costs / unit).mean()) * unit
-    stderr = math.inf
-    if len(costs) > 1:
-        largest = float(np.abs(costs).max()) or 1.0  # In this unit, squares cannot overflow.
-        stderr = float(np.std(costs / largest, ddof=1)) * largest / len(costs) ** 0.5
+    mean, stderr = mean_with_error(history.costs, history.stderr)
     return Estimate(history.points[0], mean, stderr, history.constraints.mean(axis=0))
 
 
-def _estimate_at(model: LocalModel, offset: np.ndarray) -> Estimate:
-    cost = model.cost
-    assert isinstance(cost, WarpedCost)
-    (mean,), (std,) = cost.gp.predict(offset[None])
-    (level_std,) = cost.gp.level_std(offset[None])
-    variance = (std**2 + level_std**2) * _variance_inflation(cost.gp)
-    repeats = cost.values[np.abs(model.offsets - offset).max(axis=1) < SAME_POINT]
-    if len(repeats) > 1:
-        mean, variance = _corrected_by_repeats(mean, variance, repeats, cost.noise_std)
-    count = model.history.constraints.shape[1]
-    return Estimate(
-        point=model.frame.to_cube(offset),
-        cost=float(cost.warp.inverse(mean)),
-        stderr=float(cost.warp.inverse_std(mean, np.sqrt(variance))),
-        constraints=model.constraints.expected(offset[None], count)[0],
-    )
-
-
-def _variance_inflation(gp: GP) -> float:
-    """By what factor the nearer half of the results vary more than the GP says.
-
-    That is the mean square of their standardised leave-one-out errors. The farther half is left
-    out, since the warp hides its noise.
-    """
-    count, dimension = gp.points.shape
-    squared_errors = (gp.leave_one_out() * gp.weights)[: count // 2 + 1] / gp.scale**2
-    # The variance is itself an estimate, which widens it by about n / (ν - 2), as for Student's t.
-    freedom = count - (dimension + 1)
-    return max(squared_errors.mean(), 1.0) * count / max(freedom - 2, 1)
-
-
-def _corrected_by_repeats(
-    mean: float, variance: float, repeats: np.ndarray, noise_std: float
-) -> tuple[np.ndarray, float]:
-    """The model's mean and variance, moved towards those of the repeats as far as they disagree.
-
-    A smooth model can be wrong by more than it knows. The weight of the repeats is
-    bias² / (bias² + their variance), which gives the blend the least squared error.
-    """
-    count = len(repeats)
-    sum_of_squares = count * repeats.var() + constants.PRIOR_REPEATS * noise_std**2
-    variance_of_mean = sum_of_squares / (count - 1 + constants.PRIOR_REPEATS) / count
-    disagreement = repeats.mean() - mean
-    # Chance explains some of it: only half the repeats' variance, as the model has seen them too.
-    squared_bias = max(disagreement**2 - variance_of_mean / 2, 0.0)
-    weight = squared_bias / (squared_bias + variance_of_mean + TINY)
-    return mean + weight * disagreement, variance + weight * max(variance_of_mean - variance, 0.0)
+def _estimate_at(
+    model: LocalModel, offset: np.ndarray, repeats: np.ndarray | None = None
+) -> Estimate:
+    """`repeats` are the rows of results there that took no part in its choice."""
+    history = model.history
+    assert isinstance(model.cost, WarpedCost)
+    if repeats is None:
+        cost, stderr = modelled_cost(model.cost, offset, model.metric)
+    else:
+        cost, stderr = confirmed_cost(
+            model.cost, offset, model.metric, history.costs[repeats], history.stderr[repeats]
+        )
+    constraints = model.constraints.expected(offset[None], history.constraints.shape[1])[0]
+    return Estimate(model.frame.to_cube(offset), cost, stderr, constraints)

@@ -113,3 +113,12 @@ def test_a_noisy_estimate_is_as_good_as_its_standard_error_says():
         errors.append((result.fun - regrets[-1]) / result.stderr)
     assert 0.4 < np.sqrt(np.mean(np.square(errors))) < 1.8
     assert np.median(regrets) < 0.2
+
+
+def test_a_solved_problem_is_not_explored_where_it_is_known_to_be_infeasible():
+    def beyond_the_diagonal(x):
+        return co.Outcome((x[0] - 1.5) ** 2 + (x[1] - 0.5) ** 2, constraints=[x[0] - x[1]])
+
+    results = [co.minimize(beyond_the_diagonal, [(-2, 3)] * 2, budget=40, seed=k) for k in range(4)]
+    assert [result.fun for result in results] == pytest.approx([0.5] * 4, abs=1e-5)
+    assert np.mean([result.history.feasible[11:] for result in results]) > 0.6
