@@ -106,6 +106,7 @@ class ModelStatus:
             study leaves out.
         excused: Specs that each log of these settings missed, by no more than its noise explains.
         unstable: The share of the plausible plants with which the loop is unstable.
+        is_rough: Whether the runs' gains differ too much for it to vouch for the margins.
         gain: If the cost is not the logged one: by how many per cent it is below the present one.
     """
 
@@ -116,11 +117,17 @@ class ModelStatus:
     waived: dict[str, tuple[float, float]]
     excused: list[str]
     unstable: float
+    is_rough: bool
     gain: Interval | None = None
 
     def __str__(self) -> str:
         margins = ", ".join(f"{name} {interval}" for name, interval in self.margins.items())
         lines = [f"Margins, with 95 % intervals: {margins}."]
+        if self.is_rough:
+            lines = [
+                "The plant's gain differs widely between the runs, so the true margins may be far "
+                f"worse than the model's {margins}. A smaller step may keep the plant linear."
+            ]
         if self.gain is not None:
             lines.insert(
                 0,

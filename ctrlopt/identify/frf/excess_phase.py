@@ -13,7 +13,6 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from scipy.signal import fftconvolve
 
 from .curve import ResponseCurve
 
@@ -41,6 +40,8 @@ def shows_unstable_poles(curve: ResponseCurve) -> bool:
     omega = np.exp(x)
     response = curve.at(omega) * np.exp(1j * omega * curve.delay)
     rises = np.diff(np.log(np.abs(response)))
+    from scipy.signal import fftconvolve  # At the top, it would add a second to every command.
+
     kernel = -np.log(np.tanh(step * np.abs(np.arange(-reach, reach) + 0.5) / 2)) / math.pi
     inside = slice(reach, -reach)
     phase = np.unwrap(np.angle(response[inside])) - omega[inside] * curve.delay

@@ -20,6 +20,7 @@ from ctrlopt.rig.scoring.ringing import RINGING
 from ctrlopt.tuning.metrics.base import Spec
 from ctrlopt.tuning.metrics.frequency import GainMargin, Ms, PhaseMargin
 
+from .doubt import LARGEST_SCATTER
 from .twin import LOGGED_COST, RigTwin
 
 # A two-sided 95 % interval reaches this many standard deviations.
@@ -59,6 +60,13 @@ class Adviser:
         if not self._belief.outlook(self._belief.best).is_stable:
             missed.append("stability")
         return missed
+
+    @property
+    def unseen(self) -> list[str]:
+        """The names of the limited values that only the model shows."""
+        metrics = [limit.spec.metric for limit in self._twin.goal.limits]
+        unseen = [each for each in metrics if any(leaf.needs_model for leaf in each.leaves())]
+        return list(dict.fromkeys(map(measure_name, unseen)))
 
     def estimate(self) -> Estimate:
         """The best settings, with the mean of their logged costs."""
@@ -100,6 +108,7 @@ class Adviser:
             waived=self._waived_and_passed(),
             excused=sorted(set.intersection(*always_missed) - set(self.missed)) if runs else [],
             unstable=sum(not loop.frequency.stable for loop in loops) / len(loops),
+            is_rough=fit.extras.get("gain_spread", 0.0) > LARGEST_SCATTER,
             gain=self._unlogged_gain(self._point_of(present)),
         )
 

@@ -26,6 +26,8 @@ _DOUBT_OF_CURVE = 0.05
 # The model's error around the crossover is the size of two and a half standard deviations, since
 # only a part of it points towards -1.
 _DOUBT_OF_ERROR = 0.4
+# A gain that seems to scatter by more follows the settings, in a way that no structure describes.
+LARGEST_SCATTER = 0.1
 # Sensitivity peaks between these multiples of the frequency at which the plant lags by 120°.
 _BAND = (1.0, 3.0)
 # A log is cut into this many parts. The steps stir the plant in a few, and the rest show the noise.

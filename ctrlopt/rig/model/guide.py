@@ -90,12 +90,15 @@ class Guide:
             gain = self.adviser.improvement(gain, status.present, is_fresh=is_fresh)
         broken = [label for run in at_best for label in run.broken]
         missed = list(dict.fromkeys([*self.adviser.missed, *broken]))
+        model = self.adviser.status(at_best, status.present)
+        unseen = self.adviser.unseen if model.is_rough else []
         return replace(
             status,
-            success=not missed,
+            success=not (missed or unseen),
+            unchecked=status.unchecked + unseen,
             missed=missed,
             gain=gain,
-            model=self.adviser.status(at_best, status.present),
+            model=model,
         )
 
     def completed(self, result: Result, status: RigStatus) -> Result:
