@@ -2,6 +2,8 @@ from . import problems as problems
 from . import tuning as tuning
 from .analysis import plots as plots
 from .analysis.compare import compare as compare
+from .analysis.front.record import Front as Front
+from .analysis.front.search import pareto as pareto
 from .analysis.importance.table import importance as importance
 from .core.outcome import Outcome as Outcome
 from .core.parameters import Choice as Choice

@@ -66,7 +66,8 @@ def _proposed_point(
     dimension = history.dimension
     if not dimension:  # Every parameter is a constant.
         return np.empty(0)
-    if is_time_to_confirm(history) and not method.cautious:  # That plans its own repeats.
+    # A cautious method plans its own repeats.
+    if method.confirms and not method.cautious and is_time_to_confirm(history):
         return confirming_point(history, memo, partial(method.recommend, history, rng))
     try:
         point = method.propose(history, memo, rng)

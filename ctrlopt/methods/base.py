@@ -21,9 +21,11 @@ class Method(ABC):
 
     Attributes:
         cautious: Whether it keeps near its earlier trials, because others might do harm.
+        confirms: Whether the last trials of a noisy study are to repeat its recommendation.
     """
 
     cautious = False
+    confirms = True
 
     @property
     def name(self) -> str:

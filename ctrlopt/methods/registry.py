@@ -18,7 +18,9 @@ _METHODS = {
     "Careful": "ctrlopt.methods.careful.method.Careful",
     "ModelBased": "ctrlopt.methods.model_based.method.ModelBased",
 }
+# These have no name that `method=` takes.
 _PARTS = {
+    "Pareto": "ctrlopt.methods.pareto.method.Pareto",
     "ConfidenceBound": "ctrlopt.methods.acquisitions.ConfidenceBound",
     "LogExpectedImprovement": "ctrlopt.methods.acquisitions.LogExpectedImprovement",
     "PredictedMean": "ctrlopt.methods.acquisitions.PredictedMean",

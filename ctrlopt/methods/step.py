@@ -98,11 +98,15 @@ class Step:
     ) -> np.ndarray:
         """The point (d,) of the box with the highest acquisition. The study needs a result."""
         context = Context.of(history, memo, rng)
-        ranking = ranking_costs(history)
-        rows = modelled_rows(history.points, ranking, self.max_points)
-        anchors = history.points[best_first(rows, ranking)[:_ANCHORS]]
+        rows, anchors = self.focus(history)
         score = self._constrained_score(history, rows, context)
         return self.search(score, history, rng, anchors=anchors, low=low, high=high)
+
+    def focus(self, history: History) -> tuple[np.ndarray, np.ndarray]:
+        """The rows to model, and the points (a, d) near which the acquisition may peak."""
+        ranking = ranking_costs(history)
+        rows = modelled_rows(history.points, ranking, self.max_points)
+        return rows, history.points[best_first(rows, ranking)[:_ANCHORS]]
 
     def score(self, history: History, rows: np.ndarray, context: Context) -> Score:
         """The acquisition on a model of these rows, on the scale of a log-probability."""

@@ -99,10 +99,11 @@ def write_report(
         raise TypeError("sections must be a list of ctrlopt.Section.")
     importance = result.importance(**options)
     problem_name = "" if result.problem is None else result.problem.name
-    failure_counts = pd.Series(result.trials.reasons, dtype=object).value_counts()
-    page = _template().render(
+    return _write(
+        path,
+        "report.html.jinja",
+        result,
         title=title or problem_name or "Optimisation report",
-        result=result,
         importance=importance,
         best=_best_point(result, importance),
         constraints=constraint_table(result.constraints),
@@ -112,8 +113,27 @@ def write_report(
         rendered=None if importance.fitted is None else _render_importance(importance),
         convergence=_plot_picture(partial(plots.convergence, result), _PLOT_HEIGHT),
         best_trials=_best_trials(result),
+    )
+
+
+def write_sections(
+    result: Result, path: Path, title: str, headline: str, sections: Sequence[Section]
+) -> Path:
+    """A page for a study whose answer is not one best point."""
+    _check_target(path)
+    rendered = list(map(_render_section, sections))
+    return _write(
+        path, "sections.html.jinja", result, title=title, headline=headline, sections=rendered
+    )
+
+
+def _write(path: Path, template: str, result: Result, **fields: Any) -> Path:
+    failure_counts = pd.Series(result.trials.reasons, dtype=object).value_counts()
+    page = _template(template).render(
+        result=result,
         failures=failure_counts.head(_MAX_FAILURE_REASONS),
         version=version("ctrlopt"),
+        **fields,
     )
     path.write_text(page, encoding="utf-8", errors="replace")
     return path
@@ -127,12 +147,12 @@ def _check_target(path: Path) -> None:
         raise FileNotFoundError(f"There is no folder {path.parent} to write {path.name} in.")
 
 
-def _template() -> Template:
+def _template(name: str) -> Template:
     environment = Environment(
         loader=PackageLoader(__package__, ""), autoescape=True, undefined=StrictUndefined
     )
     environment.filters["number"] = partial(format_number, digits=_CELL_DIGITS)
-    return environment.get_template("report.html.jinja")
+    return environment.get_template(name)
 
 
 def _best_point(result: Result, importance: Importance) -> pd.DataFrame:

@@ -1,0 +1,1 @@
+"""`pareto`: the best trade-offs between two or three objectives."""

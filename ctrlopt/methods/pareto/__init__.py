@@ -1,0 +1,1 @@
+"""The search for a Pareto front. The objectives are a study's metrics, and all are minimised."""
