@@ -90,6 +90,11 @@ class History:
         """The row of the best observation."""
         return best_index(self.costs, self.constraints, self.inside)
 
+    @property
+    def eligible(self) -> np.ndarray:
+        """Shape (n,): whether each result lies in the space and meets all constraints."""
+        return self.inside & (violation(self.constraints) == 0)
+
     @cached_property
     def visited(self) -> np.ndarray:
         """Every point that has been asked for or told, shape (n + f + q, d)."""

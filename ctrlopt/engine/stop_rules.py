@@ -8,7 +8,6 @@ from typing import Any
 
 from ctrlopt.core.checks import check_call, optional_number
 from ctrlopt.core.formatting import format_number
-from ctrlopt.core.history import violation
 
 from .status import Status, Stop
 from .study import Study
@@ -51,8 +50,7 @@ class StopRules:
 
 def _reached(study: Study, target: float) -> bool:
     history = study.history()
-    feasible = history.inside & (violation(history.constraints) == 0)
-    if not (feasible & (history.costs <= target)).any():
+    if not (history.eligible & (history.costs <= target)).any():
         return False
     if not history.noisy:
         return True

@@ -37,3 +37,22 @@ def far_apart(ranked: np.ndarray, count: int, spacing: np.ndarray | float) -> li
         chosen.append(ranked[0])
         ranked = ranked[(np.abs(ranked - ranked[0]) > spacing).any(axis=1)]
     return chosen
+
+
+def farthest_first(points: np.ndarray, most: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """The farthest-first traversal of points (n, d): each is the farthest from those before it.
+
+    Returns:
+        The rows in that order, `most` at most, and each one's distance from those before it.
+    """
+    count = len(points[:most])
+    order = np.empty(count, dtype=int)
+    gaps = np.empty(count)
+    to_chosen = np.full(len(points), np.inf)
+    for position in range(count):
+        row = to_chosen.argmax()
+        order[position] = row
+        gaps[position] = to_chosen[row]
+        np.minimum(to_chosen, cdist(points[row, None], points)[0], out=to_chosen)
+        to_chosen[row] = -1.0  # Below an exact repeat's 0, so that no row is chosen twice.
+    return order, gaps

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ctrlopt.core.formatting import format_count
-from ctrlopt.core.history import History, violation
+from ctrlopt.core.history import History
 from ctrlopt.core.problem import Section
 from ctrlopt.engine.result import Result
 from ctrlopt.methods.pareto import method
@@ -63,8 +63,7 @@ class Front:
         if len(rows):
             point = method.reference_point(history, values[rows], given)
             reference = dict(zip(names, point.tolist(), strict=True))
-        feasible = history.inside & (violation(history.constraints) == 0)
-        return cls(front, objectives, feasible, reference, result)
+        return cls(front, objectives, history.eligible, reference, result)
 
     @property
     def history(self) -> pd.DataFrame:

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from ctrlopt.analysis.axes import thinned
-from ctrlopt.methods.geometry import typical_size
+from ctrlopt.methods.geometry import farthest_first, typical_size
 from ctrlopt.surrogates.bowl import Bowl
 from ctrlopt.surrogates.evidence import EXACT, KNEE, NOISY, Evidence, Fit
 from ctrlopt.surrogates.gp import GP
@@ -23,7 +23,6 @@ from ctrlopt.surrogates.warp import Warp
 
 from .evaluations import Evaluations
 from .kriging import MAX_BOWL_AXES, fit_from_two_starts, impurity_importance
-from .sample import farthest_first
 
 # The cause of a range's end where trials fail.
 FAILURES = "failures"

@@ -13,6 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from ctrlopt.methods.geometry import farthest_first
+
 from .region import Region
 
 # The cluster, and the fold, of a trial outside the region.
@@ -115,25 +117,6 @@ def even_sample(
         clusters=np.r_[clusters, np.full(len(outside), _OUTSIDE)],
         weights=np.r_[weights, np.zeros(len(outside))],
     )
-
-
-def farthest_first(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The farthest-first traversal of points (n, d): each is the farthest from those before it.
-
-    Returns:
-        The rows in that order, and each one's distance from those before it. Both have shape (n,).
-    """
-    distances = cdist(points, points)
-    order = np.empty(len(points), dtype=int)
-    gaps = np.empty(len(points))
-    to_chosen = np.full(len(points), np.inf)
-    for position in range(len(points)):
-        row = to_chosen.argmax()
-        order[position] = row
-        gaps[position] = to_chosen[row]
-        np.minimum(to_chosen, distances[row], out=to_chosen)
-        to_chosen[row] = -1.0  # Below an exact repeat's 0, so that no row is chosen twice.
-    return order, gaps
 
 
 def _stratified_subset(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -15,10 +15,9 @@ from scipy.special import fdtrc
 
 from ctrlopt.core.parameters import Choice
 from ctrlopt.core.space import Space
+from ctrlopt.methods.geometry import farthest_first
 from ctrlopt.surrogates.base import Context, Surrogate
 from ctrlopt.surrogates.quadratic import QuadraticModel, standardised_design
-
-from .sample import farthest_first
 
 # --- Constants of the fit ---
 # A standardised column is dependent if the earlier ones explain all but this much of it (rms).

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ctrlopt.core.history import History, violation
+from ctrlopt.core.history import History
 from ctrlopt.methods.acquisitions import LogExpectedImprovement
-from ctrlopt.methods.geometry import clearance
+from ctrlopt.methods.geometry import farthest_first
 from ctrlopt.methods.initial import InitialDesign, design_size
 from ctrlopt.methods.maximise import Maximiser, Score
 from ctrlopt.methods.memo import Memo
@@ -89,8 +89,7 @@ class _FrontStep(Step):
 
 def front_rows(history: History, values: np.ndarray) -> np.ndarray:
     """The undominated rows of values (n, m), among the feasible results inside the space."""
-    is_eligible = history.inside & (violation(history.constraints) == 0)
-    rows = np.flatnonzero(is_eligible & np.isfinite(history.metrics).all(axis=1))
+    rows = np.flatnonzero(history.eligible & np.isfinite(history.metrics).all(axis=1))
     return rows[undominated_rows(values[rows])]
 
 
@@ -143,9 +142,5 @@ def _spread_out(front: np.ndarray, count: int) -> np.ndarray:
     if len(front) <= count:
         return np.arange(len(front))
     scaled = front / np.maximum(np.ptp(front, axis=0), np.finfo(float).tiny)
-    rows = [0]
-    distances = clearance(scaled, scaled[:1])
-    while len(rows) < count:
-        rows.append(int(distances.argmax()))
-        distances = np.minimum(distances, clearance(scaled, scaled[rows[-1:]]))
-    return np.array(rows)
+    rows, _ = farthest_first(scaled, count)
+    return rows
