@@ -3,7 +3,7 @@
 A new controller that is one linear system subclasses `block.Block`, or `shaped.ShapedBlock` if PID
 gains can describe it. One that is made of others subclasses `composite.Composite`, and a filter
 for a series `chain.Chainable`. To be named in a spec file, it also needs a place in
-`specfile.CONTROLLER_TYPES` or `FILTER_TYPES`.
+`CONTROLLER_TYPES` or `FILTER_TYPES` of `specfile/controller.py`.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Spec files: a plant, a controller and a goal in TOML."""
+"""The `[controller]` table of a spec file."""
 
 from __future__ import annotations
 
@@ -6,30 +6,23 @@ import builtins
 import inspect
 import json
 from collections.abc import Mapping
-from importlib import resources
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
-import numpy as np
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import model_validator
 
-from ctrlopt.files.settings import Settings, read_toml, validated
+from ctrlopt.files.settings import validated
+from ctrlopt.tuning.controllers.base import Controller
+from ctrlopt.tuning.controllers.block import Block
+from ctrlopt.tuning.controllers.cascade import Cascade
+from ctrlopt.tuning.controllers.chain import Chain, filter_names
+from ctrlopt.tuning.controllers.decentralised import Decentralised
+from ctrlopt.tuning.controllers.lead_lag import LeadLag
+from ctrlopt.tuning.controllers.notch_low_pass import LowPass, Notch
+from ctrlopt.tuning.controllers.pid import PI, PID, P
+from ctrlopt.tuning.export.units import Units
+from ctrlopt.tuning.export.units_table import UnitsTable
 
-from .controllers.base import Controller
-from .controllers.block import Block
-from .controllers.cascade import Cascade
-from .controllers.chain import Chain, filter_names
-from .controllers.decentralised import Decentralised
-from .controllers.lead_lag import LeadLag
-from .controllers.notch_low_pass import LowPass, Notch
-from .controllers.pid import PI, PID, P
-from .export.units import Units
-from .export.units_table import UnitsTable
-from .plants.base import PlantModel
-from .plants.family import todays_weights
-from .plants.linear import Plant
-from .plants.measured_table import MeasuredKeys
-from .plants.uncertainty import Uncertainty
+from .values import SpecTable, ValueOrRange
 
 # The blocks that `type` can name. Each of their arguments needs a key in `ControllerTable`.
 CONTROLLER_TYPES: dict[str, type[Block]] = {"P": P, "PI": PI, "PID": PID, "LeadLag": LeadLag}
@@ -38,92 +31,7 @@ FILTER_TYPES: dict[str, type[Block]] = {"Notch": Notch, "LowPass": LowPass, "Lea
 _KEYS_OF_A_CASCADE = {"inner", "outer", "anti_windup"}
 
 
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
-
-Numbers = float | list[float]
-ValueOrRange = float | Annotated[list[float], Field(min_length=2, max_length=2)] | None
-Coefficients = Numbers | list[list[list[float]]] | None
-
-
-class _SpecTable(Settings):
-    model_config = ConfigDict(allow_inf_nan=True)  # TOML has no other way to leave a limit open.
-
-
-class UncertaintyTable(Settings):
-    """`[plant.uncertainty]`, which `ctrlopt fit` writes. `Uncertainty` explains its keys."""
-
-    verdict: Literal["good", "fair", "poor"]
-    remarks: list[str] = Field(default=[])
-    period: float = Field(gt=0)
-    noise: float = Field(ge=0)
-    resolution: float = Field(0.0, ge=0)
-    input_range: list[float] = Field(min_length=2, max_length=2)
-    controller: ControllerTable | None = None
-    plausible: list[list[float]]
-
-    def build(self) -> Uncertainty:
-        controller = self.controller and self.controller.model_dump(exclude_none=True)
-        return Uncertainty.from_data(self.model_dump() | {"controller": controller})
-
-
-class PlantTable(_SpecTable, MeasuredKeys):
-    """`[plant]`, or one `[[plant]]` of a family."""
-
-    name: str = ""
-    num: Coefficients = None
-    den: Coefficients = None
-    gain: float | None = None
-    time_constants: Annotated[list[float], BeforeValidator(_listed)] = Field(default=[])
-    integrators: int = Field(0, ge=0, le=3)
-    delay: Numbers | list[list[float]] = 0.0
-    u0: Numbers = 0.0
-    y0: Numbers = 0.0
-    inner: PlantTable | None = None
-    outer: PlantTable | None = None
-    uncertainty: UncertaintyTable | None = None
-
-    def build(self) -> PlantModel:
-        return self.measured_plant() if self.files else self._model()
-
-    def _model(self) -> Plant:
-        plant = self._nominal()
-        if self.uncertainty is not None:
-            if plant.delays.size > 1:
-                raise ValueError("Only a plant with one input and one output has an uncertainty.")
-            plant.uncertainty = self.uncertainty.build()
-        return plant
-
-    def _nominal(self) -> Plant:
-        given = self.model_fields_set - {"name", "uncertainty"}
-        if self.inner is not None and self.outer is not None and len(given) == 2:
-            return Plant.cascade(self.inner._model(), self.outer._model(), name=self.name)
-        model_keys = given - {"delay", "u0", "y0"}
-        system: tuple[Any, Any]
-        if model_keys == {"num", "den"}:
-            system = self.num, self.den
-        elif self.gain is not None and model_keys <= {"gain", "time_constants", "integrators"}:
-            system = [self.gain], self._denominator()
-        else:
-            raise ValueError(
-                "A plant needs num and den; or gain, with time_constants and integrators; or the "
-                "tables inner and outer; or, outside a cascade, a measured response or a log. "
-                f"This one has {', '.join(sorted(given)) or 'nothing'}."
-            )
-        return Plant(system, self.delay, name=self.name, u0=self.u0, y0=self.y0)
-
-    def _denominator(self) -> np.ndarray:
-        """s^integrators Π (T s + 1)."""
-        if min(self.time_constants, default=0) < 0:
-            raise ValueError("A time constant is negative. Give an unstable plant as num, den.")
-        denominator = np.array([1.0] + [0.0] * self.integrators)
-        for time_constant in self.time_constants:
-            denominator = np.convolve(denominator, [time_constant, 1.0])
-        return denominator
-
-
-class FilterTable(_SpecTable):
+class FilterTable(SpecTable):
     """One filter of a series, such as `[controller.notch]`."""
 
     omega: ValueOrRange = None
@@ -143,7 +51,7 @@ class FilterTable(_SpecTable):
         return kind(**arguments)
 
 
-class ControllerTable(_SpecTable):
+class ControllerTable(SpecTable):
     """`[controller]`: the arguments of one block, or the tables of several."""
 
     type: str | None = None
@@ -288,64 +196,6 @@ def _kind_named(given: str, kinds: Mapping[str, type[Block]], what: str) -> type
     raise ValueError(f"{what} must be {', '.join(others)} or {last}; got {given.strip()!r}.")
 
 
-class TradeoffTable(Settings):
-    """`[tradeoff]`, with which `ctrlopt tune` shows the least cost for several limits."""
-
-    against: str | None = None
-    limits: list[float] | None = None
-
-
-class SpecFile(Settings):
-    """The whole file. docs/tuning-files.md explains its keys."""
-
-    minimize: str | None = None
-    subject_to: Annotated[list[str], BeforeValidator(_listed)] = Field(default=[])
-    step: Numbers | None = None
-    load: Numbers | None = None
-    horizon: float | None = None
-    plant: Annotated[list[PlantTable], BeforeValidator(_listed)]
-    controller: ControllerTable = Field(default_factory=ControllerTable)
-    tradeoff: TradeoffTable | None = None
-    current: dict[str, float | str | dict[str, float | str]] | None = None
-
-    def arguments(self, form: str | None = None, fit: Plant | None = None) -> dict[str, Any]:
-        """Those that `tune` and `evaluate` share.
-
-        Args:
-            form: That to which a search keeps.
-            fit: The plant, in place of the file's.
-        """
-        shared = self.model_dump(include={"minimize", "subject_to", "step", "load", "horizon"})
-        plants = [table.build() for table in self.plant] if fit is None else [fit]
-        table = self.controller
-        if table.type is None and (weights := todays_weights(plants)):
-            table = ControllerTable(**weights | table.model_dump(exclude_unset=True))
-        return {"plant": plants, "controller": table.build(form), **shared}
-
-    def read_from(self, path: str | Path) -> SpecFile:
-        """With the files that it names found from its own folder."""
-        return self.model_copy(update={"plant": [each.beside(Path(path)) for each in self.plant]})
-
-    def current_gains(self) -> dict[str, Any] | None:
-        """The gains that run today, named as in "kc" or "inner.kc"."""
-        if self.current is None:
-            return None
-        gains: dict[str, Any] = {}
-        for key, value in self.current.items():
-            if isinstance(value, dict):
-                gains |= {f"{key}.{name}".lower(): gain for name, gain in value.items()}
-            else:
-                gains[key.lower()] = value
-        return gains
-
-
-_SpecTable.top = SpecFile
-
-
-def read_spec(path: str | Path) -> SpecFile:
-    return validated(SpecFile, read_toml(path), str(path)).read_from(path)
-
-
 def controller_from(given: str | Mapping[str, Any]) -> Controller:
     """The controller in a dict or JSON text: a design's, a controller's own, or just gains."""
     try:
@@ -355,9 +205,3 @@ def controller_from(given: str | Mapping[str, Any]) -> Controller:
     if isinstance(data, dict):
         data = data.get("controller", data)
     return validated(ControllerTable, data, "The controller").build()
-
-
-def examples() -> dict[str, str]:
-    """The text of each spec file that ships with the package, by name."""
-    files = sorted((resources.files(__package__) / "specs").iterdir(), key=lambda file: file.name)
-    return {file.name.removesuffix(".toml"): file.read_text(encoding="utf-8") for file in files}
