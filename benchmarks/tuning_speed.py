@@ -106,7 +106,7 @@ def saturated_loop(name: str, dt: float, rate_limit: float | None = None) -> lis
     controller = PI(kc=7, ti=140, limits=(0, 100), rate_limit=rate_limit, dt=dt)
     setup, fixed = set_up(Plant(OVEN, 15), controller, Goal(), 40, None, None)
     simulator = setup.family.plants[0].simulator(setup.family.timing)
-    (stimulus,) = SETPOINT_STEP.stimuli(setup.sizes[0])
+    (stimulus,) = setup.stimuli(0, SETPOINT_STEP)
     accuracy = Bench(setup).made_for(fixed, []).loops(fixed)[0].grids.accuracy
 
     def close() -> Simulation:

@@ -1,4 +1,4 @@
-"""A closed loop's response to one step, whether simulated or logged."""
+"""A closed loop's response to one step or scenario, whether simulated or logged."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .scenario import Scenario, ScenarioLike
+from .scenario.profile import SAME_TIME
 
 # Times that differ by this share of a sample differ by rounding alone.
 _SAME_TIME = 1e-6
@@ -19,10 +20,15 @@ _SAME_TIME = 1e-6
 class Ending(Enum):
     """What is known of the time after a record."""
 
-    UNKNOWN = auto()  # It is a log, and is scored as far as it goes.
+    UNKNOWN = auto()  # It is a log or has a fixed length, and is scored as far as it goes.
     AT_REST = auto()  # The last values hold for ever.
     CUT_SHORT = auto()  # The simulation stopped while the loop still moved.
     DIVERGED = auto()  # The simulation overflowed, or left the range of a plant's function.
+
+    @property
+    def is_early(self) -> bool:
+        """Whether the record stops before it should."""
+        return self in (Ending.CUT_SHORT, Ending.DIVERGED)
 
 
 class Response:
@@ -116,17 +122,9 @@ class Response:
     def with_times(self, times: np.ndarray) -> Response:
         """The response with further points, on the lines between its own or held beyond them."""
         after = np.searchsorted(self.t, times, side="right")
-        left = after - 1
-        right = np.minimum(after, len(self.t) - 1)
-        gaps = self.t[right] - self.t[left]
-        share = np.divide(times - self.t[left], gaps, out=np.zeros(len(gaps)), where=gaps > 0)
-
-        def fill(signal: np.ndarray) -> np.ndarray:
-            between = signal[left] + ((signal[right] - signal[left]).T * share).T
-            return np.insert(signal, after, between, axis=0)
-
+        between = self._between(times, after - 1)
         with np.errstate(invalid="ignore"):  # An impulse is infinite.
-            filled = self._resampled(fill)
+            filled = self._resampled(lambda signal: np.insert(signal, after, between(signal), 0))
         filled.t = np.insert(self.t, after, times)
         return filled
 
@@ -140,6 +138,24 @@ class Response:
             return np.concatenate([signal[:after], [last]])
 
         return self._resampled(cut)
+
+    def at_times(self, times: np.ndarray) -> Response:
+        """The response at these times within its record. At a jump it has the new values."""
+        slack = SAME_TIME * times[-1]
+        left = np.searchsorted(self.t, times + slack, side="right") - 1
+        with np.errstate(invalid="ignore"):  # An impulse is infinite.
+            other = self._resampled(self._between(times, left))
+        other.t = times
+        if self.period and self.u is not None:
+            other.u = self.u[left]
+        return other
+
+    def _between(self, times: np.ndarray, left: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """What reads a signal at these times, on the lines from the points `left` to the next."""
+        right = np.minimum(left + 1, len(self.t) - 1)
+        gaps = self.t[right] - self.t[left]
+        share = np.divide(times - self.t[left], gaps, out=np.zeros(len(gaps)), where=gaps > 0)
+        return lambda signal: signal[left] + ((signal[right] - signal[left]).T * share).T
 
     def at_samples(self, dt: float) -> Response:
         """The points at t = 0, dt, 2 dt, ..., as a controller with that sample time sees them."""

@@ -24,7 +24,7 @@ from ctrlopt.tuning.linear.system import System
 from ctrlopt.tuning.metrics.base import Spec
 from ctrlopt.tuning.plants.base import PlantModel
 from ctrlopt.tuning.plants.family import Family
-from ctrlopt.tuning.simulation.interfaces import Clamp, OpenLoop
+from ctrlopt.tuning.simulation.interfaces import Clamp, OpenLoop, SideInput
 
 from .opening import judged_sides, one_by_one, opened_at
 from .rounding import roundings
@@ -168,6 +168,15 @@ class Controller(ABC):
         return bool(np.isfinite(self.bounds()).any() or np.isfinite(self.rate_limits()).any())
 
     # Its equations. These need every parameter fixed.
+
+    def frozen_at(self, y: np.ndarray) -> Controller:
+        """The linear controller that it is near these outputs of the plant."""
+        return self
+
+    @property
+    def side_input(self) -> SideInput | None:
+        """A further input of its law, which comes after the set-points."""
+        return None
 
     @property
     @abstractmethod

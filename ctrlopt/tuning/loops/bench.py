@@ -92,7 +92,8 @@ class Bench:
             + _GUESSED_SAMPLES * self.setup.family.timing.dt
         )
         fitted = replace(self, resolution=Resolution(speeds, guess, self.resolution.density))
-        responses = fitted._responses(controller, scenarios) if all_stable(loops) else []
+        steps = [scenario for scenario in scenarios if scenario.is_step]
+        responses = fitted._responses(controller, steps) if all_stable(loops) else []
         ends = [_end_of_error(each) for each in responses if each.ending is Ending.AT_REST]
         horizon = max(
             _ROOM * max(ends) if len(ends) == len(responses) > 0 else guess,

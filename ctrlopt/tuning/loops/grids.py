@@ -73,7 +73,7 @@ class Grids:
 
     def stimuli(self, scenario: Scenario) -> list[Stimulus]:
         if scenario not in self._stimuli:
-            self._stimuli[scenario] = scenario.stimuli(self.setup.sizes[self.index])
+            self._stimuli[scenario] = self.setup.stimuli(self.index, scenario)
         return self._stimuli[scenario]
 
     @cached_property
@@ -103,12 +103,27 @@ class Grids:
     def simulator(self) -> Simulator:
         return self.plant.simulator(self.setup.family.timing)
 
+    def simulator_for(self, scenario: Scenario) -> Simulator:
+        """That of the plant at the state of rest from which the scenario starts."""
+        if scenario.is_step:
+            return self.simulator
+        if scenario not in self._simulators:
+            plant = self.setup.plant_for(self.index, scenario)
+            is_moved = plant is not self.plant
+            timing = self.setup.family.timing
+            self._simulators[scenario] = plant.simulator(timing) if is_moved else self.simulator
+        return self._simulators[scenario]
+
+    @cached_property
+    def _simulators(self) -> dict[Scenario, Simulator]:
+        return {}
+
     @cached_property
     def accuracy(self) -> Accuracy:
         speeds, _, density, is_final = self.resolution
         assert speeds is not None, "A simulation needs a bench that was made for a controller."
         if is_final:
-            return Accuracy(_FINAL_TOLERANCE, _LOOSEST_FINAL, speeds.fast, _FINAL_EFFORT)
+            return Accuracy(_FINAL_TOLERANCE, _LOOSEST_FINAL, speeds.fast, _FINAL_EFFORT, is_final)
         return Accuracy(_SEARCH_TOLERANCE / density**2, _LOOSEST_IN_A_SEARCH, speeds.fast, density)
 
     @cached_property

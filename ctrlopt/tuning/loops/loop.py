@@ -25,10 +25,10 @@ class Loop:
     """Its frequency response and each scenario are computed when they are first asked for.
 
     Args:
-        finer: The tolerance of another loop, if this is to be its `rough` one.
+        finer: Another loop, if this is to be its `rough` one.
     """
 
-    def __init__(self, grids: Grids, controller: Controller, finer: float | None = None) -> None:
+    def __init__(self, grids: Grids, controller: Controller, finer: Loop | None = None) -> None:
         self.grids = grids
         self.controller = controller
         self._finer = finer
@@ -37,8 +37,7 @@ class Loop:
     @cached_property
     def rough(self) -> Loop:
         """The same loop in fewer steps. How far its metrics differ bounds the error of ours."""
-        tolerance = max(response.tolerance for response in self._standard_responses())
-        rough = Loop(self.grids, self.controller, tolerance)
+        rough = Loop(self.grids, self.controller, self)
         rough.frequency = self.frequency
         return rough
 
@@ -56,7 +55,8 @@ class Loop:
 
     @cached_property
     def frequency(self) -> FrequencyView:
-        return FrequencyView(self.grids.spectrum, self.controller, self.grids.band_edges)
+        frozen = self.controller.frozen_at(self.plant.y0)
+        return FrequencyView(self.grids.spectrum, frozen, self.grids.band_edges)
 
     @property
     def stable(self) -> bool:
@@ -68,17 +68,26 @@ class Loop:
         if scenario not in self._responses:
             stimuli = self.grids.stimuli(scenario)
             end = math.inf if self.stable else self.horizon
-            self._responses[scenario] = [self._recorder.run(each, end) for each in stimuli]
+            recorder = self._recorder if scenario.is_step else self._recorder_for(scenario)
+            self._responses[scenario] = [recorder.run(each, end) for each in stimuli]
         return self._responses[scenario]
 
     def has_offset(self, scenarios: Sequence[Scenario]) -> bool:
         """Whether one of these responses comes to rest away from its set-point."""
-        responses = (each for scenario in scenarios for each in self.responses(scenario))
+        responses = (each for step in scenarios if step.is_step for each in self.responses(step))
         return any(each.ending is Ending.AT_REST and each.errors[-1].any() for each in responses)
 
     @cached_property
     def _recorder(self) -> Recorder:
-        return Recorder(self.grids, self.controller, self._finer)
+        """The one that the standard steps share."""
+        return self._recorder_for(*STANDARD_SCENARIOS)
+
+    def _recorder_for(self, *scenarios: Scenario) -> Recorder:
+        tolerance = None
+        if self._finer is not None:
+            finer = (each for scenario in scenarios for each in self._finer.responses(scenario))
+            tolerance = max(response.tolerance for response in finer)
+        return Recorder(self.grids, self.controller, scenarios[0], tolerance)
 
     @cached_property
     def runs_away(self) -> bool:
@@ -99,7 +108,7 @@ class Loop:
     @cached_property
     def cut_short(self) -> bool:
         """Whether a response could not be followed until it was at rest."""
-        return any(each.ending is not Ending.AT_REST for each in self._standard_responses())
+        return any(each.ending.is_early for each in self._standard_responses())
 
     @property
     def is_large_signal(self) -> bool:

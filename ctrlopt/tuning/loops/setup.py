@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,8 +16,10 @@ from ctrlopt.tuning.controllers.base import Controller
 from ctrlopt.tuning.metrics.goal import Goal
 from ctrlopt.tuning.plants.base import PlantModel
 from ctrlopt.tuning.plants.family import Family, as_plants
-from ctrlopt.tuning.scenario import StepSizes
+from ctrlopt.tuning.scenario import Scenario, Site, StepSizes, Stimulus
 from ctrlopt.tuning.simulation.interfaces import Timing
+
+from .rest import resting_at
 
 # A computer reads its sensor before it moves the actuator, by this share of a sample at least.
 _LEAST_COMPUTING_DELAY = 1e-6
@@ -31,6 +34,7 @@ class Setup:
 
     Attributes:
         sizes: For each plant, the size of each step.
+        controlled: The outputs that have a set-point.
         window: When integrals end. None means once the response has died away.
         least_horizon: The shortest on which the goal can be judged.
         critical: The indices of the plausible plants on which a search checks every limit.
@@ -38,6 +42,7 @@ class Setup:
 
     family: Family
     sizes: list[StepSizes]
+    controlled: tuple[int, ...]
     window: float | None = None
     least_horizon: float = 0.0
     critical: tuple[int, ...] = ()
@@ -54,6 +59,20 @@ class Setup:
         """The same experiments, with each fitted model taken for the truth."""
         plants = [plant.nominal for plant in self.family.plants]
         return replace(self, family=Family(plants, self.family.timing), critical=())
+
+    def plant_for(self, index: int, scenario: Scenario) -> PlantModel:
+        """One of the plants, at the state of rest from which the scenario starts."""
+        plant = self.family.plants[index]
+        levels = scenario.first_setpoint
+        if levels is None or len(levels) != len(self.controlled):  # `stimuli` refuses the latter.
+            return plant
+        return resting_at(plant, list(self.controlled), levels, scenario.name)
+
+    def stimuli(self, index: int, scenario: Scenario) -> list[Stimulus]:
+        plant = self.plant_for(index, scenario)
+        dt = self.family.timing.dt
+        site = Site(tuple(plant.y0.tolist()), self.controlled, plant.inputs, dt, bool(plant.dt))
+        return scenario.stimuli(self.sizes[index], site)
 
     def timed_for(self, controller: Controller) -> Setup:
         """The same experiments for a controller whose sample time or computing delay may differ."""
@@ -88,10 +107,29 @@ def set_up(
     setup = Setup(
         family=Family(plants, _timing(plants, controller)),
         sizes=[_step_sizes(member, controller, step, load) for member in plants],
+        controlled=tuple(controller.controlled),
         window=horizon,
         least_horizon=max([0.0, *needed]),
     )
+    _check_scenarios(setup, controller, goal)
     return setup, controller
+
+
+def _check_scenarios(setup: Setup, controller: Controller, goal: Goal) -> None:
+    own = [scenario for scenario in goal.scenarios if not scenario.is_step]
+    names = Counter(scenario.name for scenario in own)
+    if repeated := [name for name, count in names.items() if count > 1]:
+        raise ValueError(f"Two different scenarios have the name {repeated[0]}. Rename one.")
+    for scenario in own:
+        setup.stimuli(0, scenario)
+        for index in range(len(setup.family.plants)):
+            plant = setup.plant_for(index, scenario)
+            if not _within(controller.bounds()[:, : plant.inputs], plant.u0):
+                raise ValueError(
+                    f"The scenario {scenario.name} starts settled, which takes the input "
+                    f"{_listed(plant.u0)}, outside the limits. Give the plant a state of rest in "
+                    "the scenario's units, as in Plant(G, u0=50, y0=65)."
+                )
 
 
 def _resting_within_limits(plant: PlantModel, controller: Controller) -> PlantModel:

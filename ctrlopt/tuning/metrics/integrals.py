@@ -11,15 +11,17 @@ from numpy.typing import ArrayLike
 from ctrlopt.core.checks import real_number
 from ctrlopt.tuning.case import Case
 from ctrlopt.tuning.response import Ending, Response
+from ctrlopt.tuning.scenario import ScenarioLike
 
-from .time import NEGLIGIBLE, TimeMetric
+from .time import NEGLIGIBLE, TimeMetric, refuse_scenario
 
 if TYPE_CHECKING:
     from .reference import Reference
 
 # An error signal is the error's area in each of these bins, whose edges are shares of the span.
 # They are narrow early on, where most happens.
-_BIN_EDGES = np.linspace(0, 1, 81) ** 2
+_EVEN_BIN_EDGES = np.linspace(0, 1, 81)
+_BIN_EDGES = _EVEN_BIN_EDGES**2
 # Swings cancel in IE, but their errors need not. So it is only known beside this multiple of IAE.
 _IE_OF_IAE = 10
 # A mismatch that rests above this share of the step has no integral.
@@ -66,6 +68,9 @@ class _Integral(TimeMetric):
         """Numbers r with Σ |r|^power = ∫ |integrand|^power dt, if each bin's integrand is level."""
         t = response.t
         edges = _BIN_EDGES * response.span
+        if not self.scenario.is_step:  # It may act at any time, and swing many times in a bin.
+            edges = _EVEN_BIN_EDGES * response.span
+            integrand = np.abs(integrand)
         running_area = np.zeros(len(t))
         np.cumsum(_differences(t) / 2 * (integrand[1:] + integrand[:-1]), out=running_area[1:])
         at_edges = np.interp(edges, t, running_area)
@@ -81,19 +86,19 @@ def _differences(values: np.ndarray) -> np.ndarray:
 
 
 class IAE(_Integral):
-    """∫ |e| dt after a "setpoint" or "load" step."""
+    """∫ |e| dt after a "setpoint" or "load" step, or over a `Scenario`."""
 
     power = 1
 
 
 class ISE(_Integral):
-    """∫ e² dt after a "setpoint" or "load" step."""
+    """∫ e² dt after a "setpoint" or "load" step, or over a `Scenario`."""
 
     power = 2
 
 
 class ITAE(_Integral):
-    """∫ t |e| dt after a "setpoint" or "load" step."""
+    """∫ t |e| dt after a "setpoint" or "load" step, or over a `Scenario`."""
 
     power = 1
 
@@ -134,10 +139,18 @@ class ModelMatch(_Integral):
     power = 2
     names_scenario = False
 
-    def __init__(self, model: Any, t: ArrayLike | None = None, *, delay: float = 0.0) -> None:
+    def __init__(
+        self,
+        model: Any,
+        t: ArrayLike | None = None,
+        *,
+        delay: float = 0.0,
+        scenario: ScenarioLike = "setpoint",
+    ) -> None:
         # Imported here, since scoring a log by the other metrics needs no SciPy.
         from .reference import ReferenceModel
 
+        refuse_scenario("ModelMatch", model, t, scenario)
         super().__init__()
         self._model = ReferenceModel(model)
         self.delay = real_number("The reference model's delay", delay)

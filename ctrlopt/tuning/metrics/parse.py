@@ -5,15 +5,18 @@ from __future__ import annotations
 import ast
 import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from ctrlopt.core.checks import suggestion
+from ctrlopt.tuning.scenario import STANDARD_SCENARIOS, Scenario
 
-from . import bandwidth, bounds, frequency, integrals, margins, transient
+from . import bandwidth, bounds, frequency, integrals, margins, noise, transient
 from .base import Metric, Spec
 from .reading import Reading
+from .time import TimeMetric
 
 MAX_LENGTH = 1000
 # The metrics that can be written as text.
@@ -32,6 +35,7 @@ METRICS: dict[str, type[Metric]] = {
         transient.FinalError,
         transient.PeakControl,
         transient.TotalVariation,
+        noise.ControlNoise,
         frequency.Ms,
         frequency.Mt,
         frequency.NoiseGain,
@@ -58,13 +62,17 @@ _RELATION = re.compile("([<>]=?)")
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
-def parse_cost(text: str) -> Metric:
-    """The metric that text such as "0.5 * IAE(setpoint) + IAE(load)" stands for."""
+def parse_cost(text: str, scenarios: Iterable[Scenario] = ()) -> Metric:
+    """The metric that text such as "0.5 * IAE(setpoint) + IAE(load)" stands for.
+
+    Args:
+        scenarios: Further ones that the text may name.
+    """
     with _errors_naming(text, "a cost, such as IAE(setpoint) + 2 * IAE(load)"):
-        return _metric(text)
+        return _metric(text, scenarios)
 
 
-def parse_spec(text: str, *, typed: bool = False) -> Spec:
+def parse_spec(text: str, scenarios: Iterable[Scenario] = (), *, typed: bool = False) -> Spec:
     """The spec that text such as "Ms <= 1.6" or "SettlingTime(band=5) < 250" stands for.
 
     Args:
@@ -84,7 +92,7 @@ def parse_spec(text: str, *, typed: bool = False) -> Spec:
             relation = _MIRRORED[relation]
         if not subject:
             raise SyntaxError
-        metric = Reading(subject) if typed else _metric(subject)
+        metric = Reading(subject) if typed else _metric(subject, scenarios)
         return Spec(metric, relation, _number(limit))
 
 
@@ -120,7 +128,10 @@ def as_text(item: Metric | Spec | str) -> str:
         return item
     if not isinstance(item, Metric | Spec):
         raise ValueError(f"Expected a metric, a spec or their text; got {item!r}.")
-    if not is_data(item.metric if isinstance(item, Spec) else item):
+    metric = item.metric if isinstance(item, Spec) else item
+    if not all(Scenario.of(leaf.scenario or "load").is_step for leaf in metric.leaves()):
+        raise ValueError(f"{item} cannot be stored as text, since it reads a Scenario's arrays.")
+    if not is_data(metric):
         raise ValueError(
             f"{item} cannot be stored, because a file holds no code. Use the built-in metrics, "
             "or compute the value yourself and tell it as a number. Write a ModelMatch as text, "
@@ -141,8 +152,9 @@ def _errors_naming(text: str, wanted: str) -> Iterator[None]:
         raise ValueError(f"In {text!r}: {error}") from None
 
 
-def _metric(text: str) -> Metric:
-    if not isinstance(metric := _expression(text), Metric):
+def _metric(text: str, scenarios: Iterable[Scenario]) -> Metric:
+    by_name = {scenario.name.lower(): scenario for scenario in scenarios}
+    if not isinstance(metric := _build(_tree(text), by_name), Metric):
         raise SyntaxError
     return metric
 
@@ -164,33 +176,42 @@ def _is_number(text: str) -> bool:
 
 
 def _expression(text: str) -> Any:
-    return _build(_tree(text))
+    return _build(_tree(text), {})
 
 
 def _tree(text: str) -> ast.expr:
     return ast.parse(" ".join(text.split()), mode="eval").body
 
 
-def _build(node: ast.expr) -> Any:
+def _build(node: ast.expr, scenarios: Mapping[str, Scenario]) -> Any:
     match node:
         case ast.Constant(int() | float() as number):
             return float(number)
         case ast.Name(name):
             return _metric_class(name)()
         case ast.Call(ast.Name(name), arguments, keywords):
-            named = {str(keyword.arg): _argument(keyword.value) for keyword in keywords}
-            return _metric_class(name)(*map(_argument, arguments), **named)
+            kind = _metric_class(name)
+            read = partial(_argument, scenarios=scenarios if issubclass(kind, TimeMetric) else {})
+            named = {str(keyword.arg): read(keyword.value) for keyword in keywords}
+            return kind(*map(read, arguments), **named)
         case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
-            return _OPERATORS[type(op)](_build(operand))
+            return _OPERATORS[type(op)](_build(operand, scenarios))
         case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
-            return _OPERATORS[type(op)](_build(left), _build(right))
+            return _OPERATORS[type(op)](_build(left, scenarios), _build(right, scenarios))
     raise SyntaxError
 
 
-def _argument(node: ast.expr) -> Any:
+def _argument(node: ast.expr, scenarios: Mapping[str, Scenario]) -> Any:
     # Bare words spare users quotes inside the quotes of a TOML string.
     value = node.id if isinstance(node, ast.Name) else ast.literal_eval(node)
-    return value.lower() if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    word = value.lower()
+    steps = [scenario.name for scenario in STANDARD_SCENARIOS]
+    if scenarios and word not in (*scenarios, *steps):
+        hint = suggestion(word, [*steps, *scenarios])
+        raise ValueError(f"there is no scenario named {value}. {hint}")
+    return scenarios.get(word, word)
 
 
 def _metric_class(name: str) -> type[Metric]:

@@ -1,4 +1,4 @@
-"""What the metrics of a step response share. They need no model, so they work on logs too."""
+"""What the metrics of a response share. They need no model, so they work on logs too."""
 
 from __future__ import annotations
 
@@ -59,6 +59,16 @@ class TimeMetric(Metric):
         if self.scenario == SETPOINT_STEP and not self.names_scenario:
             return []
         return [f'"{self.scenario.name}"']
+
+
+def refuse_scenario(metric: str, *arguments: object) -> None:
+    """Raise if a metric of the set-point step alone was given any other scenario."""
+    for given in arguments:
+        if isinstance(given, Scenario | str) and Scenario.of(given) != SETPOINT_STEP:
+            raise ValueError(
+                f"{metric} is defined for the set-point step alone, so it cannot take the scenario "
+                f"{given}. Use PeakError, SettlingTime, an integral such as IAE, or Custom."
+            )
 
 
 class Custom(TimeMetric):

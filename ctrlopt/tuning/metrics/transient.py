@@ -12,7 +12,7 @@ from ctrlopt.tuning.response import Response
 from ctrlopt.tuning.scenario import ScenarioLike
 
 from .base import Aspect, NumberFormat, relative_excess
-from .time import TimeMetric
+from .time import TimeMetric, refuse_scenario
 
 # A response counts as settled only if it is inside the band from this share of the record on.
 SETTLED_BY = 0.9
@@ -31,7 +31,8 @@ class Overshoot(TimeMetric):
     unit = "%"
     is_peak = True
 
-    def __init__(self) -> None:
+    def __init__(self, scenario: ScenarioLike = "setpoint") -> None:
+        refuse_scenario("Overshoot", scenario)
         super().__init__()
 
     def of(self, response: Response) -> float:
@@ -65,7 +66,7 @@ class _Duration(TimeMetric):
         return [relative_excess(time, limit, sign) for time in times]
 
     def horizon_for(self, limit: float) -> float:
-        return _RECORD_PER_LIMIT * limit
+        return _RECORD_PER_LIMIT * limit if self.scenario.is_step else 0.0
 
 
 def _crossing(t: np.ndarray, signal: np.ndarray, level: float, after: int) -> float:
@@ -81,7 +82,10 @@ class RiseTime(_Duration):
 
     when_infinite = "did not rise"
 
-    def __init__(self, low: float = 10, high: float = 90) -> None:
+    def __init__(
+        self, low: float = 10, high: float = 90, *, scenario: ScenarioLike = "setpoint"
+    ) -> None:
+        refuse_scenario("RiseTime", low, scenario)
         super().__init__()
         self.low = real_number("low", low)
         self.high = real_number("high", high)
@@ -128,7 +132,7 @@ class SettlingTime(_Duration):
     """When the error last leaves a band around the set-point.
 
     Args:
-        band: In per cent of the set-point step, or of the peak error after a load.
+        band: In per cent of the set-point step, or of the peak error in any other scenario.
     """
 
     when_infinite = "did not settle"

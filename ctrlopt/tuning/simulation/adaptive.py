@@ -15,10 +15,12 @@ from ctrlopt.tuning.linear.system import System
 from ctrlopt.tuning.response import Ending
 from ctrlopt.tuning.scenario import Stimulus
 
+from .drive import Drive
 from .equations import Wiring
 from .interfaces import Accuracy
 from .ladder import LEVELS
 from .limiters import Limiters
+from .pace import point_spacing
 from .record import AT_END, AT_REST, DIVERGED, OUT_OF_ROWS, PEAK, Course, StepRecord
 from .trajectory import STILLNESS, Trajectory, earliest_rest, without_noise
 from .walk import Ladders, Walk
@@ -37,6 +39,11 @@ _LOOSENING = 30
 _FEW_SIGNALS = 4
 # A nonlinear plant's iteration leaves more noise than rounding does, so this is its `STILLNESS`.
 _NONLINEAR_STILLNESS = 1e-2
+# A timeline may take so many more steps for each of its pieces, up to a limit in all.
+_STEPS_PER_PIECE = 16
+_MOST_ROWS = 6_000_000
+# The first step after a timeline's corner covers at most so many radians at the loop's speed.
+_ONSET = 0.25
 
 
 class Nonlinearity(Protocol):
@@ -66,11 +73,13 @@ class AdaptiveLoop:
         limiters: Limiters,
         accuracy: Accuracy,
         nonlinearity: Nonlinearity | None,
+        drive: Drive | None = None,
     ) -> None:
+        self._drive = drive
         self._limiters = limiters
         self._accuracy = accuracy
         self._nonlinearity = nonlinearity
-        self._ladders = Ladders(wiring, limiters, accuracy)
+        self._ladders = Ladders(wiring, limiters, accuracy, drive)
         self._jumps = not wiring.model.is_discrete and bool(wiring.system.rational.D.any())
 
     def run(self, stimulus: Stimulus, end: float) -> Trajectory:
@@ -86,12 +95,12 @@ class AdaptiveLoop:
         peak = record.sizes[PEAK, outputs].max()
         resting[outputs] = without_noise(resting[outputs], peak, walk.course.stillness)
         signals = Signals(np.append(times, 2 * times[-1]), np.concatenate([values, [resting]]))
-        trajectory = self._trajectory(stimulus, signals, Ending.AT_REST)
+        trajectory = self._trajectory(stimulus.load, signals, Ending.AT_REST)
         return trajectory._replace(tolerance=walk.course.tolerance)
 
     def run_evenly(self, stimulus: Stimulus, end: float, spacing: float) -> Trajectory:
         tick = self._ladders.tick
-        level = max(math.floor(math.log2(spacing / tick)), 0)
+        level = self._level_of(spacing)
         if self._ladders.wiring.model.is_discrete:
             level = 0
         step = 2.0**level
@@ -104,11 +113,74 @@ class AdaptiveLoop:
             kept[-1] = True
         return self._unfinished(stimulus, Signals(times[kept], values[kept]), walk.status)
 
+    def follow(self, stimulus: Stimulus) -> Trajectory:
+        """The response to the timeline that it was made for, up to its end."""
+        walk = self._walk_along(stimulus)
+        record = walk.record
+        layout = self._ladders.wiring.layout
+        stop = max(walk.row, 2)
+        times = record.times[1 : stop + 1]
+        both = np.stack([record.starts[1:stop], record.ends[1:stop]], axis=1)
+        driven = self._ladders.pieces.along(
+            times, slice(layout.loads.stop - layout.setpoints.start)
+        )
+        signals = Signals(times.repeat(2)[1:-1], both.reshape(2 * len(both), -1))
+        driven = driven.reshape(len(signals.times), -1)
+        rows: slice | np.ndarray = slice(-1 if walk.status == AT_END else None)
+        times = signals.times[rows]
+        if self._ladders.wiring.model.is_discrete:
+            rows, times = _at_samples(signals.times)
+        signals = Signals(times, signals.values[rows])
+        setpoints, loads = np.hsplit(driven[rows], [len(stimulus.setpoint)])
+        ending = {AT_END: Ending.UNKNOWN, DIVERGED: Ending.DIVERGED}.get(walk.status)
+        if ending is Ending.DIVERGED:
+            signals.values[-1] = np.nan
+        trajectory = self._trajectory(loads, signals, ending or Ending.CUT_SHORT)
+        return trajectory._replace(tolerance=walk.course.tolerance, setpoints=setpoints)
+
+    def _walk_along(self, stimulus: Stimulus) -> Walk:
+        """A recording has a least step and learns its sizes as it goes. Others have a pilot run."""
+        drive = self._drive
+        assert drive is not None
+        ladders = self._ladders
+        accuracy = self._accuracy
+        breaks = ladders.pieces.breaks
+        course = self._pilot_course(breaks[-1])._replace(
+            earliest_rest=math.inf, onset_level=self._level_of(_ONSET / accuracy.speed)
+        )
+        most = self._most_steps() + _STEPS_PER_PIECE * len(breaks)
+        if drive.is_dense:
+            gap = drive.timeline.end / len(breaks)
+            rate = self._limiters.fastest_filter
+            least_level = self._level_of(point_spacing(drive.timeline, accuracy, rate, gap))
+            course = course._replace(least_level=least_level)
+            course = course._replace(onset_level=max(course.onset_level, least_level))
+            most += int(breaks[-1] / 2**least_level)
+        walk = Walk(ladders, course, stimulus, min(most, _MOST_ROWS))
+        if drive.is_dense and self._nonlinearity is None:
+            walk.restart(_held_to(course, accuracy.tolerance, STILLNESS))
+            walk.advance()
+            return walk
+
+        walk.advance()
+        course = course._replace(is_pilot=walk.status != AT_END)
+        if self._nonlinearity is not None:
+            tolerance = max(accuracy.tolerance, _FINEST_NONLINEAR)
+            walk.restart(_held_to(course, tolerance, _NONLINEAR_STILLNESS))
+            self._nonlinearity.solve(walk)
+        elif walk.status == AT_END:
+            self._affordably(walk, course, walk.row / most)
+        return walk
+
+    def _level_of(self, time: float) -> int:
+        """That of the longest step within this time."""
+        return max(math.floor(math.log2(time / self._ladders.tick)), 0)
+
     def _unfinished(self, stimulus: Stimulus, signals: Signals, status: int) -> Trajectory:
         if status != DIVERGED:
-            return self._trajectory(stimulus, signals, Ending.CUT_SHORT)
+            return self._trajectory(stimulus.load, signals, Ending.CUT_SHORT)
         signals.values[-1] = np.nan
-        return self._trajectory(stimulus, signals, Ending.DIVERGED)
+        return self._trajectory(stimulus.load, signals, Ending.DIVERGED)
 
     def _walk(self, stimulus: Stimulus, end: float, even_level: int | None = None) -> Walk:
         """A pilot run of the linear model, and then the run itself."""
@@ -175,6 +247,10 @@ class AdaptiveLoop:
             is_discrete=bool(ladders.wiring.model.is_discrete),
             guess_times=np.array([0.0, 1.0]),
             guess=np.zeros((1, remainders, 2)),
+            breaks=ladders.pieces.breaks,
+            pieces=ladders.pieces.lines,
+            onset_level=LEVELS,
+            least_level=-1,
         )
 
     def _signals(self, record: StepRecord, stop: int) -> Signals:
@@ -204,16 +280,24 @@ class AdaptiveLoop:
         times = np.append(times, times[long + 1] - period)
         return Signals(times[order], np.concatenate([values, last])[order])
 
-    def _trajectory(self, stimulus: Stimulus, signals: Signals, ending: Ending) -> Trajectory:
+    def _trajectory(self, loads: np.ndarray, signals: Signals, ending: Ending) -> Trajectory:
         wiring = self._ladders.wiring
         inputs = wiring.system.inputs
         controls = signals.values[:, len(wiring.model.C) :]
         if wiring.is_limited:
-            u = np.clip(controls[:, inputs : 2 * inputs], *self._limiters.bounds[:, :inputs])
+            wanted = controls[:, -wiring.controls :]
+            u = np.clip(wanted[:, :inputs], *self._limiters.bounds[:, :inputs])
         else:
-            u = controls - stimulus.load
+            u = controls[:, :inputs] - loads
         errors = -signals.values[:, wiring.controlled]
         return Trajectory(signals.times * self._ladders.tick, errors, u, ending)
+
+
+def _at_samples(both_ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and the times of the first and the last sample in each step of a discrete plant."""
+    times = both_ends - np.arange(len(both_ends)) % 2
+    rows = np.flatnonzero(np.append(True, times[1:] > times[:-1]))
+    return rows, times[rows]
 
 
 def _held_to(course: Course, tolerance: float, stillness: float) -> Course:

@@ -2,7 +2,10 @@
 
 Its state is
 
-    q = [plant, controller, held signals, set-points, loads, limits, a, b, Y₁, Y₂]
+    q = [plant, controller, load's model, held signals, driven states, slopes, limits, a, b, Y₁, Y₂]
+
+The driven states are the set-points and loads, and the further signals of a timeline. Under a
+timeline each has a slope, and both are set anew for every step.
 
 What leaves a dead time during a step is taken to lie on a line a + b t, and so is the remainder of
 a nonlinear plant. With da/dt = b those inputs are states, as in a first-order hold (Åström and
@@ -21,9 +24,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ctrlopt.tuning.linear.dead_time import DelayedSystem
-from ctrlopt.tuning.linear.system import System
+from ctrlopt.tuning.linear.system import System, routed
 
-from .interfaces import Timing
+from .interfaces import SideInput, Timing
 from .record import SLIDING
 
 
@@ -32,11 +35,16 @@ class Layout(NamedTuple):
 
     plant: slice
     law: slice
+    path: slice
     held_outputs: slice
     held_controls: slice
     held_wanted: slice
     setpoints: slice
     loads: slice
+    measured_load: slice
+    noise: slice
+    path_inputs: slice
+    slopes: slice
     limits: slice
     a: slice
     b: slice
@@ -44,12 +52,19 @@ class Layout(NamedTuple):
     Y2: slice
 
 
+class Driven(NamedTuple):
+    """What a timeline adds to a loop: the model of its load, if it has one, and noise."""
+
+    path: System | None
+    has_noise: bool
+
+
 class Equations(NamedTuple):
     """Matrices that act on q.
 
     Attributes:
         readout: It gives the signals: [outputs less their set-points, inputs with their loads],
-            and then what enters each limiter, if anything is limited.
+            then the control that the law will read again, and what enters each limiter, if any.
     """
 
     flow: np.ndarray
@@ -75,6 +90,18 @@ class Wiring:
     law_order: int
     controls: int
     is_limited: bool
+    side_input: SideInput | None = None
+    driven: Driven | None = None
+
+    @property
+    def echo(self) -> float:
+        """The dead time after which the law reads its own first output, or 0."""
+        side = self.side_input
+        return side.delay if side is not None and side.load is None else 0.0
+
+    @property
+    def measured_loads(self) -> int:
+        return int(self.side_input is not None and self.side_input.load is not None)
 
     @cached_property
     def delays(self) -> np.ndarray:
@@ -83,12 +110,32 @@ class Wiring:
 
     @cached_property
     def lagging(self) -> np.ndarray:
-        """The taps that have a dead time. Each has a line, and the remainder's lines follow."""
+        """The taps that have a dead time. Each has a line. Then come the echo and the remainder."""
         return np.flatnonzero(self.delays)
 
     @cached_property
     def lagging_inputs(self) -> np.ndarray:
         return np.array([self.system.taps[j].input for j in self.lagging], dtype=np.int64)
+
+    @cached_property
+    def dead_times(self) -> np.ndarray:
+        """Those of the lagging taps, and of the echo."""
+        return np.append(self.delays[self.lagging], [self.echo] * bool(self.echo))
+
+    @cached_property
+    def sources(self) -> np.ndarray:
+        """The signal that enters each of those."""
+        echoed = [self.system.inputs] * bool(self.echo)
+        return len(self.model.C) + np.array([*self.lagging_inputs, *echoed], dtype=np.int64)
+
+    @cached_property
+    def _path(self) -> System:
+        """From a timeline's `Disturbance` to the model's outputs, of which it moves the first."""
+        outputs = len(self.model.C)
+        path = self.driven and self.driven.path
+        if path is None:
+            return System(np.eye(0), np.eye(0), np.eye(outputs, 0), np.eye(outputs, 0))
+        return routed(path, np.eye(outputs, len(path.C)), np.eye(path.D.shape[1]))
 
     @cached_property
     def plants_rate(self) -> float:
@@ -106,23 +153,31 @@ class Wiring:
         stable = model.poles[~model.is_unstable(model.poles)]
         lags = np.sort(1 / np.abs(model.in_s_plane(stable)))
         samples = model.order + self.law_order
-        return float(self.delays.max() + lags[:-1].sum()) + samples * self.timing.dt
+        return float(max(self.delays.max(), self.echo) + lags[:-1].sum()) + samples * self.timing.dt
 
     @cached_property
     def layout(self) -> Layout:
         outputs, inputs = self.model.D.shape
-        lines = inputs - len(self.delays) + len(self.lagging)
+        lines = inputs - len(self.delays) + len(self.dead_times)
         held = self.controls if self.timing.dt else 0
         limits = self.controls if self.is_limited else 0
-        signals = outputs + self.system.inputs + limits
+        signals = outputs + self.system.inputs + bool(self.echo) + limits
+        driven = [
+            len(self.controlled),
+            self.system.inputs,
+            self.measured_loads,
+            self.measured if self.driven and self.driven.has_noise else 0,
+            self._path.D.shape[1],
+        ]
         sizes = [
             self.model.order,
             self.law_order,
+            self._path.order,
             outputs if self.model.is_discrete else 0,
             held,
             min(held, limits),
-            len(self.controlled),
-            self.system.inputs,
+            *driven,
+            sum(driven) if self.driven else 0,
             limits,
             lines,
             lines,
@@ -149,17 +204,33 @@ class Wiring:
             source = self.system.taps[j].input
             inputs[j] = u[source] + identity[layout.loads][source]
             is_line[j] = False
-        inputs[is_line] = lines
+        inputs[is_line] = np.delete(lines, [len(self.lagging)] if self.echo else [], axis=0)
         by_states = np.vstack([model.A, model.C]) @ identity[layout.plant]
-        return by_states + np.vstack([model.B, model.D]) @ inputs
+        rows = by_states + np.vstack([model.B, model.D]) @ inputs
+        rows[model.order :, layout.path] = self._path.C
+        rows[model.order :, layout.path_inputs] = self._path.D
+        return rows
 
     @cached_property
     def _law_reads(self) -> np.ndarray:
-        """From [q; u] to the controller's [states, set-points, measurements, controls]."""
+        """From [q; u] to the law's [states, set-points, side input, measurements, controls]."""
         layout = self.layout
         identity = np.eye(self._u.shape[1])
         measurements = self._plant_rows(self._u)[self.model.order :][: self.measured]
-        return np.vstack([identity[layout.law], identity[layout.setpoints], measurements, self._u])
+        if layout.noise.stop > layout.noise.start:
+            measurements = measurements + identity[layout.noise]
+        side = identity[layout.measured_load]
+        if self.echo:
+            side = identity[[layout.a.start + len(self.lagging)]]
+        known = [identity[layout.law], identity[layout.setpoints], side]
+        return np.vstack([*known, measurements, self._u])
+
+    def _with_echo_of_a_sample(self, reads: np.ndarray, period: float) -> np.ndarray:
+        """A line that fits held controls has each one's value in the middle of its sample."""
+        reads = reads.copy()
+        row = self.law_order + len(self.controlled)
+        reads[row, self.layout.b.start + len(self.lagging)] = period / 2
+        return reads
 
     @cached_property
     def _without_law(self) -> np.ndarray:
@@ -183,18 +254,25 @@ class Wiring:
             flow[layout.plant], outputs = np.split(self._plant_rows(acting), [order])
 
         inputs = acting[: self.system.inputs] + identity[layout.loads]
-        signals = np.vstack([outputs, inputs, identity[layout.held_wanted]])
+        echoed = acting[: bool(self.echo)]
+        signals = np.vstack([outputs, inputs, echoed, identity[layout.held_wanted]])
         readout[: len(signals)] = signals
         readout[list(self.controlled)] -= identity[layout.setpoints]
+        flow[layout.path, layout.path] = self._path.A
+        flow[layout.path, layout.path_inputs] = self._path.B
+        if self.driven:
+            flow[layout.setpoints.start : layout.slopes.start] = identity[layout.slopes]
         flow[layout.a] = identity[layout.b]
         flow[layout.Y2] = identity[layout.Y1]
         return rows
 
-    def closed(self, law: System, sides: np.ndarray) -> Equations:
-        """The loop under this law, with its limiters on these sides."""
+    def closed(self, law: System, sides: np.ndarray, period: float = 0.0) -> Equations:
+        """The loop under this law, with its limiters on these sides. The period is in ticks."""
         layout = self.layout
         size = layout.Y2.stop
         reads = self._law_reads
+        if self.echo and period:
+            reads = self._with_echo_of_a_sample(reads, period)
         states = np.concatenate([law.A, law.B], axis=1) @ reads
         wanted = np.concatenate([law.C, law.D], axis=1) @ reads
 

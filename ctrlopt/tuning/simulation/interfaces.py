@@ -16,6 +16,8 @@ from ctrlopt.tuning.case import LoopName
 from ctrlopt.tuning.linear.system import System
 from ctrlopt.tuning.response import Response
 from ctrlopt.tuning.scenario import Stimulus
+from ctrlopt.tuning.scenario.profile import Profile
+from ctrlopt.tuning.scenario.timeline import Timeline
 
 
 class Timing(NamedTuple):
@@ -123,11 +125,33 @@ class Clamp(NamedTuple):
     slides: bool = True
 
 
+class SideInput(NamedTuple):
+    """A signal that a law reads after its set-points, as it was a dead time ago.
+
+    Attributes:
+        delay: Whole samples, if the law is sampled.
+        load: The column of a scenario's measured load. None means the law's own first output after
+            its limits, which needs a delay.
+    """
+
+    delay: float
+    load: int | None = None
+
+    def read_from(self, timeline: Timeline) -> Profile:
+        """The load as the law reads it, which is 0 if it is not measured."""
+        if self.load is None or self.load >= timeline.measured.channels:
+            return Profile.zero(1)
+        return timeline.measured.channel(self.load).delayed(self.delay)
+
+
 class ControlLaw(Protocol):
     """A fixed controller in time. `Controller` explains each member."""
 
     dt: float
     controlled: list[int]
+
+    @property
+    def side_input(self) -> SideInput | None: ...
 
     @property
     def ideal(self) -> bool: ...
@@ -149,12 +173,16 @@ class Accuracy(NamedTuple):
         loosest: The tolerance that will do if that one takes too many steps.
         speed: About the highest frequency at which the loop acts.
         effort: How many times more steps it may take than a candidate of a search.
+        is_final: Whether it is for a verdict.
+        roughness: How many times longer its steps are to be than those of the run that it checks.
     """
 
     tolerance: float
     loosest: float
     speed: float
     effort: int = 1
+    is_final: bool = False
+    roughness: int = 1
 
 
 class Simulation(Protocol):
@@ -164,10 +192,11 @@ class Simulation(Protocol):
         """The response from rest, at times of its own choice, until it is at rest again.
 
         If it does not get there by the time `end`, or with the effort allowed, it is cut short.
+        A timeline is followed to its own end, and then has the ending `UNKNOWN`.
         """
 
     def run_evenly(self, stimulus: Stimulus, end: float, spacing: float) -> Response:
-        """The response up to `end`, at even times that are at most so far apart.
+        """The response to a step up to `end`, at even times that are at most so far apart.
 
         A discrete plant has nothing between its samples, so it gives those.
         """

@@ -101,6 +101,13 @@ class Limiters:
     def has_gates(self) -> bool:
         return bool(self._clamps)
 
+    @property
+    def fastest_filter(self) -> float:
+        """The size of a continuous law's fastest pole. An ideal derivative's does not count."""
+        if self._controller.dt or self._controller.ideal:
+            return 0.0
+        return float(np.abs(self._without_anti_windup.poles).max(initial=0.0))
+
     @cached_property
     def free(self) -> System:
         """From [set-points, measurements, results] to what enters the limiters, while none acts."""

@@ -141,6 +141,30 @@ def _drive(ladder: Ladder, course: Course, record: StepRecord, row: int, step: f
         record.states[_ring(row), ladder.first_line + lines + line] = (end - start) / span
 
 
+@part
+def _piece_at(course: Course, t: float) -> int:
+    """The last piece of a timeline that starts by this time."""
+    low, high = 0, len(course.pieces)
+    while high - low > 1:
+        middle = (low + high) // 2
+        if course.breaks[middle] <= t:
+            low = middle
+        else:
+            high = middle
+    return low
+
+
+@part
+def _follow(ladder: Ladder, course: Course, record: StepRecord, row: int, piece: int) -> None:
+    """Put a timeline's values and slopes into the state. They come after those that move."""
+    driven = course.pieces.shape[1] // 2
+    elapsed = record.times[row] - course.breaks[piece]
+    for i in range(driven):
+        slope = course.pieces[piece, driven + i]
+        record.states[_ring(row), ladder.moving + i] = course.pieces[piece, i] + slope * elapsed
+        record.states[_ring(row), ladder.moving + driven + i] = slope
+
+
 @_sums
 def _dot(left: np.ndarray, right: np.ndarray) -> float:
     total = 0.0
@@ -393,6 +417,7 @@ def march(
         record.heads[tap] = head
 
     level = min(record.levels[_ring(row)], course.top_level)
+    piece = _piece_at(course, times[row])
     while row < stop:
         record.levels[_ring(row)] = level
         t = times[row]
@@ -401,14 +426,17 @@ def march(
         if level >= built:
             return (NEEDS_RUNG if level < LEVELS else DIVERGED), row
         step = STEPS[level]
-        if level and _meets_an_arrival(course, t, step):
+        if level and (t + step > course.breaks[piece + 1] or _meets_an_arrival(course, t, step)):
             level -= 1
             continue
 
+        _follow(ladder, course, record, row, piece)
         _drive(ladder, course, record, row, step)
         _try(ladder, record, row, level)
         error = _signal_error(ladder, course, record, t + step, step)
         error = max(error, _line_error(ladder, course, record, row, level))
+        if level <= course.least_level and error < np.inf:
+            error = min(error, 1.0) if level == course.least_level else 0.0
         if (error <= 1 or level == 0) and _switches(ladder, course, record, row):
             return SWITCHED, row
         if level and (error > 1 or _crosses_a_limit(course, record, row)):
@@ -427,5 +455,8 @@ def march(
         is_aligned = t == 2 * step * np.floor(t / (2 * step))  # So samples start steps.
         if error < _ROOM_TO_DOUBLE and is_aligned and level < course.top_level:
             level += 1
+        if t >= course.breaks[piece + 1] and piece + 1 < len(course.pieces):
+            piece += 1
+            level = min(level, course.onset_level)
         record.levels[_ring(row)] = level
     return OUT_OF_ROWS, row

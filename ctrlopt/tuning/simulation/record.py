@@ -72,6 +72,9 @@ class Course(NamedTuple):
         inert: How many modes never decay, and never show.
         is_discrete: Whether the outputs are held between samples, as the controls are.
         guess_times, guess: A nonlinear remainder, as the two ends of a line between those times.
+        breaks, pieces: The `Pieces` of a timeline. No step passes a break.
+        onset_level: The longest step after a break, which may excite any mode.
+        least_level: Steps are no shorter for the sake of accuracy, only for a break or a limit.
     """
 
     tolerance: float
@@ -90,3 +93,7 @@ class Course(NamedTuple):
     is_discrete: bool
     guess_times: np.ndarray
     guess: np.ndarray
+    breaks: np.ndarray
+    pieces: np.ndarray
+    onset_level: int
+    least_level: int

@@ -15,10 +15,11 @@ from ctrlopt.tuning.scenario import Stimulus
 
 from .equations import Wiring
 from .held_plant import SHARES, HeldPlant
+from .held_timeline import HeldTimeline
 from .interfaces import Accuracy
 from .limiters import Limiters
 from .record import AT_REST, DIVERGED
-from .stepping import DEEPEST, fill_in, step_samples
+from .stepping import DEEPEST, fill_in, read_errors, step_samples
 from .trajectory import STILLNESS, Trajectory, earliest_rest, without_noise
 
 # Past so many samples, steps that widen are much faster. A final check may take a few times more.
@@ -33,6 +34,7 @@ _POINTS_PER_SAMPLE = 2
 # An offset lasts for ever if the states, run on for as long again, come to a halt within this
 # share of their peaks. A slow integral would go on moving them.
 _HALTED = 1e-12
+_NO_FORCING = np.empty((0, 0))
 
 
 class SampledLoop:
@@ -54,8 +56,10 @@ class SampledLoop:
         law = limiters.at_limits
         first_load = plant.matrix.shape[1]
         self._first_setpoint = first_load + plant.inputs + law.order
-        first_output = self._first_setpoint + len(self._tracked)
-        self._setpoints = slice(self._first_setpoint, first_output)
+        self._setpoints = slice(self._first_setpoint, self._first_setpoint + len(self._tracked))
+        first_output = self._setpoints.stop + (wiring.side_input is not None)
+        self._echo = round(wiring.echo / plant.dt)
+        self._measures_a_load = wiring.measured_loads
         self._measured = np.array(self._tracked, dtype=np.int64) + first_output
         self._first_control = first_output + len(plant.model.C)
         is_load = plant.sources < plant.inputs
@@ -71,6 +75,8 @@ class SampledLoop:
 
     @cached_property
     def _outputs_between(self) -> np.ndarray:
+        if self._plant.model.is_discrete:
+            return self._plant.matrix[None, self._plant.model.order :].take(self._tracked, 1)
         outputs = self._plant.between.outputs
         return outputs if outputs.shape[1] == len(self._tracked) else outputs.take(self._tracked, 1)
 
@@ -108,8 +114,35 @@ class SampledLoop:
         errors = record[rows, self._setpoints] - y.reshape(-1, len(self._tracked))[:count]
         return self._trajectory(record, times, errors, Ending.CUT_SHORT)
 
+    def follow(self, timeline: HeldTimeline) -> Trajectory:
+        """The response to a timeline, up to its end."""
+        signals = timeline.signals
+        status, record, _ = self._driven(signals, timeline.forcing, len(signals), math.inf)
+        t, rows, shares, weights, setpoints, offsets = timeline.readings
+        if status == DIVERGED:
+            last = len(record) - 1
+            rows = rows[: np.searchsorted(rows, last) + 2].clip(max=last)
+        count = len(rows)
+        errors = np.empty((count, len(self._tracked)))
+        read_errors(record, self._outputs_between, rows, shares, weights, offsets, errors)
+        controls = record[:, self._first_control : self._first_control + self._plant.inputs]
+        ending = Ending.UNKNOWN
+        if status == DIVERGED:
+            errors[-1] = np.nan
+            ending = Ending.DIVERGED
+        tolerance = self._accuracy.tolerance
+        controls = np.ascontiguousarray(controls).take(rows, 0)
+        return Trajectory(t[:count], errors, controls, ending, tolerance, setpoints[:count])
+
     def _stepped(
         self, stimulus: Stimulus, samples: int, earliest_rest: float
+    ) -> tuple[int, np.ndarray, int]:
+        steps = np.zeros((1, self._plant.inputs + len(self._tracked) + self._measures_a_load))
+        steps[0, : self._plant.inputs + len(self._tracked)] = *stimulus.load, *stimulus.setpoint
+        return self._driven(steps, _NO_FORCING, samples, earliest_rest)
+
+    def _driven(
+        self, signals: np.ndarray, forcing: np.ndarray, samples: int, earliest_rest: float
     ) -> tuple[int, np.ndarray, int]:
         """Why it stopped, the record, and its last row in which a signal moved."""
         plant = self._plant
@@ -123,7 +156,9 @@ class SampledLoop:
             limiters.bounds,
             limiters.kinds,
             limiters.order,
-            np.concatenate([stimulus.load, stimulus.setpoint], dtype=float)[None],
+            self._echo,
+            signals,
+            forcing,
             STILLNESS * self._accuracy.tolerance,
             earliest_rest,
             np.zeros((len(plant.model.C) + plant.inputs, 2)),

@@ -5,7 +5,7 @@ The record has a row for each sample, and a group of columns for each of these:
     [plant's states, its delayed inputs | loads | law's states, set-points, outputs, limiters]
 
 The plant's matrices act on the first part, and the law's on the last. The caller gives the loads
-and set-points as signals, whose last row holds for ever.
+and set-points as signals, whose last row holds for ever. A law's side input follows its set-points.
 """
 
 from __future__ import annotations
@@ -84,7 +84,9 @@ def step_samples(
     bounds: np.ndarray,
     kinds: np.ndarray,
     order: np.ndarray,
+    echo: int,
     signals: np.ndarray,
+    forcing: np.ndarray,
     stillness: float,
     earliest_rest: float,
     watched: np.ndarray,
@@ -95,7 +97,9 @@ def step_samples(
     Args:
         plant, law: [[A, B], [C, D]] of each. The law is the system between the limiters.
         sources, lags: The column that each delayed input comes from, and how many rows back.
-        signals: A row of [loads, set-points] for each sample.
+        echo: How many rows back the law reads its own first output as its side input, or 0.
+        signals: A row of [loads, set-points, any measured load] for each sample.
+        forcing: No rows, or for each sample what is added to the [states, outputs].
         watched: Zeros. For each output and each of the plant's inputs, they become its peak and its
             value when a signal last moved.
     """
@@ -116,18 +120,23 @@ def step_samples(
         before = record[k - 1]
         for i in range(states):
             z[i] = _dot(plant[i], before) if k else 0.0
+        is_forced = k < len(forcing)
+        for i in range(states if is_forced else 0):
+            z[i] += forcing[k, i]
         for i in range(law_states):
             of_the_law[i] = _dot(law[i], before[first_law:]) if k else 0.0
         signal = signals[min(k, len(signals) - 1)]
         for j in range(len(signal)):
             z[plant.shape[1] + j + (law_states if j >= loads else 0)] = signal[j]
+        if echo:
+            z[first_limiter - outputs - 1] = record[k - echo, first_limiter] if k >= echo else 0.0
         for i in order:
             results[i] = 0.0
         for j in range(len(lags)):
             z[states + j] = record[k - lags[j], sources[j]] if k >= lags[j] else 0.0
 
         for i in range(outputs):
-            seen[i] = _dot(plant[states + i], z)
+            seen[i] = _dot(plant[states + i], z) + (forcing[k, states + i] if is_forced else 0.0)
             largest_output = max(largest_output, abs(seen[i]))
             if not abs(seen[i]) < OVERFLOW:
                 return DIVERGED, k + 1, moved
@@ -142,6 +151,26 @@ def step_samples(
             if k > earliest_rest and k > _STILL_FOR * moved and k >= len(signals):
                 return AT_REST, k + 1, moved
     return OUT_OF_ROWS, len(record), moved
+
+
+@kernel(_nrt=False)
+def read_errors(
+    record: np.ndarray,
+    outputs: np.ndarray,
+    rows: np.ndarray,
+    shares: np.ndarray,
+    weights: np.ndarray,
+    offsets: np.ndarray,
+    errors: np.ndarray,
+) -> None:
+    """Fill in the errors at the points of some `Readings`. The outputs are those of a `Between`."""
+    for k in range(len(errors)):
+        z = record[rows[k]]
+        for i in range(errors.shape[1]):
+            y = _dot(outputs[shares[k], i], z)
+            if weights[k]:
+                y += weights[k] * (_dot(outputs[shares[k] + 1, i], z) - y)
+            errors[k, i] = offsets[k, i] - y
 
 
 @part

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctrlopt.tuning.response import Ending
+from ctrlopt.tuning.response import Ending, Response
+from ctrlopt.tuning.scenario import Stimulus
 
 from .interfaces import Accuracy
 
@@ -24,7 +25,8 @@ class Trajectory(NamedTuple):
 
     Attributes:
         errors, controls: A row for each time: r - y, and the plant's inputs without their loads.
-        tolerance: The one that it kept to, if it came to rest.
+        tolerance: The one that it kept to, if it was not cut short.
+        setpoints: A row for each time, if they follow a timeline.
     """
 
     t: np.ndarray
@@ -32,6 +34,36 @@ class Trajectory(NamedTuple):
     controls: np.ndarray
     ending: Ending
     tolerance: float = 0.0
+    setpoints: np.ndarray | None = None
+
+
+def as_response(
+    stimulus: Stimulus, trajectory: Trajectory, u: np.ndarray, u0: np.ndarray
+) -> Response:
+    """In absolute values. u is the trajectory's controls as such, and u0 their state of rest."""
+    site = stimulus.site
+    changes = stimulus.setpoint if trajectory.setpoints is None else trajectory.setpoints
+    r = changes + [site.y0[output] for output in site.controlled]
+    response = Response(
+        trajectory.t,
+        _squeezed(r),
+        _squeezed(r - trajectory.errors),
+        _squeezed(u),
+        scenario=stimulus.scenario,
+        step=stimulus.size,
+        u0=_squeezed(u0),
+        channel=stimulus.channel,
+        ending=trajectory.ending,
+    )
+    # In r - y, a large y0 would round a small error away.
+    response.e = _squeezed(trajectory.errors)
+    response.tolerance = trajectory.tolerance
+    return response
+
+
+def _squeezed(signal: np.ndarray) -> np.ndarray:
+    """Without its last axis, if that holds a single channel."""
+    return signal[..., 0] if signal.shape[-1] == 1 else signal
 
 
 def earliest_rest(under_way: float, accuracy: Accuracy) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ctrlopt.tuning.scenario import Stimulus
 
+from .drive import NO_PIECES, Drive
 from .equations import Equations, Wiring
 from .interfaces import Accuracy
 from .ladder import LEVELS, Ladder, build, fastest_rate
@@ -34,9 +35,12 @@ class Ladders:
     Attributes:
         tick: The shortest step. It divides the sample time and every dead time.
         period, lags: The sample time, and the dead times that are not 0, in ticks.
+        pieces: Those of the timeline that drives the loop.
     """
 
-    def __init__(self, wiring: Wiring, limiters: Limiters, accuracy: Accuracy) -> None:
+    def __init__(
+        self, wiring: Wiring, limiters: Limiters, accuracy: Accuracy, drive: Drive | None = None
+    ) -> None:
         self.wiring = wiring
         self._limiters = limiters
         layout = wiring.layout
@@ -49,24 +53,33 @@ class Ladders:
         rate = max(fastest_rate(equations.flow, layout.setpoints.start), accuracy.speed)
         if self.limited and not wiring.timing.dt:  # At a limit, plant and law run on their own.
             rate = max(rate, _fastest_at_limits(limiters), wiring.plants_rate)
-        if self.lines > len(wiring.lagging):
+        if self.lines > len(wiring.dead_times):
             rate *= _NONLINEAR_SPEED_UP
         # A limit is reached a tick late at most, which is an error of the square of this.
-        self.tick = _tick(wiring, math.sqrt(accuracy.tolerance) / (2 * rate))
+        longest = math.sqrt(accuracy.tolerance) / (2 * rate)
+        resolution = drive.resolution(accuracy) if drive else math.inf
+        self.tick = _tick(wiring, min(longest, resolution), drive.unit if drive else 0.0)
 
         self.period = float(round(wiring.timing.dt / self.tick))
-        self.lags = np.maximum((wiring.delays[wiring.lagging] / self.tick).round(), 1.0)
+        self.lags = np.maximum((wiring.dead_times / self.tick).round(), 1.0)
+        plants_lags = self.lags[: len(wiring.lagging)]
         self.computing_lag = float(math.ceil(wiring.timing.computing_delay / self.tick - 0.5))
         if wiring.timing.computing_delay:
-            self.computing_lag = min(max(self.computing_lag, 1.0), self.lags.min())
-        self.arrivals = np.concatenate([self.lags, self.lags - self.computing_lag])
+            self.computing_lag = min(max(self.computing_lag, 1.0), plants_lags.min())
+        self.arrivals = np.concatenate([self.lags, plants_lags - self.computing_lag])
+        self.pieces = NO_PIECES
+        if drive is not None:
+            self.pieces = drive.pieces(self.tick, resolution, self.computing_lag * self.tick)
+        if wiring.echo and self.period:
+            equations = wiring.closed(limiters.free, free, self.period)
         self._modes = {free.tobytes(): self._mode(equations)}
 
     def holding(self, sides: np.ndarray) -> _GrowingLadder:
         """The ladder on which the limiters stay on these sides. Both limits share one."""
         key = np.abs(sides).tobytes()
         if key not in self._modes:
-            self._modes[key] = self._mode(self.wiring.closed(self._limiters.at_limits, sides))
+            equations = self.wiring.closed(self._limiters.at_limits, sides, self.period)
+            self._modes[key] = self._mode(equations)
         return self._modes[key]
 
     def _mode(self, equations: Equations) -> _GrowingLadder:
@@ -83,7 +96,7 @@ class Ladders:
             readout=equations.readout,
             period=self.period,
             lags=self.lags,
-            sources=wiring.lagging_inputs + len(wiring.model.C),
+            sources=wiring.sources,
             moving=layout.setpoints.start,
             first_line=layout.a.start,
         )
@@ -111,16 +124,17 @@ def _fastest_at_limits(limiters: Limiters) -> float:
     return max(fastest_rate(law.A.copy(), law.order), sliding)
 
 
-def _tick(wiring: Wiring, longest: float) -> float:
-    """The sample time or the longest dead time, halved until it is short enough."""
+def _tick(wiring: Wiring, longest: float, given_unit: float) -> float:
+    """The sample time, a timeline's unit or the longest dead time, halved until it will do."""
     if wiring.model.is_discrete:
         return wiring.timing.dt
-    delays = wiring.delays.tolist()
-    unit = wiring.timing.dt or max(delays) or 1.0
+    delays = [*wiring.delays.tolist(), wiring.echo]
+    needed_unit = wiring.timing.dt or given_unit or max(delays)
+    unit = needed_unit or 1.0
 
     def halved_to(most: float) -> float:
         halvings = math.ceil(math.log2(unit / most))
-        return unit / 2.0 ** (max(halvings, 0) if wiring.timing.dt or any(delays) else halvings)
+        return unit / 2.0 ** (max(halvings, 0) if needed_unit else halvings)
 
     def is_whole(ticks: float) -> bool:
         return abs(ticks - round(ticks)) <= _WHOLE * min(ticks, 1.0) + 1e-12 * ticks
@@ -167,7 +181,13 @@ class Walk:
         record.ends[0] = 0.0
         record.starts[1] = record.ends[1] = np.nan  # In case the first step fails.
         # A load does not wait for the computer, so it is under way already.
-        record.sent[0] = stimulus.load[ladders.wiring.lagging_inputs, None]
+        inputs = ladders.wiring.lagging_inputs
+        record.sent[0] = 0.0
+        record.sent[0, : len(inputs)] = stimulus.load[inputs, None]
+        if stimulus.timeline is not None and ladders.computing_lag:
+            lead = np.array([0.0, ladders.computing_lag * ladders.tick])
+            early = stimulus.timeline.load.at(lead, before=lead > 0)
+            record.sent[0, : len(inputs)] = early.T[inputs]
         self._start()
 
     def _start(self) -> None:
