@@ -16,7 +16,7 @@ from ctrlopt.tuning.controllers.base import Controller
 from ctrlopt.tuning.metrics.goal import Goal
 from ctrlopt.tuning.plants.base import PlantModel
 from ctrlopt.tuning.plants.family import Family, as_plants
-from ctrlopt.tuning.scenario import Scenario, Site, StepSizes, Stimulus
+from ctrlopt.tuning.scenario import LoopSite, Scenario, StepSizes, Stimulus
 from ctrlopt.tuning.simulation.interfaces import Timing
 
 from .rest import resting_at
@@ -71,7 +71,7 @@ class Setup:
     def stimuli(self, index: int, scenario: Scenario) -> list[Stimulus]:
         plant = self.plant_for(index, scenario)
         dt = self.family.timing.dt
-        site = Site(tuple(plant.y0.tolist()), self.controlled, plant.inputs, dt, bool(plant.dt))
+        site = LoopSite(tuple(plant.y0.tolist()), self.controlled, plant.inputs, dt, bool(plant.dt))
         return scenario.stimuli(self.sizes[index], site)
 
     def timed_for(self, controller: Controller) -> Setup:

@@ -5,15 +5,15 @@ or a `Timeline` of `Profile`s. `signals` checks a user's arrays, and `recorded` 
 """
 
 from .base import LOAD_STEP, SETPOINT_STEP, STANDARD_SCENARIOS, Scenario, ScenarioLike
-from .stimulus import Site, StepSizes, Stimulus
+from .stimulus import LoopSite, StepSizes, Stimulus
 
 __all__ = [
     "LOAD_STEP",
     "SETPOINT_STEP",
     "STANDARD_SCENARIOS",
+    "LoopSite",
     "Scenario",
     "ScenarioLike",
-    "Site",
     "StepSizes",
     "Stimulus",
 ]

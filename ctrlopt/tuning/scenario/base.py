@@ -16,7 +16,7 @@ from ctrlopt.core.formatting import format_number
 
 from .profile import Profile
 from .signals import checked_name, checked_signal, checked_times
-from .stimulus import Site, StepSizes, Stimulus
+from .stimulus import LoopSite, StepSizes, Stimulus
 from .timeline import Disturbance, Timeline, load_path, path_in_words, sample_times
 
 # With fewer times than this, they are a profile's corners, and say nothing of a sensor's period.
@@ -152,7 +152,7 @@ class Scenario:
             return None
         return self.setpoint[0]
 
-    def stimuli(self, sizes: StepSizes, site: Site) -> list[Stimulus]:
+    def stimuli(self, sizes: StepSizes, site: LoopSite) -> list[Stimulus]:
         """The simulations that make it up. Raises if it does not fit the loop."""
         try:
             timeline = self._timeline(site)
@@ -161,7 +161,7 @@ class Scenario:
         no_steps = np.zeros(len(site.controlled)), np.zeros(site.inputs)
         return [Stimulus(self, site, 0, 1.0, *no_steps, timeline)]
 
-    def _timeline(self, site: Site) -> Timeline:
+    def _timeline(self, site: LoopSite) -> Timeline:
         end = float(self.t[-1])
         if end < site.dt:
             raise ValueError(f"it ends before the controller's second sample, at {site.dt:g}.")
@@ -195,7 +195,7 @@ class Scenario:
     def _from_rest(self, values: np.ndarray) -> np.ndarray:
         return values - values[0] if self.settled else values
 
-    def _setpoint(self, site: Site) -> Profile:
+    def _setpoint(self, site: LoopSite) -> Profile:
         if self.setpoint is None:
             return Profile.zero(len(site.controlled))
         _check_columns("set-point", self.setpoint.shape[1], len(site.controlled), "loops")
@@ -203,7 +203,7 @@ class Scenario:
             return self._profile(self._from_rest(self.setpoint))
         return self._profile(self.setpoint - np.take(site.y0, site.controlled))
 
-    def _noise(self, site: Site) -> Profile:
+    def _noise(self, site: LoopSite) -> Profile:
         outputs = len(site.y0)
         if self.noise is None:
             return Profile.zero(outputs)
@@ -264,7 +264,7 @@ def _check_columns(signal: str, columns: int, wanted: int, what: str) -> None:
         )
 
 
-def _at_outputs(disturbance: Disturbance, site: Site) -> Disturbance:
+def _at_outputs(disturbance: Disturbance, site: LoopSite) -> Disturbance:
     """A model may have an output for each of the plant's, or for each that has a set-point."""
     outputs = len(disturbance.model.C)
     if outputs == len(site.y0):
@@ -299,7 +299,7 @@ class StandardStep(Scenario):
         """The size of its step on each channel, with 0 for one that is left out."""
         return sizes.setpoint if self.moves_setpoint else sizes.load
 
-    def stimuli(self, sizes: StepSizes, site: Site) -> list[Stimulus]:
+    def stimuli(self, sizes: StepSizes, site: LoopSite) -> list[Stimulus]:
         at_rest = Stimulus(self, site, 0, 0.0, 0.0 * sizes.setpoint, 0.0 * sizes.load)
         return [
             replace(at_rest, channel=channel, size=float(steps[channel]), **{self.name: steps})

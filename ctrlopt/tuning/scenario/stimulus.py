@@ -19,7 +19,7 @@ class StepSizes(NamedTuple):
     load: np.ndarray
 
 
-class Site(NamedTuple):
+class LoopSite(NamedTuple):
     """What a scenario has to know of the loop that it is applied to.
 
     Attributes:
@@ -65,7 +65,7 @@ class Stimulus:
     """
 
     scenario: Any
-    site: Site
+    site: LoopSite
     channel: int
     size: float
     setpoint: np.ndarray
