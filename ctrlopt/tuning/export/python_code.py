@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
+from types import CodeType
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,10 +36,23 @@ def python_code(routine: Routine, dt: float) -> str:
     )
 
 
+class ExactCode(NamedTuple):
+    """The text of those two blocks, with every digit."""
+
+    once: str
+    each_sample: str
+
+    @classmethod
+    def of(cls, routine: Routine) -> ExactCode:
+        return cls(*map("\n".join, _blocks(routine, format_exact)))
+
+    def compiled(self) -> list[CodeType]:
+        return [compile(block, "<controller>", "exec") for block in self]
+
+
 def replayed(routine: Routine, r: ArrayLike, y: ArrayLike, y0: float, u0: float) -> np.ndarray:
     """A single loop's output at each sample, from running that code with exact numbers."""
-    blocks = _blocks(routine, format_exact)
-    once, each_sample = (compile("\n".join(lines), "<controller>", "exec") for lines in blocks)
+    once, each_sample = ExactCode.of(routine).compiled()
     variables: dict[str, float] = {"y0": y0, "u0": u0}
     exec(once, variables)
     outputs = []

@@ -19,6 +19,7 @@ import numpy as np
 
 from ctrlopt.core.problem import Section
 from ctrlopt.identify.frf.curve import ResponseCurve
+from ctrlopt.tuning.simulation.frequency import FrequencyView
 from ctrlopt.tuning.simulation.interfaces import Simulator, Spectrum, Timing
 
 from .uncertainty import Uncertainty
@@ -47,6 +48,9 @@ class PlantModel(ABC):
         inputs, outputs: How many it has.
         u0, y0: The input and output at rest.
         is_linear: Whether its spectrum holds for steps of any size, and not only small ones.
+        is_costly: Whether it takes so long to simulate that a search follows its `guide`.
+        is_identified: Whether its spectrum is that of a model which was fitted to its simulator.
+        is_time_varying: Whether it can only be simulated once it is `stepped_at` a sample time.
         uncertainty: That of a plant that was fitted to logs.
         measured: The curve of a plant that is known by a measured frequency response.
         may_be_unstable: Whether that suggests unstable poles which the user has not declared.
@@ -59,6 +63,9 @@ class PlantModel(ABC):
     u0: np.ndarray
     y0: np.ndarray
     is_linear = True
+    is_costly = False
+    is_identified = False
+    is_time_varying = False
     uncertainty: Uncertainty | None = None
     measured: ResponseCurve | None = None
     may_be_unstable = False
@@ -168,6 +175,19 @@ class PlantModel(ABC):
     def responds(self) -> bool:
         """Whether any input moves any output."""
         return True
+
+    @property
+    def guide(self) -> PlantModel:
+        """A plant with the same spectrum and state of rest that is quick to simulate."""
+        return self
+
+    def stepped_at(self, dt: float) -> PlantModel:
+        """The same plant, whose simulator runs a controller's routine sample by sample."""
+        raise NotImplementedError
+
+    def doubt(self, view: FrequencyView) -> str:
+        """Why its spectrum does not support a verdict on this loop, and the cure. "" if it does."""
+        return ""
 
     def basis(self) -> list[str]:
         """Sentences for a design, on what is known of the plant and what is assumed."""

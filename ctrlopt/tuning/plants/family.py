@@ -55,6 +55,11 @@ class Family:
         return any(plant.is_measured for plant in self.plants)
 
     @property
+    def is_identified(self) -> bool:
+        """Whether the margins of any member are those of a model of its simulator."""
+        return any(plant.is_identified for plant in self.plants)
+
+    @property
     def has_feedthrough(self) -> bool:
         return any(plant.has_feedthrough for plant in self.plants)
 
