@@ -33,6 +33,7 @@ from .metrics.integrals import ModelMatch as ModelMatch
 from .metrics.margins import DelayMargin as DelayMargin
 from .metrics.margins import DiskMargin as DiskMargin
 from .metrics.margins import LeastDamping as LeastDamping
+from .metrics.noise import ControlNoise as ControlNoise
 from .metrics.time import Custom as Custom
 from .metrics.transient import FinalError as FinalError
 from .metrics.transient import Overshoot as Overshoot
@@ -49,3 +50,4 @@ from .plants.nonlinear import NonlinearPlant as NonlinearPlant
 from .response import Response as Response
 from .results.design import Design as Design
 from .results.tradeoff import Tradeoff as Tradeoff
+from .scenario import Scenario as Scenario
