@@ -24,6 +24,8 @@ LEAST_GAIN_BELOW = 1.25
 # by so many radii, or by this distance, which only a loop with Ms above 10 fails to keep.
 _CLEARANCE = 2.0
 _MOST_CLEARANCE = 0.1
+# The margins are read at these points of each disk's rim. The first has the largest gain.
+_DIRECTIONS = np.exp(2j * np.pi * np.arange(8) / 8)
 
 
 class GainsBeyond(NamedTuple):
@@ -87,16 +89,30 @@ class LoopDisks:
         """The point of each disk that is nearest to -1."""
         return self.centre - self.radius * (1 + self.centre) / self._distance
 
-    def size(self, function: Sensitivity) -> np.ndarray:
-        """The largest size over each disk.
+    @cached_property
+    def rims(self) -> np.ndarray:
+        """Shape (curves, frequencies): loops along the rims of the disks, the `nearest` first.
 
-        With c = 1 + centre, T = L / (1 + L) fills the disk of radius r / (|c|² - r²) around
-        (centre · conj(c) - r²) / (|c|² - r²).
+        That one alone would miss the crossovers of a resonance whose peak may just exceed 1.
         """
+        outwards = self.radius * np.exp(1j * np.angle(self.centre))
+        return np.vstack([self.nearest, self.centre + _DIRECTIONS[:, None] * outwards])
+
+    def size(self, function: Sensitivity) -> np.ndarray:
+        """The largest size over each disk."""
         K = np.abs(self._samples.K[:, 0, 0])
         if function in (Sensitivity.S, Sensitivity.CS):
             S = 1 / (self._distance - self.radius)
             return S if function is Sensitivity.S else K * S
-        middle = np.abs(self.centre * (1 + self.centre).conj() - self.radius**2)
-        T = (middle + self.radius) / (self._distance**2 - self.radius**2)
+        T = self.farthest_sensitivity(1)
         return T if function is Sensitivity.T else T / K
+
+    def farthest_sensitivity(self, point: float) -> np.ndarray:
+        """The largest |S - point| over each disk.
+
+        With c = 1 + centre, S fills the disk of radius r / (|c|² - r²) around conj(c) / (|c|² - r²).
+        The difference is multiplied out, so that T = 1 - S keeps its digits where L is tiny.
+        """
+        shifted = 1 - point - point * self.centre
+        middle = np.abs(shifted * (1 + self.centre).conj() + point * self.radius**2)
+        return (middle + self.radius) / (self._distance**2 - self.radius**2)

@@ -47,7 +47,8 @@ class FrequencyView:
     """The `FrequencyCase` of a controller around a plant's spectrum.
 
     A fitted plant's loop is stable only if it is so with all plausible plants, and its peaks are
-    the highest of them all. The same holds for a measured plant and all responses in its disks.
+    the highest of them all. The same holds for a measured plant and all responses in its disks,
+    whose `rims` each count as a loop for the margins.
 
     Args:
         edges: Peaks are reported for each band between these frequencies.
@@ -152,7 +153,9 @@ class FrequencyView:
     def disk_peaks(self, loop: LoopName = None) -> list[float]:
         """The peak of |S - 1/2| in each band of each loop."""
         loops = self.read_loops(loop, one_at_a_time=True)
-        sizes = (magnitude(sensitivity(opened.L) - 0.5) for opened in loops)
+        sizes = [magnitude(sensitivity(opened.L) - 0.5) for opened in loops]
+        if self.disks is not None:
+            sizes = [self.disks.farthest_sensitivity(0.5)]
         return np.ravel([self._band_peaks(self.omega, x, self._is_coarse) for x in sizes]).tolist()
 
     def highest(self, size: np.ndarray) -> float:
@@ -247,8 +250,10 @@ class FrequencyView:
 
     def _logarithms(self, loop: LoopName) -> list[np.ndarray]:
         """log(-L): its real part is 0 at a gain crossover, its imaginary part at a phase one."""
-        loops = self.read_loops(loop, one_at_a_time=True)
-        return [np.log(1e-300 - opened.L[:, 0, 0]) for opened in loops]  # Finite even for L = 0.
+        curves = [opened.L[:, 0, 0] for opened in self.read_loops(loop, one_at_a_time=True)]
+        if self.disks is not None:
+            curves = list(self.disks.rims)
+        return [np.log(1e-300 - L) for L in curves]  # Finite even for L = 0.
 
 
 def _closed(opened: OpenLoop, function: Sensitivity) -> np.ndarray:
