@@ -11,7 +11,7 @@ from scipy.ndimage import maximum_filter1d, median_filter
 
 from .ends import HighEnd, LowEnd
 from .measurement import MIN_FREQUENCIES, Measurement
-from .modes import hidden_modes
+from .modes import FAINTEST_RESIDUE, hidden_modes
 from .smoothing import NOISE_FLOOR, Smoothed, misfits_to_a_cubic, smoothed
 
 # A disk's radius in standard errors. Complex Gaussian noise leaves it once in 500 times.
@@ -83,6 +83,7 @@ class ResponseCurve:
         self._known = disks.known[kept]
         self._share = disks.share[kept]
         self._extra = (disks.noise + disks.hidden)[kept]
+        self._unseen = (FAINTEST_RESIDUE * fit.scatter * np.gradient(x))[kept]
         self.knots = np.unique(np.exp(fit.spline.t).clip(*self.band))
         self.low = LowEnd.of(self._x, logs[kept], fit.scatter[kept], integrators)
 
@@ -118,6 +119,10 @@ class ResponseCurve:
         centre = response * np.interp(x, self._x, self._known)
         above = omega > high
         return np.where(above, 0, centre), np.where(above, self.high.bound_at(omega), radius)
+
+    def unseen_residues(self, omega: np.ndarray) -> np.ndarray:
+        """A mode that the noise hides changes G by up to this share over its damping ratio."""
+        return np.interp(np.log(omega), self._x, self._unseen, left=0, right=0)
 
     def least_certain(self, narrowest: float, span: float) -> np.ndarray:
         """In each span of log ω, the frequency with the widest disk, if that is above a share."""

@@ -46,19 +46,13 @@ _UNEXCITED = 0.03
 _NEARBY = 0.1
 
 
-def estimate_measurement(log: Log) -> Measurement:
-    """The response from control to measurement. A set-point, if there is one, is the excitation."""
+def estimate_measurement(log: Log, *, open_loop: bool) -> Measurement:
+    """The response from control to measurement. A closed loop has a set-point that excites it."""
     dt = _period(log)
     control = log.signals["control"]
-    is_closed = "setpoint" in log.signals
-    excitation = log.signals.get("setpoint", control)
     if not np.ptp(control) or not np.ptp(log.y):
         raise ValueError(f"{log.label}: the control or the measurement never moves.")
-    if not np.ptp(excitation):
-        raise ValueError(
-            f"{log.label}: {log.columns['setpoint']!r} never moves. If the loop was closed, name "
-            "the injected signal as the excitation. If it was open, give open_loop=True."
-        )
+    excitation = control if open_loop else _injected(log)
     R, U, Y = (np.fft.rfft(signal - signal.mean()) for signal in (excitation, control, log.y))
     lines = _excited_lines(np.abs(R))
     difference = -np.expm1(-1j * math.tau * np.arange(len(R)) / len(control))
@@ -69,16 +63,31 @@ def estimate_measurement(log: Log) -> Measurement:
         return found[:, 0] / difference[lines] ** order, found[:, 1].real
 
     first = lines[:_FIRST_WINDOWS]
-    orders = range(1 if is_closed else _MOST_DIFFERENCES + 1)
+    orders = range(_MOST_DIFFERENCES + 1 if open_loop else 1)
     order = min(orders, key=lambda order: np.median(estimates(first, order)[1]))
     response, error = estimates(lines, order)
     kept = _accurate_band(error, log)
-    loop = "taken to be in open loop"
-    if is_closed:
+    loop = "in open loop, as given"
+    if not open_loop:
         loop = f"in closed loop, with {log.columns['setpoint']!r} as the excitation"
     note = f"Estimated from a log of {len(control):,} samples, {loop}."
     omega = math.tau * lines / (len(control) * dt)
     return Measurement(omega[kept], response[kept], error[kept], dt, True, (note, *log.notes))
+
+
+def _injected(log: Log) -> np.ndarray:
+    """Control and measurement alone do not show whether the loop was closed, so we do not guess."""
+    if "setpoint" not in log.signals:
+        fault = "no column is known to hold an injected signal"
+    elif not np.ptp(log.signals["setpoint"]):
+        fault = f"{log.columns['setpoint']!r} never moves"
+    else:
+        return log.signals["setpoint"]
+    raise ValueError(
+        f"{log.label}: {fault}. If the loop was open, give open_loop=True (in a command, --plant "
+        "open_loop=true). If it was closed, log the injected signal and name it as the excitation: "
+        "without it, the estimate shows the controller's inverse wherever noise prevails."
+    )
 
 
 def _period(log: Log) -> float:

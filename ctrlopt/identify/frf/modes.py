@@ -4,6 +4,9 @@ Near a mode, G = background + r / (x - p) with x = log ω. It runs round a circl
 |r| / ζ, where ζ = |Im p| is the damping ratio. The points beside the mode give r and Re p well.
 They give ζ only if their spacing h is not much larger, so ζ is taken to be less than it seems by
 h³ / (32 ζ²). That is 3 % for ζ = h, and all of it for ζ < 0.31 h.
+
+A pole with a zero close by has a small r. It may move only one or two points out of the noise,
+which then give neither r nor ζ. Such a *faint* mode gets the largest r that is still faint.
 """
 
 from __future__ import annotations
@@ -14,10 +17,14 @@ import numpy as np
 
 # A mode whose damping the data do not show is taken to have this much.
 LEAST_DAMPING = 1e-4
+# A faint one has this much. It is mostly an outlier, which must not rule out every fast loop.
+_FAINT_DAMPING = 1e-3
 # One pole and a parabola are fitted to so many points around an interval.
 _WINDOW = 8
-# A pole counts if it moves the nearest points by this many times the noise, or the fit's misfit.
+# A pole shows if it moves the nearest point by this many times the noise, or the fit's misfit.
 _SIGNIFICANT = 4.0
+# So one that lies midway shows from this r on, in units of the noise times the spacing.
+FAINTEST_RESIDUE = _SIGNIFICANT / 2
 # A pole may lie this share of an interval beyond it, so that one on a point is not lost.
 _OVERLAP = 0.25
 _DOUBT = 1 / 32
@@ -35,12 +42,20 @@ class Modes(NamedTuple):
     is_unresolved: np.ndarray
 
 
+class _LocalPoles(NamedTuple):
+    """The arrays have a value for each interval. `residue` is |r|, and 0 unless a pole is clear."""
+
+    residue: np.ndarray
+    damping: np.ndarray
+    is_faint: np.ndarray
+
+
 def hidden_modes(
     x: np.ndarray, response: np.ndarray, scatter: np.ndarray, intervals: np.ndarray
 ) -> Modes:
     """Look between the points k and k + 1, for each k in `intervals`."""
     spacing = np.diff(x)[intervals]
-    residue, damping = _local_poles(x, response, scatter, intervals)
+    residue, damping, is_faint = _local_poles(x, response, scatter, intervals)
     # Two modes close together defeat that fit, but a peak with a leap of phase still shows them.
     leaps = _leaps_at_a_peak(response, intervals) & (residue == 0)
     residue = np.where(leaps, np.abs(response[intervals]) * spacing, residue)
@@ -53,6 +68,8 @@ def hidden_modes(
         residue / np.minimum(LEAST_DAMPING, spacing / 100),
         residue * (1 / np.maximum(least, LEAST_DAMPING / 100) - 1 / damping),
     )
+    faintest = FAINTEST_RESIDUE * scatter[intervals] * spacing * np.abs(response[intervals])
+    radius = np.maximum(radius, is_faint * faintest / _FAINT_DAMPING)
     found = Modes(np.zeros(len(x)), np.zeros(len(x), dtype=bool))
     for points in (intervals, intervals + 1):
         np.maximum.at(found.radius, points, radius)
@@ -62,11 +79,8 @@ def hidden_modes(
 
 def _local_poles(
     x: np.ndarray, response: np.ndarray, scatter: np.ndarray, intervals: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """|r| and ζ for each interval, with r = 0 if it has no pole.
-
-    In units u of the interval, G (u - p) = a + b u + c u² is linear in the unknowns.
-    """
+) -> _LocalPoles:
+    """In units u of the interval, G (u - p) = a + b u + c u² is linear in the unknowns."""
     firsts = np.clip(intervals + 1 - _WINDOW // 2, 0, len(x) - _WINDOW)
     rows = firsts[:, None] + np.arange(_WINDOW)
     spacing = np.diff(x)[intervals, None]
@@ -84,9 +98,14 @@ def _local_poles(
     misfit = np.linalg.norm(terms @ solution - target, axis=(1, 2)) / np.sqrt(_WINDOW - 4)
     pole, a, b, c = solution[:, :, 0].T
     residue = np.abs(a + b * pole + c * pole**2)
-    is_there = residue > _SIGNIFICANT * np.maximum(misfit, scatter[intervals]) / 2
-    is_there &= np.abs(pole.real) < 0.5 + _OVERLAP
-    return is_there * residue * (size * spacing)[:, 0], np.abs(pole.imag) * spacing[:, 0]
+    noise = np.maximum(misfit, scatter[intervals])
+    is_inside = np.abs(pole.real) < 0.5 + _OVERLAP
+    is_clear = is_inside & (residue > FAINTEST_RESIDUE * noise)
+    nearest = np.abs(u - pole[:, None]).min(axis=1)
+    is_faint = is_inside & ~is_clear & (residue > _SIGNIFICANT * noise * nearest)
+    return _LocalPoles(
+        is_clear * residue * (size * spacing)[:, 0], np.abs(pole.imag) * spacing[:, 0], is_faint
+    )
 
 
 def _leaps_at_a_peak(response: np.ndarray, intervals: np.ndarray) -> np.ndarray:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from ctrlopt.core.formatting import format_number
 from ctrlopt.identify.frf.curve import ResponseCurve
+from ctrlopt.identify.frf.modes import LEAST_DAMPING
 from ctrlopt.tuning.case import Sensitivity
 from ctrlopt.tuning.loops.loop import Loop
 from ctrlopt.tuning.metrics.base import Metric, Spec
@@ -18,6 +20,8 @@ from ctrlopt.tuning.simulation.frequency import FrequencyView
 _BESIDE = 0.05
 # A model may stand in for measured data if its step response is within this share of theirs.
 _MOST_MODEL_ERROR = 0.1
+# A resonance does harm if it raises Ms by this factor.
+_HARM = 1.1
 
 
 def gap(loop: Loop) -> str:
@@ -66,6 +70,31 @@ def _is_unresolved(omega: float, curve: ResponseCurve, dt: float) -> bool:
     """Whether a resonance of unknown height lies there, or is folded there by sampling."""
     seen = np.abs(np.angle(np.exp(1j * curve.unresolved * dt))) / dt if dt else curve.unresolved
     return bool(np.any(np.abs(seen / omega - 1) < _BESIDE))
+
+
+def on_unseen_modes(loops: Sequence[Loop]) -> list[str]:
+    """How lightly damped a mode must be to hide in the noise and still harm these stable loops."""
+    harmful, fatal = (
+        max(_harmful_damping(loop, growth) for loop in loops) for growth in (_HARM, math.inf)
+    )
+    if harmful < LEAST_DAMPING:
+        return []
+    return [
+        "A weak resonance can hide in the noise between two points. It would need a damping ratio "
+        f"below {format_number(harmful, 2)} to raise Ms by {100 * (_HARM - 1):.0f} %, and below "
+        f"{format_number(fatal, 2)} to make the loop unstable."
+    ]
+
+
+def _harmful_damping(loop: Loop, growth: float) -> float:
+    """That at which the circle of an unseen mode can raise Ms by this factor."""
+    curve = loop.plant.measured
+    if curve is None:
+        return 0.0
+    samples = loop.frequency.samples
+    L = samples.loop_gain()[:, 0, 0]
+    room = np.abs(1 + L) - np.abs(1 + L).min() / growth
+    return float(np.max(curve.unseen_residues(samples.omega) * np.abs(L) / room))
 
 
 def rests_on_the_asymptote(spec: Spec, loop: Loop) -> bool:

@@ -11,7 +11,7 @@ from ctrlopt.tuning.metrics.frequency import Ms
 from ctrlopt.tuning.plants.uncertainty import Uncertainty
 
 from .assessment import Assessment
-from .coverage import model_error, reads_model
+from .coverage import model_error, on_unseen_modes, reads_model
 
 # Textbooks advise no more than this.
 _FRAGILE_MS = 2
@@ -107,6 +107,8 @@ def _basis_of_plants(found: Assessment) -> list[str]:
 def cautions(found: Assessment) -> list[str]:
     """What the user should know although no spec asks about it."""
     remarks = _basis_of_plants(found)
+    if found.stable:
+        remarks += on_unseen_modes(found.loops)
     user_limits_ms = any(
         isinstance(spec.metric, Ms) and not spec.origin for spec in found.goal.specs
     )

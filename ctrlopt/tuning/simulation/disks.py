@@ -110,7 +110,7 @@ class LoopDisks:
     def farthest_sensitivity(self, point: float) -> np.ndarray:
         """The largest |S - point| over each disk.
 
-        With c = 1 + centre, S fills the disk of radius r / (|c|² - r²) around conj(c) / (|c|² - r²).
+        With c = 1 + centre and d = |c|² - r², S fills the disk of radius r / d around conj(c) / d.
         The difference is multiplied out, so that T = 1 - S keeps its digits where L is tiny.
         """
         shifted = 1 - point - point * self.centre

@@ -85,7 +85,11 @@ def test_a_log_gives_the_plants_response_within_the_disks(kind, is_closed):
     gain = 2.0 * is_closed
     u = signal.lfilter(den, den + gain * num, injected - gain * noise)
     log = {"t": t, "u": u, "y": signal.lfilter(num, den, u) + noise, "injected": injected}
-    found = estimate_response(log, excitation="injected" if is_closed else None)
+    with pytest.raises(ValueError, match="open_loop=True"):
+        estimate_response(log)
+    found = estimate_response(
+        log, excitation="injected" if is_closed else None, open_loop=not is_closed
+    )
 
     omega = found.measured.omega
     true = plant(np.exp(1j * omega * dt))
