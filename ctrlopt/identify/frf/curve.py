@@ -24,6 +24,8 @@ _DENSE_KNOTS = 2
 # Where there is only noise, the gain is at most this many times the largest of so many points.
 _ABOVE_NOISE = 1.5
 _NOISE_WINDOW = 9
+# A stated error counts by its median over so many points, so that its rise at a mode hides nothing.
+_ERROR_WINDOW = 15
 # A dead time is read from the phase over this ratio of frequencies, and at least so many steps,
 _DELAY_SPAN = 2.0
 _FEWEST_STEPS = 5
@@ -71,7 +73,11 @@ class ResponseCurve:
         self._spline = fit.spline
         self.scatter = float(np.median(fit.scatter))
 
-        disks, is_unresolved = _disks_at_the_data(data, undelayed, fit)
+        # Estimates from overlapping windows share their errors, and so scatter less than they err.
+        stated = median_filter(data.error, _ERROR_WINDOW, mode="mirror")
+        noise = np.maximum(fit.scatter, stated)
+
+        disks, is_unresolved = _disks_at_the_data(data, undelayed, fit, noise)
         self.unresolved = data.omega[is_unresolved]
         logs = fit.spline(x)
         most = (disks.known + disks.share) * np.exp(logs.real) + disks.noise
@@ -83,9 +89,9 @@ class ResponseCurve:
         self._known = disks.known[kept]
         self._share = disks.share[kept]
         self._extra = (disks.noise + disks.hidden)[kept]
-        self._unseen = (FAINTEST_RESIDUE * fit.scatter * np.gradient(x))[kept]
+        self._unseen = (FAINTEST_RESIDUE * noise * np.gradient(x))[kept]
         self.knots = np.unique(np.exp(fit.spline.t).clip(*self.band))
-        self.low = LowEnd.of(self._x, logs[kept], fit.scatter[kept], integrators)
+        self.low = LowEnd.of(self._x, logs[kept], noise[kept], integrators)
 
     @property
     def band(self) -> tuple[float, float]:
@@ -162,7 +168,7 @@ class ResponseCurve:
 
 
 def _disks_at_the_data(
-    data: Measurement, undelayed: np.ndarray, fit: Smoothed
+    data: Measurement, undelayed: np.ndarray, fit: Smoothed, noise: np.ndarray
 ) -> tuple[_DataDisks, np.ndarray]:
     """The disks, and whether each point lies beside a resonance of unknown height."""
     is_noise = np.maximum(fit.scatter, data.error) >= NOISE_FLOOR
@@ -173,13 +179,13 @@ def _disks_at_the_data(
         )
     x = np.log(data.omega)
     is_dense = (fit.points_per_knot <= _DENSE_KNOTS) & ~is_noise
-    modes = hidden_modes(x, undelayed, fit.scatter, np.flatnonzero(is_dense[:-1]))
+    modes = hidden_modes(x, undelayed, noise, np.flatnonzero(is_dense[:-1]))
     between = np.minimum(_ERROR_PER_MISFIT * misfits_to_a_cubic(x, fit.spline(x)), 1)
     share = STANDARD_ERRORS * np.maximum(fit.error, data.error) + between
     gain = np.abs(data.response)
-    noise = np.maximum(_ABOVE_NOISE * maximum_filter1d(gain, _NOISE_WINDOW), gain * (1 + share))
+    ceiling = np.maximum(_ABOVE_NOISE * maximum_filter1d(gain, _NOISE_WINDOW), gain * (1 + share))
     known = 1.0 - is_noise
-    return _DataDisks(known, known * share, is_noise * noise, modes.radius), modes.is_unresolved
+    return _DataDisks(known, known * share, is_noise * ceiling, modes.radius), modes.is_unresolved
 
 
 def _dead_time(omega: np.ndarray, response: np.ndarray) -> float:

@@ -71,8 +71,12 @@ class LowEnd:
         next_fall, _ = _first_fall(x[rest], logs.real[rest], scatter[0])
         # A coarse grid or much noise lengthens the span, and any slope changes more over that.
         spans = (x[rest][0] - x[0]) / _LOW_SPAN
-        is_straight = np.std((logs.real + fall * x)[:count]) < _PLAIN * max(spans, 1) ** 2
+        waviness = np.std((logs.real + fall * x)[:count])
+        is_straight = waviness < _PLAIN * max(spans, 1) ** 2 + scatter[0]
         is_settled = is_straight and abs(next_fall - fall) < _UNSETTLED * max(spans, 1)
+        # A few poor points can feign a slope, but then suggest another sign than the next ones do.
+        signs = np.round(_half_turns(logs[[0, rest.start]], np.array([fall, next_fall])))
+        is_settled = is_settled and signs[0] == signs[1]
         # Near a resonance or an unstable pole the slope misleads, but given integrators do not.
         falls = [fall] if is_settled else []
         if integrators is not None:
@@ -85,8 +89,7 @@ class LowEnd:
                     f"{-next_fall:.1f}, which shows no number of integrators. Measure further "
                     "down, or give integrators=."
                 )
-        # The phase of the gain alone is 0 or a half turn.
-        half_turns = (logs[0].imag + np.array(falls) * _QUARTER_TURN) / math.pi
+        half_turns = _half_turns(logs[0], np.array(falls))
         fits = np.abs(half_turns - half_turns.round()) * math.pi < _MOST_PHASE_MISMATCH
         if not fits.any():
             raise ValueError(
@@ -141,6 +144,11 @@ class HighEnd:
 
     def bound_at(self, omega: np.ndarray) -> np.ndarray:
         return self.bound * (omega / self.omega) ** -self.fall
+
+
+def _half_turns(logs: np.ndarray, falls: np.ndarray) -> np.ndarray:
+    """The phase that the slope does not explain. An even number means a positive gain."""
+    return (logs.imag + falls * _QUARTER_TURN) / math.pi
 
 
 def _first_fall(x: np.ndarray, gains: np.ndarray, scatter: float) -> tuple[float, int]:

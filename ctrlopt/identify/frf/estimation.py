@@ -41,6 +41,9 @@ _MOST_ERROR = 0.1
 # Where the control's own H is less sure than this, the ratio may be that of the controller's answer
 # to noise, which is -1 / C with no scatter at all.
 _WEAK_EXCITATION = 0.2
+# H is unknown, which this error stands for, if it takes up more than this of the other terms.
+_UNKNOWN = 10.0
+_MOST_CROSS_TALK = 1e-5
 # A line with less than this share of the excitation of one nearby lies between a multisine's.
 _UNEXCITED = 0.03
 _NEARBY = 0.1
@@ -59,7 +62,7 @@ def estimate_measurement(log: Log, *, open_loop: bool) -> Measurement:
 
     def estimates(lines: np.ndarray, order: int) -> tuple[np.ndarray, np.ndarray]:
         differenced = np.column_stack([U, Y * difference**order])
-        found = np.array([_ratio_at(line, R, differenced) for line in lines]).reshape(-1, 2)
+        found = np.array([_checked_ratio_at(line, R, differenced) for line in lines]).reshape(-1, 2)
         return found[:, 0] / difference[lines] ** order, found[:, 1].real
 
     first = lines[:_FIRST_WINDOWS]
@@ -122,18 +125,36 @@ def _excited_lines(sizes: np.ndarray) -> np.ndarray:
     return np.array(lines, dtype=int)
 
 
-def _ratio_at(line: int, R: np.ndarray, signals: np.ndarray) -> tuple[complex, float]:
-    """The second signal's H over the first's, and the standard error as a share of that."""
+def _checked_ratio_at(line: int, R: np.ndarray, signals: np.ndarray) -> tuple[complex, float]:
+    """With an error that also covers the estimate by cubics.
+
+    Where R is smooth, as at the start of a chirp, H R looks like a transient. What the parabolas
+    miss then leaves hardly any residual, and yet moves H far.
+    """
+    ratio, error = _ratio_at(line, R, signals, _TERMS)
+    by_cubics, its_error = _ratio_at(line, R, signals, _TERMS + 1)
+    bias = abs(by_cubics / ratio - 1) - its_error
+    return ratio, max(error, bias)
+
+
+def _ratio_at(line: int, R: np.ndarray, signals: np.ndarray, count: int) -> tuple[complex, float]:
+    """The second signal's H over the first's, and the standard error as a share of that.
+
+    Each polynomial has `count` terms.
+    """
     reach = max(_LEAST_REACH, round(_REACH * line))
     start = min(max(line - reach, 1), len(R) - 2 * reach - 1)
     window = np.arange(start, start + 2 * reach + 1)
-    powers = np.vander((window - line) / reach, _TERMS, increasing=True)
+    powers = np.vander((window - line) / reach, count, increasing=True)
     terms = np.hstack([powers * (R[window] / R[line])[:, None], powers])
     inverse = np.linalg.pinv(terms, rcond=1e-9)
     fitted = inverse @ signals[window]
     control, measurement = fitted[0]
+    # Past the end of a chirp, R is only leakage, so the fit cannot tell H R from the transient.
+    if np.linalg.norm(inverse[0] @ terms[:, 1:]) > _MOST_CROSS_TALK:
+        return measurement / control, _UNKNOWN
     residuals = (signals[window] - terms @ fitted) / fitted[0]
-    scale = np.linalg.norm(inverse[0]) / math.sqrt(len(window) - 2 * _TERMS)
+    scale = np.linalg.norm(inverse[0]) / math.sqrt(len(window) - 2 * count)
     error = scale * np.linalg.norm(residuals[:, 1] - residuals[:, 0])
     control_error = scale * np.linalg.norm(residuals[:, 0])
     if control_error > _WEAK_EXCITATION:

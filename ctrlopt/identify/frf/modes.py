@@ -101,8 +101,10 @@ def _local_poles(
     noise = np.maximum(misfit, scatter[intervals])
     is_inside = np.abs(pole.real) < 0.5 + _OVERLAP
     is_clear = is_inside & (residue > FAINTEST_RESIDUE * noise)
-    nearest = np.abs(u - pole[:, None]).min(axis=1)
-    is_faint = is_inside & ~is_clear & (residue > _SIGNIFICANT * noise * nearest)
+    background = (b + c * pole)[:, None] + c[:, None] * u
+    is_an_end = np.isin(rows - intervals[:, None], (0, 1))
+    moved = np.max(is_an_end * np.abs(G - background), axis=1)
+    is_faint = is_inside & ~is_clear & (moved > _SIGNIFICANT * noise)
     return _LocalPoles(
         is_clear * residue * (size * spacing)[:, 0], np.abs(pole.imag) * spacing[:, 0], is_faint
     )
