@@ -73,12 +73,15 @@ def _verdict_on_specs(found: Assessment, closest_miss: bool) -> str:
     where = f" on all {len(found.survey.loops)} plausible plants" if found.survey else ""
     if found.bench.setup.family.is_measured:
         stable += " on the measured response"
+    if found.bench.setup.family.is_identified:
+        stable = "Stable on the identified model"
     if not found.checks:
         return f"{stable}{where}."
     missed = ", ".join(str(check.spec) for check in found.checks if not check.passed)
     if not missed:
         modelled = any(is_from_a_model(found, check.metric) for check in found.checks)
-        caveat = ", those marked (model) on the fitted model" if modelled else ""
+        which = "that" if found.bench.setup.family.is_identified else "the fitted"
+        caveat = f", those marked (model) on {which} model" if modelled else ""
         return f"{stable}, and every spec is met{where}{caveat}."
     somewhere = " on some of them" if found.survey else ""
     words = f"{stable}{where}, but it misses {missed}{somewhere}."
@@ -88,8 +91,11 @@ def _verdict_on_specs(found: Assessment, closest_miss: bool) -> str:
 
 
 def is_from_a_model(found: Assessment, metric: Metric) -> bool:
-    """Whether a model that was fitted to a measured response gives this metric, or part of it."""
-    return found.bench.setup.family.is_measured and reads_model(metric)
+    """Whether a model of a measured response or of a simulator gives this metric, or part of it."""
+    family = found.bench.setup.family
+    if family.is_identified and any(leaf.scenario is None for leaf in metric.leaves()):
+        return True
+    return family.is_measured and reads_model(metric)
 
 
 def _basis_of_plants(found: Assessment) -> list[str]:
@@ -117,7 +123,8 @@ def cautions(found: Assessment) -> list[str]:
             f"Ms is above {_FRAGILE_MS}: a small change in the plant may make this loop oscillate."
         )
     modelled = [check for check in found.rows if is_from_a_model(found, check.metric)]
-    if not all(math.isnan(check.value) for check in modelled):
+    is_measured = found.bench.setup.family.is_measured
+    if is_measured and not all(math.isnan(check.value) for check in modelled):
         error = format_number(100 * max(map(model_error, found.loops)), 2)
         remarks.append(
             "Values marked (model) come from a rational model with dead time, fitted to the data. "
