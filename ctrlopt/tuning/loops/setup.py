@@ -25,6 +25,8 @@ from .rest import resting_at
 _LEAST_COMPUTING_DELAY = 1e-6
 # A default load or step takes at most this share of the room that the actuator has left.
 _LOAD_SHARE = 1 / 4
+# Each jump of noise costs a continuous rate limit about a hundred steps.
+_MOST_NOISE_ON_A_RATE_LIMIT = 5_000
 _GIVE_REST = "the plant's input at rest, as in Plant(G, u0=50)"
 
 
@@ -121,7 +123,15 @@ def _check_scenarios(setup: Setup, controller: Controller, goal: Goal) -> None:
     if repeated := [name for name, count in names.items() if count > 1]:
         raise ValueError(f"Two different scenarios have the name {repeated[0]}. Rename one.")
     for scenario in own:
-        setup.stimuli(0, scenario)
+        (stimulus,) = setup.stimuli(0, scenario)
+        assert stimulus.timeline is not None
+        has_rate_limit = np.isfinite(controller.rate_limits()).any()
+        noise_values = len(stimulus.timeline.noise.jumps)
+        if has_rate_limit and not controller.dt and noise_values > _MOST_NOISE_ON_A_RATE_LIMIT:
+            raise ValueError(
+                f"Each of the {noise_values:,} values of noise in the scenario {scenario.name} "
+                "would run into the continuous controller's rate limit. Give the controller its dt."
+            )
         for index in range(len(setup.family.plants)):
             plant = setup.plant_for(index, scenario)
             if not _within(controller.bounds()[:, : plant.inputs], plant.u0):

@@ -16,9 +16,10 @@ from ctrlopt.tuning.metrics.check import Check
 from ctrlopt.tuning.metrics.frequency import GainMargin, Ms, NoiseGain, PhaseMargin
 from ctrlopt.tuning.metrics.goal import Goal
 from ctrlopt.tuning.metrics.integrals import IAE
-from ctrlopt.tuning.metrics.transient import Overshoot, PeakControl, SettlingTime
+from ctrlopt.tuning.metrics.noise import ControlNoise
+from ctrlopt.tuning.metrics.transient import Overshoot, PeakControl, PeakError, SettlingTime
 from ctrlopt.tuning.response import Response
-from ctrlopt.tuning.scenario import STANDARD_SCENARIOS, ScenarioLike
+from ctrlopt.tuning.scenario import STANDARD_SCENARIOS, Scenario, ScenarioLike
 
 from .coverage import gap, reads_model
 from .verification import verified
@@ -91,6 +92,11 @@ class Assessment:
         """Whether the table has responses. A measured plant has them only if they are needed."""
         is_needed = any(map(reads_model, self.goal.metrics))
         return is_needed or self.tuned.is_limited or not self.bench.setup.family.is_measured
+
+    @property
+    def scenarios(self) -> list[Scenario]:
+        """The user's own, which the goal reads."""
+        return [scenario for scenario in self.goal.scenarios if not scenario.is_step]
 
     @property
     def failing_plants(self) -> list[int]:
@@ -166,6 +172,9 @@ class Assessment:
             shown += self.goal.cost.leaves()
         rows += self.checks
         limited = {spec.metric.label for spec in self.goal.specs}
+        for scenario in self.scenarios:
+            shown += [IAE(scenario), PeakError(scenario)]
+            shown += [] if scenario.noise is None else [ControlNoise(scenario)]
         shown += [each for each in _ALWAYS_SHOWN if self.shows_time or not each.reads_response]
         plant = self.loops[0].plant
         if plant.inputs * plant.outputs > 1:
@@ -195,8 +204,11 @@ class Assessment:
     ) -> Response:
         """The simulated t, r, y and u, for a plant's index or name and the stepped channel.
 
+        The scenario is a `Scenario`, or the name of a step or of one in the goal.
         The times are evenly spaced, unless the loop's time scales lie too far apart for that.
         """
+        named = {each.name: each for each in self.scenarios}
+        scenario = named.get(scenario, scenario) if isinstance(scenario, str) else scenario
         loops = self.nominal.loops
         names = [loop.name for loop in loops]
         if isinstance(plant, str) and plant not in names:

@@ -8,6 +8,8 @@ from html import escape
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ctrlopt.core.formatting import format_number, format_values
 from ctrlopt.tuning.controllers.base import Controller
 from ctrlopt.tuning.metrics.base import Spec
@@ -45,7 +47,16 @@ class Sheet:
             lines += _described(self.before.tuned, f"{self.baseline_name}: ", familiar=False)
         if self.found.goal.cost is not None:
             lines.append(f"cost = {self.found.goal.cost.label}")
-        return lines + self._unusual_steps() + self._basis()
+        return lines + self._unusual_steps() + self._scenarios() + self._basis()
+
+    def _scenarios(self) -> list[str]:
+        """A line for each of the user's scenarios, and what had to be assumed of its file."""
+        setup = self.found.bench.setup
+        rests = np.array([plant.y0[list(setup.controlled)] for plant in setup.family.plants])
+        lines = []
+        for scenario in self.found.scenarios:
+            lines += [scenario.described(rests), *(f"  {note}" for note in scenario.notes)]
+        return lines
 
     def _basis(self) -> list[str]:
         """For a fitted plant, lines on what was checked."""

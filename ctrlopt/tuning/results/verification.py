@@ -23,6 +23,7 @@ _MOST_ERROR = 0.01
 _UNMEASURED = "it rests on the plant's gain below the measured frequencies"
 _POOR_MODEL = "no model was found that follows the measured response closely enough"
 _NOT_AT_REST = "the response could not be followed until it was at rest"
+_NOT_TO_THE_END = "the response diverged, or took too many steps, before the scenario's end"
 
 
 @np.errstate(all="ignore")
@@ -62,7 +63,7 @@ def _doubt(leaf: Metric, loop: Loop) -> str:
     if not isinstance(leaf, TimeMetric):
         return ""
     if not (leaf.is_established(loop) and leaf.is_established(loop.rough)):
-        return _NOT_AT_REST
+        return _NOT_AT_REST if leaf.scenario.is_step else _NOT_TO_THE_END
     value = leaf.value(loop)
     rough = leaf.value(loop.rough)
     if math.isnan(value):

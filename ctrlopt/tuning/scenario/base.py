@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import hashlib
+import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,7 +16,7 @@ from ctrlopt.core.checks import real_number, whole_number
 from ctrlopt.core.formatting import format_number
 
 from .profile import Profile
-from .signals import checked_name, checked_signal, checked_times
+from .signals import checked_name, checked_signal, checked_times, name_of_file
 from .stimulus import LoopSite, StepSizes, Stimulus
 from .timeline import Disturbance, Timeline, load_path, path_in_words, sample_times
 
@@ -90,8 +91,7 @@ class Scenario:
         self.seed = whole_number("seed", seed, least=0)
         self._check_signals()
         self.moves_setpoint = self.setpoint is not None
-        steps = [each.name for each in STANDARD_SCENARIOS]
-        self.name = checked_name(name or f"scenario_{self.digest[:4]}", steps)
+        self.name = checked_name(name or f"scenario_{self.digest[:4]}")
 
     def _check_signals(self) -> None:
         if self.setpoint is None and self.load is None and self.noise is None:
@@ -107,6 +107,43 @@ class Scenario:
                 f"The model of the load has {self.path.inputs} inputs, so the load needs as many "
                 f"columns; it has {self.load.shape[1]}."
             )
+
+    @classmethod
+    def read(
+        cls,
+        source: Any,
+        setpoint: Any = None,
+        load: Any = None,
+        *,
+        time: str | int | None = None,
+        time_unit: str | None = None,
+        dt: float | None = None,
+        window: Any = None,
+        sheet: str | int | None = None,
+        model_time: str = "s",
+        **options: Any,
+    ) -> Scenario:
+        """The scenario that replays a text file, a workbook or a DataFrame.
+
+        By default each value holds until the next, the loop starts settled at the first row, and
+        the name is the file's.
+
+        Args:
+            setpoint, load: A column by name or by number from 1, or a list of them. If neither is
+                given, those with usual names such as SP and load are read.
+            time, time_unit, dt, window, sheet: As for `fit_plant`.
+            model_time: The plant's unit of time, to which the file's times are converted.
+            options: The other arguments of `Scenario`.
+        """
+        from .recorded import read_replay  # It needs pandas.
+
+        layout = {"time": time, "time_unit": time_unit, "dt": dt, "window": window, "sheet": sheet}
+        replay = read_replay(source, {"setpoint": setpoint, "load": load}, model_time, **layout)
+        name = name_of_file(source) if isinstance(source, str | os.PathLike) else ""
+        defaults: dict[str, Any] = {"hold": True, "settled": True, "name": name}
+        scenario = cls(replay.t, **replay.signals, **defaults | options)
+        scenario.notes = tuple(replay.notes)
+        return scenario
 
     @staticmethod
     def of(given: ScenarioLike) -> Scenario:
@@ -165,7 +202,7 @@ class Scenario:
         end = float(self.t[-1])
         if end < site.dt:
             raise ValueError(f"it ends before the controller's second sample, at {site.dt:g}.")
-        given_load = None if self.load is None else self._profile(self._from_rest(self.load))
+        given_load = None if self.load is None else self.load_profile
         load = Profile.zero(site.inputs)
         disturbance = None
         if given_load is not None and self.path is not None:
@@ -184,7 +221,13 @@ class Scenario:
         )
         return timeline.sampled(site.dt) if site.is_discrete else timeline
 
-    @property
+    @cached_property
+    def load_profile(self) -> Profile:
+        """The load as a change from rest, before any model."""
+        assert self.load is not None
+        return self._profile(self._from_rest(self.load))
+
+    @cached_property
     def _spacing(self) -> float:
         gaps = np.sort(np.diff(np.unique(self.t)))
         return float(gaps[len(gaps) // 2])
@@ -226,18 +269,21 @@ class Scenario:
         largest = np.abs(errors).max(axis=1)
         return largest / (largest.max() or 1.0)
 
-    def described(self) -> str:
-        """What happens in it, for a design's heading."""
+    def described(self, rests: np.ndarray) -> str:
+        """What happens in it, for a design whose plants have these set-points at rest."""
         parts = []
         if self.setpoint is not None:
             parts.append(f"set-point {_range(self.setpoint)}{' from rest' * self.relative}")
+            steps = self.setpoint[0] - (0.0 if self.relative else rests)
+            if steps.any() and not self.settled:
+                parts.append(f"with a step of {_range(steps)} at the start")
         if self.load is not None:
             way = "through its own model" if self.path else "at the input"
             parts.append(f"load {_range(self._from_rest(self.load))} {way}")
         if self.noise is not None:
             deviation = self.noise if len(self.noise) == 1 else self.noise.std(axis=0)
             parts.append(f"noise {_range(deviation)}")
-        return f"{self.name}: {', '.join(parts)}; up to t = {format_number(self.t[-1], 6)}"
+        return f"{self.name}, up to t = {format_number(self.t[-1], 6)}: {', '.join(parts)}"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Scenario) and not other.is_step and self._key == other._key

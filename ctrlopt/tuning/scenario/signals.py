@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,8 @@ from ctrlopt.core.formatting import format_number
 
 # Eleven days at a row a second.
 MAX_TIMES = 1_000_000
+STEP_NAMES = ("setpoint", "load")
+_LONGEST_NAME = 50
 _NAME = re.compile(r"[^\"'\\\x00-\x1f]{1,60}")
 
 
@@ -53,12 +57,18 @@ def checked_signal(name: str, given: Any, times: int) -> np.ndarray | None:
     )
 
 
-def checked_name(name: Any, taken: list[str]) -> str:
+def checked_name(name: Any) -> str:
     if not isinstance(name, str) or not _NAME.fullmatch(name):
         raise ValueError(f"A scenario's name is up to 60 characters without quotes; got {name!r}.")
-    if name.lower() in taken:
+    if name.lower() in STEP_NAMES:
         raise ValueError(f"{name!r} is the name of a standard step. Give the scenario another.")
     return name
+
+
+def name_of_file(path: str | os.PathLike[str]) -> str:
+    """A name that a metric's text can hold without quotes."""
+    name = re.sub(r"\W+", "_", Path(path).stem)[:_LONGEST_NAME]
+    return name if name.isidentifier() and name.lower() not in STEP_NAMES else f"file_{name}"
 
 
 def _numbers(name: str, given: Any) -> np.ndarray:

@@ -26,9 +26,10 @@ from ctrlopt.tuning.metrics.bounds import PeakGain
 from ctrlopt.tuning.metrics.frequency import Ms, Mt, NoiseGain
 from ctrlopt.tuning.metrics.goal import Goal
 from ctrlopt.tuning.metrics.integrals import IAE
+from ctrlopt.tuning.metrics.noise import ControlNoise
 from ctrlopt.tuning.metrics.transient import PeakControl, TotalVariation
 from ctrlopt.tuning.plants.family import Family
-from ctrlopt.tuning.scenario import STANDARD_SCENARIOS
+from ctrlopt.tuning.scenario import SETPOINT_STEP, STANDARD_SCENARIOS
 
 from .quiet import quiet_cap
 
@@ -73,7 +74,7 @@ def _noise_limits(family: Family, controller: Controller, goal: Goal) -> list[Sp
         paths = [path for plant in family.plants for path in controller.single_loops(plant)]
         is_shaped = controller.takes_a_resonance or _seeks_bandwidth(goal)
         cap = max(map(shaping_noise_cap if is_shaped else noise_cap, paths))
-    if not any(isinstance(metric, NoiseGain) for metric in kept_small):
+    if not any(isinstance(metric, NoiseGain | ControlNoise) for metric in kept_small):
         cap = min(cap, *(quiet_cap(plant, controller) for plant in family.plants))
     ms = _upper_limit(goal, Ms) or math.inf
     # |C S| <= |C| Ms, so the user's ranges may keep within the cap by themselves.
@@ -93,10 +94,10 @@ def _bounds_the_gain(metric: Metric, controller: Controller) -> bool:
     if isinstance(metric, PeakGain):
         return metric.function is Sensitivity.CS and metric.reaches_high_frequencies
     if not isinstance(metric, PeakControl | TotalVariation):
-        return isinstance(metric, NoiseGain)
+        return isinstance(metric, NoiseGain | ControlNoise)
     # A set-point step shows that gain in u, unless weights or the actuator's limits hide it.
     has_weights = any({"b", "c"} & set(block.settings) for block in controller.blocks.values())
-    return metric.scenario.moves_setpoint and not (has_weights or controller.is_limited)
+    return metric.scenario == SETPOINT_STEP and not (has_weights or controller.is_limited)
 
 
 def _largest_gain_in_ranges(family: Family, controller: Controller) -> float:

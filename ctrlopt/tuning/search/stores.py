@@ -64,4 +64,5 @@ def _fingerprint(objective: BoxObjective, start: Values) -> str:
     specs = ", ".join(spec.key for spec in goal.specs)
     window = objective.bench.setup.window
     job = f"({controller!r}, {goal.cost.key}, [{specs}], {window!r}, [{', '.join(values)}])"
+    job += "".join(scenario.digest for scenario in goal.scenarios if not scenario.is_step)
     return f"{zlib.crc32(job.encode()):08x}"

@@ -40,7 +40,7 @@ _FEW_SIGNALS = 4
 # A nonlinear plant's iteration leaves more noise than rounding does, so this is its `STILLNESS`.
 _NONLINEAR_STILLNESS = 1e-2
 # A timeline may take so many more steps for each of its pieces, up to a limit in all.
-_STEPS_PER_PIECE = 16
+_STEPS_PER_PIECE = 400
 _MOST_ROWS = 6_000_000
 # The first step after a timeline's corner covers at most so many radians at the loop's speed.
 _ONSET = 0.25

@@ -17,9 +17,10 @@ from ctrlopt.tuning.metrics.frequency import Ms
 from ctrlopt.tuning.response import Ending
 from ctrlopt.tuning.results.assessment import Assessment
 from ctrlopt.tuning.results.coverage import follows_the_data
-from ctrlopt.tuning.scenario import STANDARD_SCENARIOS, Stimulus
+from ctrlopt.tuning.scenario import STANDARD_SCENARIOS, Scenario, Stimulus
 
 from .bode import BodePlot
+from .scenarios import ScenarioPlot
 from .steps import (
     LINEAR_DECADES,
     StepColumn,
@@ -33,6 +34,7 @@ from .style import BASELINE, GUIDE, OTHER_PLANTS
 _CLOUD: Style = {"color": "#c6dbef", "linewidth": 0.6, "zorder": 0.9, "rasterized": True}
 
 _MOST_CHANNELS = 3
+_MOST_SCENARIOS = 4
 # In inches.
 _COLUMN_WIDTH = 3.4
 _MOST_WIDTH_OF_COLUMNS = 12
@@ -65,11 +67,15 @@ class DesignPlot:
         return self.found.survey.loops if self.found.survey else []
 
     def draw(self, figure: Figure | None) -> Figure:
-        """The responses and the Nyquist curve, above the Bode plots."""
+        """Any scenarios, then the steps and the Nyquist curve, and then the Bode plots."""
         width = min(_COLUMN_WIDTH * len(self._steps), _MOST_WIDTH_OF_COLUMNS) + _NYQUIST_WIDTH
-        figure = self._sized(figure, max(width, _BODE_WIDTH), 2 * _HEIGHT)
-        halves = figure.add_gridspec(2)
-        upper, lower = (figure.add_subfigure(halves[row]) for row in (0, 1))
+        scenarios = self.found.scenarios[:_MOST_SCENARIOS] if self._steps else []
+        rows = 3 if scenarios else 2
+        figure = self._sized(figure, max(width, _BODE_WIDTH), rows * _HEIGHT)
+        grid = figure.add_gridspec(rows)
+        *top, upper, lower = (figure.add_subfigure(grid[row]) for row in range(rows))
+        if scenarios:
+            self._scenario_plot(scenarios).draw(top[0])
         self._draw_responses(upper)
         self._bode(shows_model=True).draw(lower)
         return figure
@@ -79,6 +85,19 @@ class DesignPlot:
         figure = self._sized(figure, _BODE_WIDTH, _HEIGHT)
         self._bode(shows_model=self.found.shows_time).draw(figure)
         return figure
+
+    def _scenario_plot(self, scenarios: list[Scenario]) -> ScenarioPlot:
+        main = self._loops[self._main]
+        baseline = None
+        if self.before is not None and self.before.nominal.stable:
+            baseline = self.before.nominal.loops[self._main]
+        others = [loop for loop in self._loops if loop is not main]
+        return ScenarioPlot(scenarios, main, self._name, others, baseline, self.baseline_name)
+
+    @property
+    def _name(self) -> str:
+        """That of the main curve."""
+        return self.found.nominal.limiting_plant or ("given" if self.before is None else "tuned")
 
     def _bode(self, *, shows_model: bool) -> BodePlot:
         return BodePlot(self.found, self.before, self.baseline_name, self._main, shows_model)
@@ -158,8 +177,7 @@ class DesignPlot:
         if self.before is not None and self.before.nominal.stable:
             baseline = self.before.nominal.loops[self._main].responses(scenario)[index]
             column.add(baseline, self.baseline_name, BASELINE)
-        name = "given" if self.before is None else "tuned"
-        column.add(main, found.limiting_plant or name, {})
+        column.add(main, self._name, {})
 
         targets = stimulus.setpoint[stimulus.setpoint != 0] if from_rest else main.r
         for level in np.unique(targets) if np.size(targets) else [0.0]:
