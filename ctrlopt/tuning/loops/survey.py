@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +11,7 @@ import numpy as np
 
 from ctrlopt.tuning.case import LoopName, Sensitivity
 from ctrlopt.tuning.metrics.base import Metric, Spec
+from ctrlopt.tuning.scenario import Scenario
 from ctrlopt.tuning.simulation.ensemble_view import EnsembleView
 from ctrlopt.tuning.simulation.frequency import FrequencyView
 
@@ -24,12 +27,15 @@ class Survey:
 
     Args:
         nominal: The final check's loop around each member of the family.
+        expected: The metrics that will be asked for.
 
     Attributes:
         loops: One for each plausible plant, on the grids of a search.
     """
 
-    def __init__(self, nominal: list[Loop]) -> None:
+    def __init__(self, nominal: list[Loop], expected: Sequence[Metric] = ()) -> None:
+        self._expected = [metric for metric in expected if _reads_a_timeline(metric)]
+        self._values: dict[Metric, list[float]] = {}
         grids = nominal[0].grids
         self._controller = controller = nominal[0].controller
         self._final = Bench(grids.setup.plausible, grids.resolution)
@@ -54,11 +60,33 @@ class Survey:
 
     @np.errstate(all="ignore")
     def _extremes(self, metric: Metric, sign: int, count: int) -> dict[int, Loop]:
-        values = np.array([metric.value(loop) for loop in self.loops])
+        values = np.array(self._values_of(metric))
         indices = np.argsort(sign * values)[::-1][:count].tolist()  # NaN comes first.
         for index in set(indices) - set(self._final_loops):
             self._final_loops[index] = self._final.loop(index, self._controller)
         return {index: self._final_loops[index] for index in indices}
+
+    def _values_of(self, metric: Metric) -> list[float]:
+        """A day's response on every plant would fill the memory, so each is read and dropped."""
+        if not _reads_a_timeline(metric):
+            return [metric.value(loop) for loop in self.loops]
+        if metric not in self._values:
+            metrics = self._expected if metric in self._expected else [metric]
+            rows = [[each.value(loop) for each in metrics] for loop in map(_afresh, self.loops)]
+            self._values.update(zip(metrics, np.transpose(rows).tolist(), strict=True))
+        return self._values[metric]
+
+
+def _reads_a_timeline(metric: Metric) -> bool:
+    read = (leaf.scenario for leaf in metric.leaves() if leaf.scenario is not None)
+    return not all(Scenario.of(scenario).is_step for scenario in read)
+
+
+def _afresh(loop: Loop) -> Loop:
+    """The same loop, with simulations that nothing else keeps."""
+    fresh = Loop(replace(loop.grids), loop.controller)
+    fresh.frequency = loop.frequency
+    return fresh
 
 
 class _Screened:

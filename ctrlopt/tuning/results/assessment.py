@@ -57,7 +57,11 @@ class Assessment:
     @cached_property
     def survey(self) -> Survey | None:
         """The closed loops around the plausible plants, if a plant was fitted to logs."""
-        return Survey(self.loops) if self.bench.setup.family.uncertainties else None
+        if not self.bench.setup.family.uncertainties:
+            return None
+        cost = [] if self.goal.cost is None else [self.goal.cost]
+        limited = [spec.metric for spec in self.goal.specs]
+        return Survey(self.loops, [*cost, *limited, *self._other_metrics])
 
     @cached_property
     def nominal(self) -> Assessment:
@@ -78,8 +82,9 @@ class Assessment:
 
     @cached_property
     def gaps(self) -> dict[str, str]:
-        """For each measured plant whose data do not support a verdict, by name, the reason."""
-        return {loop.name: reason for loop in self.loops if (reason := gap(loop))}
+        """For each plant whose data do not support a verdict, by name, the reason."""
+        reasons = {loop.name: gap(loop) or loop.plant.doubt(loop.frequency) for loop in self.loops}
+        return {name: reason for name, reason in reasons.items() if reason}
 
     @property
     def undecided(self) -> bool:
@@ -165,12 +170,13 @@ class Assessment:
     @cached_property
     def rows(self) -> list[Check]:
         """The checks of the table: the cost, each spec, then the usual metrics."""
-        rows = []
-        shown: list[Metric] = []
-        if self.goal.cost is not None:
-            rows.append(self._check(self.goal.cost))
-            shown += self.goal.cost.leaves()
-        rows += self.checks
+        cost = [] if self.goal.cost is None else [self._check(self.goal.cost)]
+        return [*cost, *self.checks, *map(self._check, self._other_metrics)]
+
+    @cached_property
+    def _other_metrics(self) -> list[Metric]:
+        """Those that the table shows below the specs."""
+        shown: list[Metric] = [] if self.goal.cost is None else list(self.goal.cost.leaves())
         limited = {spec.metric.label for spec in self.goal.specs}
         for scenario in self.scenarios:
             shown += [IAE(scenario), PeakError(scenario)]
@@ -180,7 +186,7 @@ class Assessment:
         if plant.inputs * plant.outputs > 1:
             shown += [Ms("input"), Ms("output")]
         others = {metric.label: metric for metric in shown}
-        return rows + [self._check(others[label]) for label in others if label not in limited]
+        return [metric for label, metric in others.items() if label not in limited]
 
     @cached_property
     def limiting_plant(self) -> str | None:

@@ -101,8 +101,12 @@ class Sheet:
                 "limit": None if check.spec is None else check.spec.limit,
                 "passed": check.passed,
             }
-            if self.found.bench.setup.family.is_measured:
-                record["source"] = "model" if is_from_a_model(self.found, check.metric) else "data"
+            family = self.found.bench.setup.family
+            if family.is_measured or family.is_identified:
+                otherwise = "data" if family.is_measured else "simulator"
+                record["source"] = (
+                    "model" if is_from_a_model(self.found, check.metric) else otherwise
+                )
             if len(self.found.loops) > 1:
                 record["plant"] = check.case
             records.append(record)

@@ -89,6 +89,7 @@ class Scenario:
         if noise_period is not None:
             self.noise_period = real_number("noise_period", noise_period, above=0)
         self.seed = whole_number("seed", seed, least=0)
+        self._timelines: dict[LoopSite, Timeline] = {}
         self._check_signals()
         self.moves_setpoint = self.setpoint is not None
         self.name = checked_name(name or f"scenario_{self.digest[:4]}")
@@ -141,7 +142,7 @@ class Scenario:
         replay = read_replay(source, {"setpoint": setpoint, "load": load}, model_time, **layout)
         name = name_of_file(source) if isinstance(source, str | os.PathLike) else ""
         defaults: dict[str, Any] = {"hold": True, "settled": True, "name": name}
-        scenario = cls(replay.t, **replay.signals, **defaults | options)
+        scenario = cls(replay.t, **defaults | replay.signals | options)
         scenario.notes = tuple(replay.notes)
         return scenario
 
@@ -179,6 +180,7 @@ class Scenario:
         """The same set-points and loads, with a perfect sensor."""
         quiet = copy.copy(self)
         quiet.noise = None
+        quiet._timelines = {}
         vars(quiet).pop("digest", None)
         return quiet
 
@@ -192,11 +194,12 @@ class Scenario:
     def stimuli(self, sizes: StepSizes, site: LoopSite) -> list[Stimulus]:
         """The simulations that make it up. Raises if it does not fit the loop."""
         try:
-            timeline = self._timeline(site)
+            if site not in self._timelines:
+                self._timelines[site] = self._timeline(site)
         except ValueError as error:
             raise ValueError(f"In the scenario {self.name}: {error}") from None
         no_steps = np.zeros(len(site.controlled)), np.zeros(site.inputs)
-        return [Stimulus(self, site, 0, 1.0, *no_steps, timeline)]
+        return [Stimulus(self, site, 0, 1.0, *no_steps, self._timelines[site])]
 
     def _timeline(self, site: LoopSite) -> Timeline:
         end = float(self.t[-1])

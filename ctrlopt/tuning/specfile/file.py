@@ -75,6 +75,10 @@ class SpecFile(Settings):
         specs = [parse_spec(text, scenarios) for text in self.subject_to]
         return {"minimize": cost, "subject_to": specs}
 
+    def metric(self, text: str) -> Metric:
+        """One that may name the file's scenarios."""
+        return parse_cost(text, self.scenarios())
+
     def read_from(self, path: str | Path) -> SpecFile:
         """With the files that it names found from its own folder."""
         plants = [table.beside(Path(path)) for table in self.plant]
