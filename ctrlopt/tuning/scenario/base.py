@@ -142,7 +142,8 @@ class Scenario:
         replay = read_replay(source, {"setpoint": setpoint, "load": load}, model_time, **layout)
         name = name_of_file(source) if isinstance(source, str | os.PathLike) else ""
         defaults: dict[str, Any] = {"hold": True, "settled": True, "name": name}
-        scenario = cls(replay.t, **defaults | replay.signals | options)
+        defaults |= replay.signals
+        scenario = cls(replay.t, **defaults | options)
         scenario.notes = tuple(replay.notes)
         return scenario
 
