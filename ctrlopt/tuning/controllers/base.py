@@ -194,6 +194,10 @@ class Controller(ABC):
             unwinds: Whether to include the anti-windup. Away from the limits it only adds rounding.
         """
 
+    def rational_law(self, instant: float) -> System:
+        """The `law` without anti-windup, and with states for any dead time of its own."""
+        return self.law(instant, unwinds=False)
+
     @abstractmethod
     def bounds(self) -> np.ndarray:
         """The lower and upper limits of the law's outputs: shape (2, outputs)."""

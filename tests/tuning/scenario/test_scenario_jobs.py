@@ -102,7 +102,8 @@ def test_a_tuning_on_scenarios_beats_a_grid_and_takes_the_worst_plant():
     family = {"light": PLANT, "heavy": Plant(ct.tf(1.2, [10, 1]), 1.5)}
     design = tune(family, PI(dt=0.25), cost, [Ms() <= 1.5, PeakError(feed) <= 0.6])
     assert design.success
-    assert design.cost == max(evaluate(each, design, cost).cost for each in family.values())
+    worst = max(evaluate(each, design, cost).cost for each in family.values())
+    assert design.cost == pytest.approx(worst, rel=1e-6)
     for kp in (0.97, 1.03):
         for ki in (0.97, 1.03):
             near = PI(kp * design.params["kp"], ki * design.params["ki"], dt=0.25)
