@@ -1,7 +1,7 @@
 """The NNSGO paper's controller case: its grid search, its two runs, and its Figure 2.
 
 Uwadukunze, Bombois, Gilson and Albisser, "Neural networks smart grid based optimisation for
-expensive functions", section IV-A. With --full: the paper's 300 evaluations, and five seeds.
+expensive functions", section IV-A. With --full: the paper's 300 evaluations, and nine seeds.
 """
 
 import argparse
@@ -22,7 +22,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--full", action="store_true")
 full = parser.parse_args().full
 budget = 300 if full else 60
-seeds = 5 if full else 1
+seeds = 9 if full else 1
 
 # The paper gives no box. On linear scales, this one's best of 50 random points is like the paper's.
 problem = co.problems.paper_controller(log=False)

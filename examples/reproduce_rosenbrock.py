@@ -1,7 +1,8 @@
-"""Table II of the NNSGO paper: Rosenbrock-12 from 5,000 points, with and without warm start.
+"""Table II of the NNSGO paper: Rosenbrock-12 from 5,000 points in a corner of the box.
 
 Uwadukunze, Bombois, Gilson and Albisser, "Neural networks smart grid based optimisation for
-expensive functions", section IV-C. With --full: the paper's 100 evaluations and 256 neurons.
+expensive functions", section IV-C. With --full: the paper's 100 evaluations and 256 neurons, and
+five seeds, each with data of its own.
 """
 
 import argparse
@@ -13,32 +14,53 @@ import ctrlopt as co
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--full", action="store_true")
-parser.add_argument(
-    "--points",
-    type=int,
-    help="How many results the models with the paper's settings see. 5100 is all, and is slow.",
-)
-options = parser.parse_args()
-budget = 100 if options.full else 10
-hidden = 256 if options.full else 32
-points = options.points or (500 if options.full else 200)
+full = parser.parse_args().full
+budget = 100 if full else 5
+seeds = 5 if full else 1
+network = {"hidden": 256} if full else {"max_points": 200}
+# A GP of all the points takes an hour, as in the paper, and a cold network of them minutes.
+few = {"max_points": 500 if full else 200}
 
 problem = co.problems.rosenbrock(12)
-known = np.random.default_rng(0).uniform(-2.048, 0.5, (5000, 12))
-data = (known, problem.cost(known))
+# The paper does not say which corner it sampled.
+corners = [(1.024, 2.048), (-2.048, 0.5)]
 methods = {
-    "NNSGO, paper's settings": co.NNSGO.paper(hidden=hidden, max_points=points),
-    "  without warm start": co.NNSGO.paper(hidden=hidden, max_points=points, warm_start=False),
-    "BO, paper's settings": co.BO.paper(kernel="matern", beta=2, max_points=points),
+    "NNSGO, paper's settings": co.NNSGO.paper(**network),
+    "BO, paper's settings": co.BO.paper(kernel="matern", beta=2, **few),
     "NNSGO, defaults": co.NNSGO(),
-    "  defaults, no warm start": co.NNSGO(warm_start=False),
     "BO, defaults": co.BO(),
 }
-co.minimize(problem, budget=1, method="nnsgo", data=data)  # Imports stay out of the timings.
 
-print(f"Best of the data: {data[1].min():.0f} (the paper: 226). After {budget} evaluations:")
-for name, method in methods.items():
+
+def data_in(corner, seed):
+    points = np.random.default_rng(seed).uniform(*corner, (5000, 12))
+    return points, problem.cost(points)
+
+
+def print_row(name, costs, seconds=""):
+    spread = f"({min(costs):.1f} to {max(costs):.1f})"
+    print(f"  {name:26}{np.median(costs):8.1f} {spread:18}{seconds}", flush=True)
+
+
+def run(name, method, corner, seeds):
     start = time.process_time()
-    result = co.minimize(problem, budget=budget, method=method, data=data, seed=0)
-    print(f"{name:26}{result.fun:8.1f}{time.process_time() - start:8.1f} s of CPU", flush=True)
-print("The paper, after 100: NNSGO 40 in 40 s, BO 38 in an hour.")
+    costs = [
+        co.minimize(
+            problem, budget=budget, method=method, data=data_in(corner, seed), seed=seed
+        ).fun
+        for seed in range(seeds)
+    ]
+    print_row(name, costs, f"{(time.process_time() - start) / seeds:6.1f} CPU s a run")
+
+
+# Imports stay out of the timings.
+co.minimize(problem, budget=1, method="nnsgo", data=data_in(corners[0], 0))
+for corner in corners:
+    print(f"Data in {list(corner)}. After {budget} evaluations, the median of {seeds} (and range):")
+    print_row("Best of the data", [data_in(corner, seed)[1].min() for seed in range(seeds)])
+    for name, method in methods.items():
+        run(name, method, corner, seeds)
+print(f"The warm start, in one run from {list(corners[0])} with {few['max_points']} of the points:")
+for name, warm_start in {"With it": True, "Without it": False}.items():
+    run(name, co.NNSGO.paper(**network | few, warm_start=warm_start), corners[0], seeds=1)
+print("The paper: data 226. After 100 evaluations, NNSGO 40 in 40 s, and BO 38 in an hour.")

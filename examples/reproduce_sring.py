@@ -4,11 +4,12 @@ Prints the benchmark (Table 2, Figure 2), the importances (Table 3) and the comp
 (Table 4). Writes sring_benchmark.png and sring_runs.csv. Needs ctrlopt[compare].
 
     python examples/reproduce_sring.py            # seconds: small budgets, few repeats
-    python examples/reproduce_sring.py --medium   # about 7 CPU minutes
+    python examples/reproduce_sring.py --medium   # about 15 CPU minutes
     python examples/reproduce_sring.py --full     # the paper's 20 repeats: a day or more of CPU
 """
 
 import argparse
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -32,13 +33,11 @@ PLANS = {
         (["random"], [100_000], 10),
         (METAHEURISTICS, BUDGETS, 20),
         (METAHEURISTICS, [100_000], 1),
-        (SURROGATES, [100], 10),
+        (["quadratic", "kriging", "kriging-ei"], [100], 20),
+        (["forest"], [100], 5),
         (["kriging"], [200], 10),
-        (["kriging"], [500], 3),
-        (["kriging"], [1_000], 3),
-        (["kriging-ei"], [100], 10),
-        (["kriging-ei"], [1_000], 3),
-        (["quadratic", "forest"], [1_000], 1),
+        (["kriging"], [500, 1_000], 5),
+        (["quadratic", "forest", "kriging-ei"], [1_000], 3),
     ],
     "full": [
         (["random"], [100, 1_000, 100_000], 20),
@@ -46,27 +45,33 @@ PLANS = {
         ([*SURROGATES, "kriging-ei"], BUDGETS, 20),
     ],
 }
+# Only --full keeps the paper's set-up beyond this budget, since that takes hours.
+LARGEST_EXACT_BUDGET = 200
 TABLE_3 = {
     "paper forest": [117.3, 9.8, 59.8, 17.9, 11.1, 14.1, 64.3, 64.9, 34.6, 47.5],
     "paper θ": [3.827, 0.0001, 1.154, 0.464, 0.271, 0.0012, 2.221, 1.165, 1.898, 3.453],
 }
 
 
-def method_for(name, full):
+def method_for(name, exact):
     if name == "kriging-ei":  # Not in the paper: expected improvement of the warped cost.
         return co.SPO()
     if name not in SURROGATES:
         return name
-    if full:
-        return co.SPO.paper(name)
-    # To save time: 30 trees instead of 500, and a model of at most 300 results.
-    return co.SPO(surrogate=name, acquisition="mean", warp=False)
+    method = co.SPO.paper(name)
+    if exact:
+        return method
+    if name == "kriging":
+        return replace(method, surrogate=replace(method.surrogate, lazy_refit=True))
+    # A model of at most 300 results, and 30 trees instead of 500.
+    return replace(method, surrogate=name, max_points=300)
 
 
 def benchmark(problem, setting, workers):
     parts = []
     for names, budgets, repeats in PLANS[setting]:
-        methods = {name: method_for(name, setting == "full") for name in names}
+        exact = setting == "full" or (setting == "medium" and max(budgets) <= LARGEST_EXACT_BUDGET)
+        methods = {name: method_for(name, exact) for name in names}
         parts.append(co.compare(problem, methods, budgets, repeats, baselines=[], workers=workers))
     runs = pd.concat([part.runs for part in parts], ignore_index=True)
     order = ["random", *METAHEURISTICS, *SURROGATES, "kriging-ei"]
@@ -86,16 +91,22 @@ def true_sobol(problem, count):
 
 
 def importances(problem, runs, count):
-    """Table 3, from the best Kriging run at the largest budget."""
+    """Table 3, as medians over the Kriging runs of the largest budget."""
     kriging = runs[runs.method == "kriging"]
-    best = kriging.sort_values(["budget", "cost"], ascending=[False, True]).iloc[0]
-    found = best["result"].importance(transform="none", evaluations=0)
-    table = found.paper()[["forest", "theta"]].assign(sobol=found.table["sobol"])
-    table = table.assign(truth=true_sobol(problem, count), **TABLE_3)
-    print(f"\nImportance from {best.budget:,} evaluations by Kriging. {found.verdict}")
-    print(table.round(3).to_string())
-    print(f"\nRank correlation\n{table.corr('spearman').round(2).to_string()}")
-    print(f"\nCross-validated R²\n{found.scores.round(2).to_string()}")
+    budget = kriging.budget.max()
+    truth = pd.Series(true_sobol(problem, count), problem.space.names)
+    analyses = [run.importance(evaluations=0) for run in kriging.result[kriging.budget == budget]]
+    tables = [
+        found.paper()[["forest", "theta"]].assign(sobol=found.table["sobol"]) for found in analyses
+    ]
+    medians = pd.concat(tables).groupby(level=0, sort=False).median().assign(**TABLE_3)
+    medians.loc["rank correlation"] = medians.corrwith(truth, method="spearman")
+    print(f"\nImportance after {budget:,} evaluations by Kriging: medians of {len(tables)}")
+    print(medians.assign(truth=truth).round(4).to_string())
+    print("\nEach run's rank correlations with the truth, and its cross-validated R²")
+    for found, table in zip(analyses, tables, strict=True):
+        correlations = table.corrwith(truth, method="spearman").round(2).to_dict()
+        print(correlations, found.scores["r2"].round(2).to_dict(), found.scope)
 
 
 def main():

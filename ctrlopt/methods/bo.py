@@ -29,6 +29,7 @@ class BO(SmartGrid):
         per_input: One length scale for each input, or one for all.
         warp: Model the warped cost, so that a few huge costs do not flatten the rest.
         raw_distances: Measure distances in the parameters' own units, not in the unit cube.
+        lazy_refit: Refit the kernel whenever the data have grown by 8 %, and not at every step.
         initial: The size of the first design, counting earlier data. By default 2 d + 2.
         max_points: The most results that the model sees: the best, their neighbours, and others.
     """
@@ -39,6 +40,7 @@ class BO(SmartGrid):
     per_input: bool = True
     warp: bool = True
     raw_distances: bool = False
+    lazy_refit: bool = True
     initial: int | None = None
     max_points: int = 200
 
@@ -59,6 +61,7 @@ class BO(SmartGrid):
             "per_input": False,
             "warp": False,
             "raw_distances": True,
+            "lazy_refit": False,
             "initial": 1,
             "max_points": MOST_POINTS,
         }
@@ -72,7 +75,7 @@ class BO(SmartGrid):
 
     def step(self, history: History) -> Step:
         return Step(
-            surrogate=GaussianProcess(self._kernel()),
+            surrogate=GaussianProcess(self._kernel(), lazy_refit=self.lazy_refit),
             acquisition=self._acquisition(),
             warp=self.warp,
             raw_distances=self.raw_distances,

@@ -11,7 +11,7 @@ import numpy as np
 from ctrlopt.core.checks import one_of, real_number, whole_number
 from ctrlopt.core.history import History
 from ctrlopt.surrogates.distance import Distance
-from ctrlopt.surrogates.mlp import ACTIVATIONS, MLP
+from ctrlopt.surrogates.mlp import ACTIVATIONS, MLP, SOLVERS
 
 from .acquisitions import ConfidenceBound, PredictedMean
 from .initial import InitialDesign, design_size
@@ -31,6 +31,7 @@ class NNSGO(SmartGrid):
     Args:
         hidden: The width of the hidden layer, or of each.
         activation: "relu" or "tanh".
+        solver: "lbfgs", or "adam" for gradient descent with scikit-learn's defaults.
         beta: A fixed β. By default the two terms are scaled to the same size.
         alpha: The power of δ_min. Above 1, it sharpens the contrast in high dimension.
         norm: The p of the distance (Σ |Δx_i|^p)^(1/p). Below 1, it does so too.
@@ -43,6 +44,7 @@ class NNSGO(SmartGrid):
 
     hidden: int | Sequence[int] = 32
     activation: str = "tanh"
+    solver: str = "lbfgs"
     beta: float | None = None
     alpha: float = 1.0
     norm: float = 2.0
@@ -55,6 +57,7 @@ class NNSGO(SmartGrid):
     def __post_init__(self) -> None:
         self._layers()  # Raises if a width is no whole number.
         one_of("activation", self.activation, ACTIVATIONS)
+        one_of("solver", self.solver, SOLVERS)
         if self.beta is not None:
             real_number("beta", self.beta, least=0)
         real_number("alpha", self.alpha, least=1)
@@ -66,6 +69,7 @@ class NNSGO(SmartGrid):
         """As in the paper's controller case: 32 ReLUs, raw cost and distances, β = 1, 50 points."""
         settings: dict[str, Any] = {
             "activation": "relu",
+            "solver": "adam",
             "beta": 1.0,
             "warp": False,
             "raw_distances": True,
@@ -84,7 +88,9 @@ class NNSGO(SmartGrid):
         if beta is None:
             beta = _BETA_CYCLE[history.number % len(_BETA_CYCLE)]
         return Step(
-            surrogate=MLP(self._layers(), self.activation.lower(), self.warm_start),
+            surrogate=MLP(
+                self._layers(), self.activation.lower(), self.warm_start, solver=self.solver.lower()
+            ),
             acquisition=PredictedMean() if is_last else ConfidenceBound(beta),
             warp=self.warp,
             raw_distances=self.raw_distances,

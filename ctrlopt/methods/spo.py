@@ -28,20 +28,21 @@ _SURROGATES: dict[str, Surrogate] = {
     "quadratic": Quadratic(),
 }
 _AS_IN_THE_PAPER: dict[str, Surrogate] = {
-    "kriging": GaussianProcess(Kriging(priors=False)),
+    "kriging": GaussianProcess(Kriging(priors=False), free_nugget=True, lazy_refit=False),
     "forest": Forest.paper(),
     "quadratic": Quadratic(),
 }
 
 # --- Constants ---
 
-# The design is a tenth of the budget, as in the paper, or else this many points for each axis.
-_BUDGET_PER_DESIGN_POINT = 10
+# The design is this share of the budget, as in the paper, or else this many points for each axis.
+_DESIGN_SHARE = 0.1
 _DESIGN_POINTS_PER_AXIS = 5
 # A huge budget usually stands for "until max_time".
 _LARGEST_DESIGN = 1_000
-# Differential evolution, as in the paper, but short, and finished by one gradient ascent.
-_SEARCH = Maximiser(candidates=200, generations=8, climbs=1)
+# A short differential evolution is enough if one gradient ascent finishes it.
+_POLISHED_SEARCH = Maximiser(candidates=200, generations=8, climbs=1)
+_EVOLUTION_ALONE = Maximiser(candidates=200, generations=15, climbs=0)
 # A distance knows nothing of the model's error, so steps take turns to trust the model more.
 _DISTANCE_SIZES = (1.0, 0.3, 0.03)
 
@@ -55,30 +56,38 @@ class SPO(SmartGrid):
         acquisition: As for `BO`. The paper's "mean" tends to stall next to the best point. A
             surrogate with no standard deviation gets the distance to the nearest known point.
         warp: Model the warped cost, so that a few huge costs do not flatten the rest.
-        initial: The size of the hypercube, counting earlier data. By default a tenth of the
-            budget, at least d + 1 and at most 1,000.
+        polish: Finish the search by a gradient ascent, if the surrogate has a gradient.
+        initial: The size of the hypercube, counting earlier data, or its share of the budget if
+            under 1. By default a tenth of the budget, at least d + 1 and at most 1,000.
         max_points: The most results that the model sees: the best, their neighbours, and others.
     """
 
     surrogate: Any = "kriging"
     acquisition: AcquisitionLike = "ei"
     warp: bool = True
-    initial: int | None = None
+    polish: bool = True
+    initial: float | None = None
     max_points: int = 300
 
     def __post_init__(self) -> None:
-        check_sizes(self.initial, self.max_points)
+        check_sizes(None if self._design_share() else self.initial, self.max_points)
         check_acquisition(self.acquisition)
         self._surrogate()  # Raises if there is no such surrogate.
 
     @classmethod
     def paper(cls, surrogate: str = "kriging", **changes: Any) -> SPO:
         """As in the paper: the predicted mean of the raw cost, from a model of every result."""
-        settings: dict[str, Any] = {"acquisition": "mean", "warp": False, "max_points": MOST_POINTS}
+        settings: dict[str, Any] = {
+            "acquisition": "mean",
+            "warp": False,
+            "polish": False,
+            "initial": _DESIGN_SHARE,
+            "max_points": MOST_POINTS,
+        }
         return cls(surrogate=one_of("surrogate", surrogate, _AS_IN_THE_PAPER), **settings | changes)
 
     def design(self, history: History) -> InitialDesign:
-        size = self.initial or _default_design_size(history)
+        size = self._design_size(history)
         if self._is_regressor():  # It may need as many results as the user has planned for.
             return InitialDesign("latin", size, results=max(size, LEAST_RESULTS))
         return InitialDesign("latin", size)
@@ -92,11 +101,23 @@ class SPO(SmartGrid):
         return Step(
             surrogate=self._surrogate(),
             acquisition=acquisition_named(self.acquisition),
-            search=_SEARCH,
+            search=_POLISHED_SEARCH if self.polish else _EVOLUTION_ALONE,
             warp=self.warp,
             distance_size=_DISTANCE_SIZES[history.number % len(_DISTANCE_SIZES)],
             max_points=int(self.max_points),
         )
+
+    def _design_share(self) -> float | None:
+        """`initial`, if it is a share of the budget."""
+        return self.initial if isinstance(self.initial, float) and 0 < self.initial < 1 else None
+
+    def _design_size(self, history: History) -> int:
+        if share := self._design_share():
+            return _size_of_share(history, share)
+        if self.initial is not None:
+            return int(self.initial)
+        enough_for_a_plane = design_size(history, history.dimension + 1)
+        return max(_size_of_share(history, _DESIGN_SHARE), enough_for_a_plane)
 
     def _try_regressor(self, history: History, rng: np.random.Generator) -> None:
         """Fit dummy data, so that a regressor that cannot work fails before any evaluation."""
@@ -118,10 +139,9 @@ class SPO(SmartGrid):
         return one_of("surrogate", given, _SURROGATES)
 
 
-def _default_design_size(history: History) -> int:
+def _size_of_share(history: History, share: float) -> int:
     if history.budget is None:
         size = _DESIGN_POINTS_PER_AXIS * history.dimension
     else:
-        size = history.budget // _BUDGET_PER_DESIGN_POINT
-    enough_for_a_plane = design_size(history, history.dimension + 1)
-    return max(min(size, _LARGEST_DESIGN), enough_for_a_plane)
+        size = int(share * history.budget)
+    return max(min(size, _LARGEST_DESIGN), 1)

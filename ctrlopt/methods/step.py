@@ -189,7 +189,7 @@ class SmartGrid(Method):
         return self.step(history)(history, memo, rng)
 
 
-def check_sizes(initial: int | None, max_points: int) -> None:
+def check_sizes(initial: float | None, max_points: int) -> None:
     """Check the size of a method's design and of its model."""
     if initial is not None:
         whole_number("initial", initial, least=1)

@@ -26,6 +26,8 @@ from .warp import Warp
 # Priors of the log nugget: for an objective that repeats itself, and for one that does not.
 EXACT = Prior.of(1, mean=math.log(1e-6), spread=4.0, low=math.log(1e-10), high=0.0)
 NOISY = Prior.of(1, mean=math.log(0.05), spread=2.5, low=math.log(1e-6), high=math.log(30))
+# No prior, and the start and bounds of the R package SPOT. It takes a cost's steps for noise.
+FREE = Prior.of(1, mean=math.log(1e-3), spread=math.inf, low=math.log(1e-6), high=0.0)
 # Prior of the log of the warp's knee, relative to the median excess cost.
 KNEE = Prior.of(1, mean=0.0, spread=2.0, low=-9.0, high=6.0)
 

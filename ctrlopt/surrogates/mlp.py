@@ -30,6 +30,7 @@ ACTIVATIONS = {
     "relu": Activation(lambda x: np.maximum(x, 0.0), np.sign),
     "tanh": Activation(np.tanh, lambda y: 1 - y * y),
 }
+SOLVERS = {name: name for name in ("lbfgs", "adam")}
 
 
 @dataclass(frozen=True)
@@ -78,13 +79,14 @@ class MLPModel:
 
 @dataclass(frozen=True)
 class MLP(Surrogate):
-    """scikit-learn's regressor on standardised data, trained on the squared error by L-BFGS.
+    """scikit-learn's regressor on standardised data, trained on the squared error.
 
     Args:
         hidden: The width of each hidden layer.
         warm_start: Start from the last fit's weights, and so need far fewer iterations.
         iterations: Of a warm fit. A fit from random weights gets eight times as many.
         decay: The weight of the L2 penalty.
+        solver: "lbfgs", or "adam", which has scikit-learn's defaults in place of the last two.
     """
 
     hidden: tuple[int, ...] = (32,)
@@ -92,6 +94,7 @@ class MLP(Surrogate):
     warm_start: bool = True
     iterations: int = 25
     decay: float = 0.01
+    solver: str = "lbfgs"
 
     def fit(self, points: np.ndarray, values: np.ndarray, context: Context) -> MLPModel:
         centre, scale = centre_and_scale(points, least=_CONSTANT_INPUT_STD)
@@ -123,21 +126,23 @@ class MLP(Surrogate):
         regressor = MLPRegressor(
             hidden_layer_sizes=self.hidden,
             activation=self.activation,
-            solver="lbfgs",
-            alpha=self.decay,
-            tol=_TOLERANCE,
+            solver=self.solver,
             warm_start=True,
-            max_iter=_COLD_ITERATIONS * self.iterations,
             random_state=int(rng.integers(2**32)),
         )
+        if self.solver == "lbfgs":
+            iterations = self.iterations * (_COLD_ITERATIONS if start is None else 1)
+            regressor.set_params(alpha=self.decay, tol=_TOLERANCE, max_iter=iterations)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # The cap is meant to bind.
             if start is not None:
                 # Only a fit can set up the regressor's layers, so it gets a trivial one first.
+                iterations = regressor.max_iter
                 regressor.max_iter = 1
                 regressor.fit(inputs[:1], targets[:1])
+                regressor.best_loss_ = np.inf  # Adam would stop for want of progress on that one.
                 regressor.coefs_ = start.weights
                 regressor.intercepts_ = start.biases
-                regressor.max_iter = self.iterations
+                regressor.max_iter = iterations
             regressor.fit(inputs, targets)
         return MLPModel(regressor.coefs_, regressor.intercepts_, self.activation)

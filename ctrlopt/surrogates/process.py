@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .base import Context, Surrogate
-from .evidence import EXACT, KNEE, NOISY, Evidence
+from .evidence import EXACT, FREE, KNEE, NOISY, Evidence
 from .gp import GP
 from .kernels import Kernel, Prior
 from .warp import Warp
@@ -45,14 +45,19 @@ class _LastFit:
 
 @dataclass(frozen=True)
 class GaussianProcess(Surrogate):
-    """Hyperparameters by marginal likelihood, refitted whenever the data have grown by 8 %.
+    """Hyperparameters by marginal likelihood.
 
     Args:
         nugget: The prior of the log nugget. By default it depends on whether the study is noisy.
+        free_nugget: Fit the nugget by plain maximum likelihood instead.
+        lazy_refit: Refit the hyperparameters whenever the data have grown by 8 %, and not for
+            every new result.
     """
 
     kernel: Kernel
     nugget: Prior | None = None
+    free_nugget: bool = False
+    lazy_refit: bool = True
 
     def fit(self, points: np.ndarray, values: np.ndarray, context: Context) -> GP:
         last = self._updated_fit(points, values, None, context)
@@ -70,7 +75,8 @@ class GaussianProcess(Surrogate):
     ) -> _LastFit:
         """The fit in the memo, renewed if that is due."""
         last = _LastFit(**context.memo["gp"]) if "gp" in context.memo else None
-        if last is None or abs(context.count - last.fitted_at) >= _REFIT_GROWTH * len(points):
+        interval = _REFIT_GROWTH * len(points) if self.lazy_refit else 1
+        if last is None or abs(context.count - last.fitted_at) >= interval:
             last = self._refit(points, values, knee, last, context)
         elif _checksum(points[: last.block]) != last.checksum:
             last.block = len(points)
@@ -87,7 +93,7 @@ class GaussianProcess(Surrogate):
         context: Context,
     ) -> _LastFit:
         default_nugget = NOISY if context.noisy else EXACT
-        nugget = self.nugget or default_nugget
+        nugget = FREE if self.free_nugget else self.nugget or default_nugget
         evidence = Evidence(self.kernel, points, values, nugget=nugget, knee=knee)
         # New data can turn the last optimum into a trap that is worse than the prior's mean.
         if last is None or evidence(evidence.prior.mean)[0] < evidence(last.hyper)[0]:

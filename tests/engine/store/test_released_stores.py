@@ -19,18 +19,24 @@ from ctrlopt.engine.store.codec import encode
 from ctrlopt.engine.store.methods import describe_method, fingerprint
 from ctrlopt.engine.store.migrations import FORMAT_1_CLASSES
 from ctrlopt.methods.registry import REGISTERED, name_of, registered_class
+from ctrlopt.surrogates.kriging import Kriging
+from ctrlopt.surrogates.process import GaussianProcess
 
 RELEASED = Path(__file__).with_name("released")
 STORES = [table.with_suffix(".db") for table in sorted(RELEASED.glob("*/*.csv"))]
+# The paper's set-ups were then these, and a study goes on with the settings that it began with.
+RELEASED_KRIGING = GaussianProcess(Kriging(priors=False))
 METHODS = {
     "auto": co.Auto(),
     "bo": co.BO(kernel="rbf", acquisition="ucb", beta=1),
-    "bo_paper": co.BO.paper(),
+    "bo_paper": co.BO.paper(lazy_refit=True),
     "nnsgo": co.NNSGO(hidden=8),
-    "nnsgo_paper": co.NNSGO.paper(),
+    "nnsgo_paper": co.NNSGO.paper(solver="lbfgs"),
     "spo": co.SPO(),
     "spo_forest": co.SPO(surrogate="forest"),
-    "spo_paper": co.SPO.paper(),
+    "spo_paper": co.SPO(
+        surrogate=RELEASED_KRIGING, acquisition="mean", warp=False, max_points=6000
+    ),
 }
 
 every_store = pytest.mark.parametrize(
