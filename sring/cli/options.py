@@ -171,7 +171,7 @@ def _note_other_settings(file_name: str, tuned_on: dict[str, Any], ring: Ring) -
     changed = []
     for name in ("cars", "p", "importance"):
         if name in tuned_on and tuned_on[name] != current[name]:
-            changed.append(name)
+            changed.append("the traffic" if name == "p" else name)
     if changed:
         print(
             f"Note: {file_name} was tuned with other settings for {format_list(changed)}. "

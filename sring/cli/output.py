@@ -39,7 +39,7 @@ def print_tuned(tuned: TunedPolicy) -> None:
     screened = f"Screened {tuned.screened:,} policies in batches. " if tuned.screened else ""
     print(f"{screened}Tuned by {result.method}. {result.message}")
     weights = [(name, weight) for name, weight in tuned.weights.items() if weight]
-    title = "" if len(weights) == len(tuned.weights) else "All others are 0."
+    title = "" if len(weights) == len(tuned.weights) else "The weights that are not 0"
     print_table(["weight", "value"], weights, title)
     print_table(["measured on", "cost", ""], tuned.assessment.rows(tuned.tuned_on_own_day))
     if tuned.assessment.note:

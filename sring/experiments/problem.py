@@ -23,6 +23,9 @@ _MAX_WEIGHTS = 20_000
 # The tuning days are kept in memory, at a byte a step, and up to 25 for the costs of waits.
 _MAX_TUNING_STEPS = 5 * 10**7
 _MAX_TUNING_DAYS = 10_000
+# With at most this many steps of one perceptron, an evaluation takes some tens of milliseconds, and
+# an importance analysis about as long as a default tuning.
+_MAX_CHEAP_STEPS = 4_000_000
 
 
 class PolicyProblem(Problem):
@@ -61,6 +64,7 @@ class PolicyProblem(Problem):
         self._fixed_weights, self._is_tuned = self._split_weights(fixed or {})
         conditions.cost.check(self._days[0].day)
         tuned_names = np.array(self.weight_names)[self._is_tuned].tolist()
+        steps = len(self._days) * conditions.first.day.steps
         super().__init__(
             dict.fromkeys(tuned_names, _WEIGHT_BOUNDS),
             self._cost_on_fresh_days if fresh else self._cost,
@@ -69,7 +73,7 @@ class PolicyProblem(Problem):
             x0=None if start is None else self.point_of(start),
             stochastic=fresh,
             describe=self._sections,
-            cheap=days is None,  # Hundreds of tuning days take up to 50 ms.
+            cheap=steps * max(layout.hidden, 1) <= _MAX_CHEAP_STEPS,
         )
 
     def weights(self, x: Any) -> np.ndarray:

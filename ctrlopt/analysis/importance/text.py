@@ -13,7 +13,7 @@ from ctrlopt.core.formatting import MISSING, format_number, format_with_error, s
 from ctrlopt.core.space import Space
 from ctrlopt.engine.tables import searched_range
 
-from .ranges import BOUND, AcceptableRange
+from .ranges import BOUND, UNTRIED, AcceptableRange
 from .region import Region
 from .surface import ResponseSurface
 
@@ -128,11 +128,13 @@ def _interval_text(row: AcceptableRange) -> str:
         return "any value"
 
     digits = _digits_to_resolve(width, magnitude)
-    lower = _end_text(_inwards(row.lower, row, digits), row.lower_limit)
-    upper = _end_text(_inwards(row.upper, row, digits), row.upper_limit)
-    if lower == upper:
-        return f"{lower} only"
-    return f"{lower} to {upper}"
+    lower = format_number(_inwards(row.lower, row, digits), _MAX_END_DIGITS)
+    upper = format_number(_inwards(row.upper, row, digits), _MAX_END_DIGITS)
+    if causes == [UNTRIED] and lower != upper:
+        return f"{lower} to {upper} ({UNTRIED} both)"
+    lower = _with_cause(lower, row.lower_limit)
+    upper = _with_cause(upper, row.upper_limit)
+    return f"{lower} only" if lower == upper else f"{lower} to {upper}"
 
 
 def _digits_to_resolve(width: float, magnitude: float) -> int:
@@ -153,9 +155,8 @@ def _inwards(end: float, row: AcceptableRange, digits: int) -> float:
     return float(Context(digits, rounding).plus(exact))
 
 
-def _end_text(value: float, cause: str) -> str:
-    text = format_number(value, _MAX_END_DIGITS)
-    return text if cause == "cost" else f"{text} ({_cause_text(cause)})"
+def _with_cause(end: str, cause: str) -> str:
+    return end if cause == "cost" else f"{end} ({_cause_text(cause)})"
 
 
 def _cause_text(cause: str) -> str:
