@@ -1,11 +1,12 @@
 """Problems whose true cost can be computed anywhere.
 
-The analysis was developed on `PRACTICE`, and mended once after seeds 0 to 5 of `HELD_OUT`.
-Figures are reported for `PAPERS` and `HELD_OUT`, from other seeds.
+The thresholds of the analysis were set on seeds 0 to 8 of `PRACTICE` and `PAPERS`. Figures are
+reported for `PAPERS` and `HELD_OUT`, from other seeds.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -141,8 +142,38 @@ def filter_design(cutoff, ripple, order, window):
     return np.where(order > 6 * cutoff, np.nan, cost)
 
 
+def loop_iae(kp, ki, kd, *, lags, delay):
+    """Of a PID's set-point step on two lags and a dead time, by Euler's method over 40 s."""
+    dt = 0.25
+    state = output = last_output = integral = total = np.zeros_like(kp)
+    inputs = [state] * round(delay / dt)
+    for step in range(160):
+        error = 1 - output
+        integral = integral + ki * error * dt
+        inputs.append(kp * error + integral - kd * (output - last_output) / dt)
+        last_output = output
+        state = state + dt / lags[0] * (inputs[step] - state)
+        output = output + dt / lags[1] * (state - output)
+        total = total + np.abs(error) * dt
+    return total
+
+
+def dixon_price(*x):
+    x = np.array(x)
+    return 1 + (x[0] - 1) ** 2 + np.arange(2, len(x) + 1) @ (2 * x[1:] ** 2 - x[:-1]) ** 2
+
+
+def decay_fit(a, fast, b, slow):
+    """The squared error of two exponentials, whose parameters can stand in for each other."""
+    time = np.linspace(0, 5, 30)[:, None]
+    measured = 2 * np.exp(-3 * time) + np.exp(-0.4 * time)
+    fitted = a * np.exp(-fast * time) + b * np.exp(-slow * time)
+    return 0.1 + ((fitted - measured) ** 2).sum(axis=0)
+
+
 UNIT = (0, 1)
 GAIN = co.Real(0.1, 30, log=True)
+PID = [co.Real(0.1, 10, log=True), co.Real(0.01, 3, log=True), co.Real(0.05, 5, log=True)]
 OPTIONS = co.Choice([0, 1, 2])
 CONTROLLER = ready_made(co.problems.paper_controller(), 0.1)
 ELEVATORS = ready_made(sring.paper_problem(), 0.1)
@@ -165,6 +196,7 @@ PRACTICE = {
     "exponential 5": Known([UNIT] * 5, exponential, 0.5),
     "exponential 3, noisy": Known([UNIT] * 3, exponential, 1.0, noise=0.3),
     "well 4, constrained": Known([UNIT] * 4, well, 0.1, lambda a, b, c, d: a + b - 1),
+    "PID, short dead time": Known(PID, partial(loop_iae, lags=(5, 1), delay=1.25), 0.3),
 }
 HELD_OUT = {
     "camel": Known([(-3, 3), (-2, 2)], camel, 0.2),
@@ -178,4 +210,7 @@ HELD_OUT = {
     "filter, mixed and failing": Known(
         [GAIN, UNIT, co.Integer(1, 10), OPTIONS], filter_design, 0.2
     ),
+    "PID, long dead time": Known(PID, partial(loop_iae, lags=(3, 2), delay=4), 0.5),
+    "Dixon-Price 4": Known([(-3, 3)] * 4, dixon_price, 0.5),
+    "two decays": Known([(0, 4), (1, 10), (0, 4), (0.05, 1)], decay_fit, 0.1),
 }

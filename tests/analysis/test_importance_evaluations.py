@@ -1,6 +1,10 @@
 """Further evaluations: who pays for them, where they are kept, and what they settle."""
 
+import os
 import pickle
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -73,3 +77,47 @@ def test_nothing_is_evaluated_after_bad_input_or_where_it_might_do_harm():
         with pytest.raises(ValueError, match=cause):
             source.importance(**options)
     assert len(calls) == 3
+
+
+def bowl(x):
+    return 1 + (x[0] - 0.4) ** 2 + 0.1 * (x[1] - 0.5) ** 2
+
+
+def bowl_that_hangs_in_a_corner(x):
+    if x[0] > 0.9 and x[1] > 0.8:
+        time.sleep(60)
+    return co.Outcome(bowl(x), metrics={"process": os.getpid()})
+
+
+@pytest.mark.slow
+def test_asked_evaluations_run_on_the_runs_workers_and_keep_its_timeout(tmp_path):
+    options = {"method": "random", "x0": [0.4, 0.5], "seed": 0, "store": tmp_path / "s.db"}
+    result = co.minimize(
+        bowl_that_hangs_in_a_corner, [(0, 1)] * 2, budget=3, workers=2, timeout=1, **options
+    )
+    found = result.importance(limit=1.04, evaluations=100)
+    further = result.history[3:]
+    assert len(further) == found.evaluations == len(co.Study.open(options["store"]).trials()) - 3
+    done = further[further.state == "done"]
+    assert done["metric:process"].nunique() >= 2 and os.getpid() not in set(done["metric:process"])
+    # Each cost belongs to its own point, in whatever order the workers finished.
+    np.testing.assert_allclose(found.data.costs, bowl(found.data.points.T))
+    assert len(found.data.failed) == len(further) - len(done) > 0
+    assert found.reliable and found.ranking[0] == "x0"
+    assert found.ranges.loc["x0", ["lower", "upper"]].tolist() == pytest.approx(
+        [0.2, 0.6], abs=0.01
+    )
+
+
+def test_asked_evaluations_run_on_the_users_executor():
+    threads = []
+
+    def cost(x):
+        threads.append(threading.current_thread())
+        return bowl(x)
+
+    with ThreadPoolExecutor(2) as executor:
+        result = co.minimize(cost, [(0, 1)] * 2, budget=8, method="random", executor=executor)
+        found = result.importance(evaluations=20)
+    assert len(threads) == 28 and threading.main_thread() not in threads
+    np.testing.assert_allclose(found.data.costs, bowl(found.data.points.T))

@@ -120,3 +120,28 @@ def test_a_region_holds_its_centre_and_its_own_points(seed, width, held):
     spread = region.spread(points)
     assert region.held == held and not region.distance(np.vstack([centre, spread])).any()
     np.testing.assert_allclose(box.snap(spread), spread)
+
+
+def test_a_blow_up_in_an_untried_corner_does_not_decide_the_ranking():
+    x = uniform(40, 2)
+    x = x[x.min(axis=1) < 0.9]
+    costs = 1 + 3 * x[:, 0] + x[:, 1]
+    found = co.importance((x, costs), [(0, 1)] * 2)
+    assert found.reliable and "cut off at" in str(found)
+    np.testing.assert_allclose(found.table["sobol"], [0.9, 0.1], atol=0.01)
+    best, worst, blown_up = found.transform.forward(np.array([costs.min(), costs.max(), 1e9]))
+    assert blown_up - best == pytest.approx(2 * (worst - best), rel=0.1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_search_of_the_papers_controller_ranks_its_region_rightly(seed):
+    """Its minimum lies in a slanted valley, of which Kriging alone is sure and wrong."""
+    problem = co.problems.paper_controller()
+    found = co.minimize(problem, budget=50, seed=seed).importance(evaluations=0)
+    ends = np.log(found.region[["lower", "upper"]].to_numpy()).T
+    a, b = np.exp(np.random.default_rng(0).uniform(*ends, (2, 2_000, 3)))
+    at_a, *moved = (
+        found.transform.forward(problem.cost(np.where(axis, b, a))) for axis in np.eye(4, 3, -1)
+    )
+    truth = np.mean((moved - at_a) ** 2, axis=1) / (2 * at_a.var())
+    assert not found.reliable or abs(found.table["sobol"] - truth).max() < 0.2

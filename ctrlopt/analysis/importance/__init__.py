@@ -4,7 +4,8 @@
 
 1. `evaluations` takes the finished trials. `probing` adds further ones, if it may.
 2. `survey` tries one `region` after another, from the whole box inwards, until `kriging` is sure of
-   one. `sample` thins its trials, and `transform` keeps its worst costs from drowning the rest.
+   one and a `second_opinion` agrees. `sample` thins its trials, and `transform` keeps its worst
+   costs from drowning the rest.
 3. `cross_validation` fits and scores each surrogate that `models` names.
 4. `measures` reads Sobol indices and permutation importances from them, and `directions` the stiff
    and free combinations.

@@ -35,8 +35,8 @@ from .verdict import (
 
 # The columns of `Importance.ranges` that `Importance.table` repeats.
 _RANGE_COLUMNS = ["lower", "lower_std", "upper", "upper_std"]
-# Narrower regions that are cross-validated, each at the cost of a whole analysis.
-_MAX_FALLBACKS = 2
+# Regions that are cross-validated, each at the cost of a whole analysis.
+_MAX_REGIONS = 3
 
 
 def analyse(
@@ -60,20 +60,17 @@ def analyse(
 
     with one_blas_thread():
         try:
-            survey = question.survey(data)
+            found = _most_convincing(data, question, choice, spent)
         except TooLittleInformation as reason:
             verdict = f"{too_little_information(str(reason))} {advice(result)}".strip()
             return _labelled(_without_ranking(data, question, verdict, spent))
-        found = _most_convincing(data, question, survey, choice, spent)
-        assert found.survey is not None
-        survey = found.survey
-        reason_or_none = reason_to_distrust(found, survey)
+        reason_or_none = reason_to_distrust(found)
         if data.best is not None:
             only_tried = result.cautious or reason_or_none is not None
             ranges = acceptable_ranges(data, question, only_tried=only_tried)
             found = replace(found, ranges=ranges)
     if reason_or_none is None:
-        return _labelled(replace(found, reliable=True, verdict=reliable_verdict(found, survey)))
+        return _labelled(replace(found, reliable=True, verdict=reliable_verdict(found)))
     verdict = f"{too_little_information(reason_or_none)} {advice(result)}".strip()
     return _labelled(replace(found, verdict=verdict, directions=pd.DataFrame()))
 
@@ -101,17 +98,16 @@ def _without_ranking(data: Evaluations, question: Question, verdict: str, spent:
 
 
 def _most_convincing(
-    data: Evaluations, question: Question, widest: RegionSurvey, choice: SurrogateChoice, spent: int
+    data: Evaluations, question: Question, choice: SurrogateChoice, spent: int
 ) -> Importance:
-    """Cross-validation may refute a region that Kriging is sure of. Then a narrower one answers."""
-    first = _ranked(data, question, widest, choice, spent)
-    if not widest.is_usable or data.best is None or is_convincing(first, widest):
-        return first
-    for survey in islice(question.narrower_surveys(data, widest), _MAX_FALLBACKS):
+    """Cross-validation may refute a region that its model is sure of. Then the next one answers."""
+    tried = []
+    for survey in islice(question.surveys(data), _MAX_REGIONS):
         found = _ranked(data, question, survey, choice, spent)
-        if is_convincing(found, survey):
+        if is_convincing(found):
             return found
-    return first
+        tried.append(found)
+    return next((found for found in tried if reason_to_distrust(found) is None), tried[0])
 
 
 def _ranked(
@@ -121,7 +117,7 @@ def _ranked(
     rng = np.random.default_rng(question.seed)
     fits = choice.cross_validate(survey, rng, question.seed)
     chosen = choice.chosen(survey, fits)
-    table = measure_all(survey.region, fits, chosen, rng)
+    table = measure_all(survey.region, fits, chosen, survey.disagreement / 2, rng)
     table.loc[survey.region.held] = np.nan
     second_order = fits["quadratic"].model
     assert isinstance(second_order, SecondOrderModel)

@@ -33,6 +33,11 @@ _KNEE = Prior.of(1, 1.0, 2.0, 0.0, 6.0)
 # Costs within this many median excesses are best modelled raw, by a knee far beyond them all.
 _MAX_UNWARPED_EXCESS = 10
 _NO_KNEE = Prior.of(1, 12.0, 1.0, 12.0, 12.0)
+# A bowl is quadratic only in raw costs, so its knee may lie anywhere. The prior's mean is this far
+# below the log of the worst excess, and its upper bound this far above.
+_BOWL_KNEE_BELOW = 1.0
+_BOWL_KNEE_ABOVE = 8.0
+_BOWL_KNEE_STD = 3.0
 # A factorisation costs n³. The likelihood needs many and the final model only one.
 _LIKELIHOOD_POINTS = 300
 _CONDITIONING_POINTS = 800
@@ -129,6 +134,10 @@ class RegionKriging:
         mean, std = self.gp.predict((points - self.origin) / self.unit)
         return self.warp.inverse(np.array([mean - std, mean, mean + std]))
 
+    def left_out_costs(self) -> np.ndarray:
+        """The cost of each trial that it is conditioned on, as predicted from all the others."""
+        return self.warp.inverse(self.gp.values - self.gp.leave_one_out())
+
     def theta(self) -> np.ndarray:
         """Shape (parameters,): θ of an RBF kernel, with the region as the unit cube."""
         return theta_by_parameter(self.region.box, 0.5 * np.exp(-2 * self.gp.params))
@@ -207,9 +216,17 @@ def _evidence(kernel: Kernel, frame: _Frame, points: np.ndarray, costs: np.ndarr
     origin, unit = frame
     first = slice(_LIKELIHOOD_POINTS)
     local = (points[first] - origin) / unit
-    has_tail = Warp.of(costs).excess(costs).max() > _MAX_UNWARPED_EXCESS
-    knee = _KNEE if has_tail else _NO_KNEE
-    return Evidence(kernel, local, costs[first], nugget=_NUGGET, knee=knee)
+    return Evidence(kernel, local, costs[first], nugget=_NUGGET, knee=_knee_prior(kernel, costs))
+
+
+def _knee_prior(kernel: Kernel, costs: np.ndarray) -> Prior:
+    worst_excess = Warp.of(costs).excess(costs).max()
+    if worst_excess <= _MAX_UNWARPED_EXCESS:
+        return _NO_KNEE
+    if not isinstance(kernel, Bowl):
+        return _KNEE
+    worst = math.log(worst_excess)
+    return Prior.of(1, worst - _BOWL_KNEE_BELOW, _BOWL_KNEE_STD, 0.0, worst + _BOWL_KNEE_ABOVE)
 
 
 def impurity_importance(

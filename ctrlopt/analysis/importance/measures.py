@@ -50,12 +50,23 @@ def blank_measures(space: Space) -> pd.DataFrame:
 
 
 def measure_all(
-    region: Region, fits: Mapping[str, CrossValidation], chosen: str, rng: np.random.Generator
+    region: Region,
+    fits: Mapping[str, CrossValidation],
+    chosen: str,
+    kernel_std: np.ndarray,
+    rng: np.random.Generator,
 ) -> pd.DataFrame:
-    """The table of `blank_measures`, filled. `chosen` names the fit behind the first two."""
+    """The table of `blank_measures`, filled.
+
+    Args:
+        chosen: Names the fit behind the first two measures.
+        kernel_std: Shape (parameters,): the error of its Sobol indices that no refit shows, since
+            it comes from the choice of a kernel.
+    """
     space = region.box
     permuted = dict.fromkeys([chosen, "forest"])
     refit_stds = {name: _refit_std(region, fits[name], rng) for name in permuted}
+    refit_stds[chosen] = np.hypot(refit_stds[chosen], kernel_std)
     permutations = {
         name: permutation_importance(region, fits[name], refit_stds[name], rng) for name in permuted
     }
@@ -97,6 +108,12 @@ def total_sobol_index(
     monte_carlo_std = batch_means.std(axis=1, ddof=1) / np.sqrt(_BATCHES)
     index = np.minimum(batch_means.mean(axis=1), 1)
     return Measure(index, np.hypot(monte_carlo_std, refit_std))
+
+
+def rough_sobol_index(region: Region, model: Model, seed: int) -> np.ndarray:
+    """Shape (parameters,): from few points that the seed fixes, so that models compare."""
+    a, b = _point_pairs(region, _MIN_POINTS, np.random.default_rng(seed))
+    return np.minimum(_jansen_terms(region.box, model, a, b).mean(axis=1), 1)
 
 
 def permutation_importance(

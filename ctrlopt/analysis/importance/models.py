@@ -91,5 +91,5 @@ class SurrogateChoice:
         if survey.region.width < 1 or not can_compare:
             return survey.model_name  # Only its posterior vouches for the ground between trials.
         errors = {name: 1 - fit.r2 for name, fit in fits.items()}
-        errors["kriging"] *= _ERROR_SHARE_TO_REPLACE_KRIGING
+        errors[survey.model_name] *= _ERROR_SHARE_TO_REPLACE_KRIGING
         return min(errors, key=lambda name: errors[name])

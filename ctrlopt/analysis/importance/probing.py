@@ -18,7 +18,7 @@ from .lines import Bracket, Line
 from .question import Question
 from .ranges import RangeFinder
 from .region import Region
-from .survey import SETTLED_DOUBT, WIDTHS, TooLittleInformation
+from .survey import WIDTHS, TooLittleInformation
 
 # --- How many evaluations ---
 # The models use no more rows than this, so more evaluations would be wasted.
@@ -143,11 +143,11 @@ class Prober:
         """The one that the trials answer for if it is not settled yet, or else the next wider."""
         try:
             with one_blas_thread():
-                survey = self.question.survey(data)
+                survey = next(self.question.surveys(data))
         except TooLittleInformation:
             return Region.around(data.space, data.centre, 1.0, [])
         width = survey.region.width
-        if survey.doubt <= SETTLED_DOUBT and not survey.region.held:
+        if survey.is_settled and not survey.region.held:
             width = WIDTHS[max(WIDTHS.index(width) - 1, 0)]
         return Region.around(data.space, data.centre, width, [])
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .evaluations import Evaluations
-from .survey import RegionSurvey, settled_within, widest_survey
+from .survey import RegionSurvey, surveys_by_merit
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,7 @@ class Question:
         """The trials, with what is ranked as their costs."""
         return data if self.of == "cost" else data.of_column(self.of)
 
-    def survey(self, data: Evaluations) -> RegionSurvey:
-        """Of the region that these trials can answer for."""
+    def surveys(self, data: Evaluations) -> Iterator[RegionSurvey]:
+        """Of the regions that these trials may answer for, the most promising first."""
         response = self.response(data).with_penalties_capped()
-        return widest_survey(response, self.label, self.transform, self.seed)
-
-    def narrower_surveys(self, data: Evaluations, wider: RegionSurvey) -> Iterator[RegionSurvey]:
-        """Others to fall back on, the widest first."""
-        response = self.response(data).with_penalties_capped()
-        return settled_within(response, wider, self.label, self.transform, self.seed)
+        return surveys_by_merit(response, self.label, self.transform, self.seed)

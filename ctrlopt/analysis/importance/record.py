@@ -91,16 +91,17 @@ class Importance:
     @property
     def region(self) -> pd.DataFrame:
         """Where the ranking holds: each number's `lower` and `upper`, each choice's `options`."""
-        return self._region.table()
+        return self.extent.table()
 
     @property
     def scope(self) -> str:
         """That region in a few words, after a warning if the ranking cannot be trusted."""
-        name = self._region.name
+        name = self.extent.name
         return name if self.reliable else f"too little information; only a hint, {name}"
 
     @property
-    def _region(self) -> Region:
+    def extent(self) -> Region:
+        """The region as an object."""
         return Region(self.space, self.space, 1.0) if self.survey is None else self.survey.region
 
     @property
@@ -116,7 +117,7 @@ class Importance:
     @property
     def varied(self) -> list[str]:
         """The ranking without the parameters that are constant in the region."""
-        return [name for name in self.ranking if self._region.space.parameters[name].width]
+        return [name for name in self.ranking if self.extent.space.parameters[name].width]
 
     @property
     def r2(self) -> float:
@@ -187,6 +188,6 @@ class Importance:
     def _summary(self) -> pd.DataFrame:
         ranges = range_texts(self.space, self.table, self.ranges)
         table = summary_table(self.table.loc[self.ranking], ranges, self.limit)
-        if self._region.width < 1:
-            table.insert(len(table.columns) - 1, "ranked over", region_texts(self._region))
+        if self.extent.width < 1:
+            table.insert(len(table.columns) - 1, "ranked over", region_texts(self.extent))
         return table if self.reliable else table.rename_axis(columns="(only a hint)")

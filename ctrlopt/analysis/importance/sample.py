@@ -48,6 +48,8 @@ _HELPFUL_DISTANCE = 0.5
 _MAX_DISTANCE = 4
 # Without noise, a trial within this many widths of another adds only rounding errors to a model.
 _MIN_GAP = 0.01
+# This many clusters for each axis and once more leave little to the choice of a kernel.
+_AMPLE_CLUSTERS_PER_AXIS = 20
 # With few clusters, models that lack a fifth of them are far worse than the one that is reported,
 # so each fold holds only a tenth.
 _FOLDS = 5
@@ -78,6 +80,9 @@ class EvenSample:
     @property
     def cluster_count(self) -> int:
         return int(self.clusters.max(initial=_OUTSIDE)) + 1
+
+    def is_ample(self, dimension: int) -> bool:
+        return self.cluster_count >= _AMPLE_CLUSTERS_PER_AXIS * (dimension + 1)
 
     @property
     def folds(self) -> np.ndarray:

@@ -13,9 +13,8 @@ import pandas as pd
 from ctrlopt.analysis.axes import thinned
 from ctrlopt.core.space import Space
 from ctrlopt.surrogates.base import Context
-from ctrlopt.surrogates.evidence import Evidence
+from ctrlopt.surrogates.evidence import FREE, Evidence
 from ctrlopt.surrogates.forest import Forest
-from ctrlopt.surrogates.kernels import Prior
 from ctrlopt.surrogates.kriging import Kriging
 from ctrlopt.surrogates.warp import safe_unit
 from ctrlopt.threads import one_blas_thread
@@ -31,8 +30,6 @@ _MAX_PAIRS_TIMES_AXES = 12_000_000
 _MIN_TRIALS = 10
 # Of the likelihood. There are two hyperparameters for each axis, and no prior to guide them.
 _EVALUATIONS = 80
-# The log nugget, by plain maximum likelihood like the rest.
-_NUGGET = Prior.of(1, mean=math.log(1e-3), spread=math.inf, low=math.log(1e-8), high=0.0)
 
 
 def stork_measures(data: Evaluations, seed: int) -> pd.DataFrame:
@@ -44,19 +41,19 @@ def stork_measures(data: Evaluations, seed: int) -> pd.DataFrame:
     costs = data.costs[rows]
     if len(rows) < _MIN_TRIALS or costs.min() == costs.max():
         raise ValueError(f"The paper's measures need {_MIN_TRIALS} trials whose costs differ.")
-    unit = np.ptp(costs / safe_unit(costs))
-    values = (costs / safe_unit(costs) - costs.min() / safe_unit(costs)) / unit
+    unit = safe_unit(costs)
+    excess = costs / unit - costs.min() / unit
+    values = excess / excess.max()
     increases = _out_of_bag_increases(space, points, values, np.random.default_rng(seed))
     stderr = increases.std(axis=0) / math.sqrt(len(increases))
     kernel = Kriging(priors=False)
     with one_blas_thread():
         params = (
-            Evidence(kernel, points, values, nugget=_NUGGET).fit(evaluations=_EVALUATIONS).hyper
+            Evidence(kernel, points, values, nugget=FREE).fit(evaluations=_EVALUATIONS).gp.params
         )
-    params = params[:-1]
     powers = kernel.powers(params)
     with np.errstate(over="ignore"):
-        mse_increase = increases.mean(axis=0) * unit * unit * safe_unit(costs) ** 2
+        mse_increase = increases.mean(axis=0) * (excess.max() * unit) ** 2
     columns = {
         "mse_increase": mse_increase,
         "forest": increases.mean(axis=0) / np.where(stderr > 0, stderr, np.inf),

@@ -1,9 +1,11 @@
-"""Which region the trials speak for: the widest in which Kriging is sure of the response."""
+"""Which region the trials speak for: the widest in which the models are sure of the response."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from .evaluations import Evaluations
 from .kriging import MAX_BOWL_AXES, RegionKriging
 from .region import Region
 from .sample import EvenSample, even_sample
+from .second_opinion import Opinion, better_of
 from .second_order import SecondOrder
 from .transform import CostTransform, transform_for
 
@@ -20,13 +23,14 @@ from .transform import CostTransform, transform_for
 # The regions that are tried, as shares of each range.
 WIDTHS = (1.0, 0.7, 0.5, 0.35, 0.25, 0.15, 0.1, 0.05, 0.02)
 # With no more doubt than this, Sobol indices were within about 0.1 on the practice problems.
-SETTLED_DOUBT = 0.15
-# With a larger posterior share than this, the ranking is mostly a guess.
-_MAX_POSTERIOR_SHARE = 0.5
-# The best of many narrow regions may look good by chance, so it is held to less.
-_MAX_NARROW_POSTERIOR_SHARE = 0.3
-# A bowl describes the neighbourhood of a minimum, and so no region wider than this.
-_MAX_BOWL_WIDTH = 0.5
+_SETTLED_DOUBT = 0.1
+# With more doubt of the model than this, over one ranking in ten was wrong there.
+_MAX_MODEL_DOUBT = 0.25
+# With ample trials, what doubt is left comes from ripples, which leave the ranking alone.
+_MAX_AMPLE_MODEL_DOUBT = 0.5
+# With no more trials in the region than this for each term of a plane, both kernels were often
+# wrong in the same way.
+_TOO_FEW_TRIALS_PER_TERM = 1.5
 # An optimum at the edge of failure has half of every region fail, and must still get an answer.
 _DOUBT_OF_FAILED_GROUND = 0.5
 # Where no region is settled, the widest whose doubt is within this factor of the least is taken.
@@ -54,9 +58,10 @@ class RegionSurvey:
         points, costs: Shapes (n, d) and (n,): the sample's trials.
         kriging: With an RBF kernel, which gives θ.
         model: The GP that answers for the region: that one, or a bowl.
-        posterior_share: Of the variance that Kriging expects over the region, the share that is
+        posterior_share: Of the variance that the model expects over the region, the share that is
             its own uncertainty. By the law of total variance that is E σ² / (E σ² + Var μ), for
             its posterior μ(x) ± σ(x) on the scale of `transform`.
+        disagreement: Shape (parameters,): by how much the other kernel's Sobol indices differ.
         spread: The root of Var μ.
         failed_share: The share of the region in which trials are expected to fail.
         collinear: The parameters whose effects the trials cannot tell apart.
@@ -70,6 +75,7 @@ class RegionSurvey:
     model: RegionKriging
     transform: CostTransform
     posterior_share: float
+    disagreement: np.ndarray
     spread: float
     failed_share: float
     collinear: list[str]
@@ -79,20 +85,37 @@ class RegionSurvey:
         return "kriging" if self.model is self.kriging else "bowl"
 
     @property
+    def is_ample(self) -> bool:
+        return self.sample.is_ample(self.region.box.dimension)
+
+    @property
     def is_usable(self) -> bool:
-        """Whether the posterior is narrow enough for a ranking, if only a rough one."""
-        most = _MAX_POSTERIOR_SHARE if self.region.width == 1 else _MAX_NARROW_POSTERIOR_SHARE
-        return self.posterior_share <= most and not self.collinear
+        """Whether the model is sure enough for a ranking, if only a rough one."""
+        most = _MAX_AMPLE_MODEL_DOUBT if self.is_ample else _MAX_MODEL_DOUBT
+        return self._model_doubt <= most
+
+    @property
+    def is_settled(self) -> bool:
+        return self.doubt <= _SETTLED_DOUBT
 
     @property
     def doubt(self) -> float:
         """About 0 for a region that is known, and 1 or more for one that is not."""
         of_failures = _DOUBT_OF_FAILED_GROUND * self.failed_share
-        return self.posterior_share + of_failures + bool(self.collinear)
+        return self._model_doubt + of_failures
+
+    @property
+    def _model_doubt(self) -> float:
+        too_few = _TOO_FEW_TRIALS_PER_TERM * (self.region.space.dimension + 1)
+        if self.collinear or np.count_nonzero(self.sample.inside) <= too_few:
+            return math.inf
+        return self.posterior_share + float(self.disagreement.max())
 
 
-def widest_survey(data: Evaluations, label: str, transform: str, seed: int) -> RegionSurvey:
-    """Of the widest region that is settled, or else of the best known, or else of the whole box.
+def surveys_by_merit(
+    data: Evaluations, label: str, transform: str, seed: int
+) -> Iterator[RegionSurvey]:
+    """The settled regions from the widest on, then the other usable ones. Failing all, the box.
 
     Args:
         label: What the costs are called.
@@ -101,36 +124,31 @@ def widest_survey(data: Evaluations, label: str, transform: str, seed: int) -> R
         TooLittleInformation: If the whole box has too few trials, or nothing varies.
     """
     whole = _survey(data, _region(data, 1.0, data.unexplored), label, transform, seed)
-    if whole.doubt <= SETTLED_DOUBT or data.best is None or _is_quadratic(whole):
-        return whole
-    surveys = [whole]
+    if data.best is None or (not whole.is_settled and _is_quadratic(whole)):
+        yield whole
+        return
+    usable = []
+    for survey in chain([whole], _narrower_surveys(data, label, transform, seed)):
+        if survey.is_usable:
+            usable.append(survey)
+        if survey.is_settled:
+            yield survey
+    if not usable:
+        yield whole
+    rest = [survey for survey in usable if not survey.is_settled]
+    while rest:
+        most = _DOUBT_TOLERANCE * min(survey.doubt for survey in rest)
+        yield rest.pop(next(index for index, survey in enumerate(rest) if survey.doubt <= most))
+
+
+def _narrower_surveys(
+    data: Evaluations, label: str, transform: str, seed: int
+) -> Iterator[RegionSurvey]:
     for region in _narrower_regions(data):
         try:
-            surveys.append(_survey(data, region, label, transform, seed))
+            yield _survey(data, region, label, transform, seed)
         except TooLittleInformation:
             continue
-        if surveys[-1].doubt <= SETTLED_DOUBT:
-            return surveys[-1]
-    usable = [survey for survey in surveys if survey.is_usable]
-    if not usable:
-        bowls = (_with_bowl(data, survey, transform, seed) for survey in surveys[1:])
-        # A bowl tends to be too sure of itself, so it answers only for a region that it settles.
-        return next((bowl for bowl in bowls if bowl.doubt <= SETTLED_DOUBT), whole)
-    least = min(survey.doubt for survey in usable)
-    return next(survey for survey in usable if survey.doubt <= _DOUBT_TOLERANCE * least)
-
-
-def settled_within(
-    data: Evaluations, wider: RegionSurvey, label: str, transform: str, seed: int
-) -> Iterator[RegionSurvey]:
-    """The settled regions that are narrower than one whose ranking did not convince."""
-    for width in WIDTHS[WIDTHS.index(wider.region.width) + 1 :]:
-        try:
-            survey = _survey(data, _region(data, width, wider.region.held), label, transform, seed)
-        except TooLittleInformation:
-            continue
-        if survey.doubt <= SETTLED_DOUBT:
-            yield survey
 
 
 def _region(data: Evaluations, width: float, held: list[str]) -> Region:
@@ -154,46 +172,32 @@ def _survey(
 ) -> RegionSurvey:
     rng = np.random.default_rng(seed)
     sample = _usable_sample(data, region, label, rng)
-    kriging = RegionKriging.of(region, data.points[sample.rows], data.costs[sample.rows], rng)
-    return _judged(data, sample, kriging, kriging, transform, seed)
-
-
-def _with_bowl(data: Evaluations, survey: RegionSurvey, transform: str, seed: int) -> RegionSurvey:
-    """The survey by a bowl, if that fits the trials better."""
-    if data.space.dimension > MAX_BOWL_AXES or survey.region.width > _MAX_BOWL_WIDTH:
-        return survey
-    bowl = RegionKriging.bowl(survey.region, data.centre, survey.points, survey.costs)
-    if bowl.misfit >= survey.kriging.misfit:
-        return survey
-    return _judged(data, survey.sample, survey.kriging, bowl, transform, seed)
-
-
-def _judged(
-    data: Evaluations,
-    sample: EvenSample,
-    kriging: RegionKriging,
-    model: RegionKriging,
-    transform: str,
-    seed: int,
-) -> RegionSurvey:
-    region = model.region
     points = data.points[sample.rows]
     costs = data.costs[sample.rows]
-    rng = np.random.default_rng(seed)
+    kriging = RegionKriging.of(region, points, costs, rng)
     uniform = region.spread(rng.random((_POSTERIOR_POINTS, data.space.dimension)))
-    low, expected, high = model.band(uniform)
-    scale = transform_for(transform, costs[sample.inside], expected)
-    uncertainty = np.mean((scale.forward(high) - scale.forward(low)) ** 2) / 4
-    variance = scale.forward(expected).var()
+
+    def scale_by(model: RegionKriging) -> CostTransform:
+        return transform_for(transform, costs[sample.inside], model.cost(uniform))
+
+    opinion = Opinion(kriging, np.zeros(len(data.space.names)))
+    if not sample.is_ample(data.space.dimension) and data.space.dimension <= MAX_BOWL_AXES:
+        bowl = RegionKriging.bowl(region, data.centre, points, costs)
+        opinion = better_of(kriging, bowl, costs, sample.weights, scale_by(kriging), seed)
+    scale = scale_by(opinion.model)
+    low, expected, high = scale.forward(opinion.model.band(uniform))
+    uncertainty = np.mean((high - low) ** 2) / 4
+    variance = expected.var()
     return RegionSurvey(
         region=region,
         sample=sample,
         points=points,
         costs=costs,
         kriging=kriging,
-        model=model,
+        model=opinion.model,
         transform=scale,
         posterior_share=float(uncertainty / (uncertainty + variance)) if variance else 1.0,
+        disagreement=opinion.disagreement,
         spread=float(np.sqrt(variance)),
         failed_share=float(data.fails(uniform).mean()),
         collinear=_collinear(region, points),

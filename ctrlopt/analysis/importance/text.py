@@ -91,6 +91,8 @@ def basis_sentences(surface: ResponseSurface, agreement: pd.DataFrame) -> list[s
     """The surrogate, the agreement between the measures, the transform and the region."""
     r2 = format_share(surface.fit.r2, surface.fit.r2_std)
     sentences = [f"Surrogate: {surface.surrogate}, cross-validated R² = {r2}."]
+    if surface.survey.model_name != "kriging":
+        sentences.append("θ is from plain Kriging, which fits these trials less well.")
     correlations = agreement.to_numpy()[np.triu_indices(len(agreement), 1)]
     correlations = correlations[np.isfinite(correlations)]
     if len(correlations):

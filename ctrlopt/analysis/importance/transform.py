@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -24,13 +24,18 @@ _EVEN_SHARE = 0.1
 # A plateau at the best cost must not pass for the lower quartile, which is at least this share of
 # the way to the next cost that was observed.
 _MIN_QUARTILE = 0.5
+# No trial can rule out that the cost blows up in a corner, which would then hold all the variance.
+# So the scale ends at this multiple of the highest value that was seen, or that is expected on all
+# but a share of the region.
+_CEILING_FACTOR = 2.0
+_SHARE_ABOVE_EXPECTED = 0.05
 # Transformed costs are cut to this size, so that the squares of a wild prediction are finite.
 _LARGEST_VALUE = 1e50
 
 
 @dataclass(frozen=True)
 class CostTransform:
-    """An increasing map from costs to values of moderate size, and back.
+    """A map that never decreases, from costs to values of moderate size, and back.
 
     A result is pickled with its analyses, so the two maps cannot be closures.
     """
@@ -58,11 +63,19 @@ def transform_for(name: str, observed: np.ndarray, expected: np.ndarray) -> Cost
     warp = Warp(float(best), float(max(quartile - best, _MIN_QUARTILE * (second - best))))
     if name == "auto":
         name = _mildest_transform(float(warp.excess(distinct_costs[-1])))
-    if name == "log":
-        return _log_transform(warp)
     if name == "rank":
         return _rank_transform(distinct_costs, expected)
-    return _linear_transform(observed)
+    scale = _log_transform(warp) if name == "log" else _linear_transform(observed)
+    highest = max(distinct_costs[-1], np.quantile(expected, 1 - _SHARE_ABOVE_EXPECTED))
+    return _with_ceiling(scale, _CEILING_FACTOR * scale.forward(highest))
+
+
+def _with_ceiling(scale: CostTransform, ceiling: np.ndarray) -> CostTransform:
+    """Both scales that get one are 0 at the best cost."""
+    with np.errstate(over="ignore"):
+        cost = format_number(float(scale.inverse(ceiling)))
+    description = f"{scale.description}, cut off at {cost}"
+    return replace(scale, description=description, forward=partial(_cut, scale.forward, ceiling))
 
 
 def _mildest_transform(tail_ratio: float) -> str:
@@ -99,6 +112,10 @@ def _linear_transform(costs: np.ndarray) -> CostTransform:
     forward = partial(_to_unit_interval, low, width)
     inverse = partial(_from_unit_interval, low, width)
     return CostTransform("none", "none", forward, inverse)
+
+
+def _cut(forward: Callable, ceiling: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    return np.minimum(forward(costs), ceiling)
 
 
 def _interpolate(xs: np.ndarray, ys: np.ndarray, values: np.ndarray) -> np.ndarray:

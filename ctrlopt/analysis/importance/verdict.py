@@ -13,7 +13,6 @@ from ctrlopt.engine.result import Result
 from .caveats import failure_sentences
 from .directions import direction_sentences
 from .record import Importance
-from .survey import RegionSurvey
 from .text import format_share
 
 # --- Thresholds of the verdict ---
@@ -21,9 +20,12 @@ from .text import format_share
 _STANDARD_ERRORS = 2
 # A surrogate that may explain less of the variance than this is no better than the mean.
 _MIN_R2 = 0.1
+# From few trials without noise, one that explains less than this has missed the cost's shape.
+_MIN_R2_OF_FEW_TRIALS = 0.5
 # A narrow region's model is to describe a smooth minimum, and should reach this.
 _CONVINCING_R2 = 0.8
-# Kriging's doubt does not bind a model with this R², which has found the cost's true form.
+# The survey's doubt does not bind another kind of model with this R², which has found the cost's
+# true form. A GP reaches it on any smooth cost, if the trials lie close together.
 _EXACT_R2 = 0.999
 # With a larger standard error, even one either way spans most of the range of a Sobol index.
 _MAX_SOBOL_STD = 0.35
@@ -57,33 +59,38 @@ def too_little_information(reason: str) -> str:
     return f"There is too little information to rank the parameters: {reason}."
 
 
-def reason_to_distrust(importance: Importance, survey: RegionSurvey) -> str | None:
+def reason_to_distrust(importance: Importance) -> str | None:
     """Why the ranking cannot be trusted, or None if it can.
 
     Cross-validation speaks only for regions with trials, and a search avoids the costly ones.
-    Kriging's posterior speaks for the rest of the region.
+    The survey's doubt speaks for the rest of the region.
     """
+    survey = importance.survey
+    assert survey is not None
     if survey.collinear:
         names = format_list(survey.collinear)
         return f"{names} moved together, so their effects cannot be told apart"
     # A narrow region holds so few clusters that the error of R² is large for any model.
     errors = _STANDARD_ERRORS if survey.region.width == 1 else 0
     lowest_plausible_r2 = importance.r2 - errors * importance.r2_std
-    if np.isnan(lowest_plausible_r2) or lowest_plausible_r2 < _MIN_R2:
+    may_be_rough = survey.is_ample or importance.data.noisy
+    misses_shape = not may_be_rough and importance.r2 < _MIN_R2_OF_FEW_TRIALS
+    if np.isnan(lowest_plausible_r2) or lowest_plausible_r2 < _MIN_R2 or misses_shape:
         r2 = format_share(importance.r2, importance.r2_std)
         return f"the surrogate's cross-validated R² is only {r2}"
-    if not survey.is_usable and importance.r2 < _EXACT_R2:
+    is_exact = importance.r2 >= _EXACT_R2 and importance.surrogate not in ("kriging", "bowl")
+    if not survey.is_usable and not is_exact:
         return "the trials cover neither the box nor a region around the best point"
     if importance.table["sobol_std"].max() > _MAX_SOBOL_STD:
         return "the ranking changes when a few trials are left out"
     return None
 
 
-def is_convincing(importance: Importance, survey: RegionSurvey) -> bool:
-    """Whether a ranking is trusted, and a narrower region need not be tried for a better one."""
-    if reason_to_distrust(importance, survey) is not None:
+def is_convincing(importance: Importance) -> bool:
+    """Whether a ranking is trusted, and another region need not be tried for a better one."""
+    if reason_to_distrust(importance) is not None:
         return False
-    return survey.region.width == 1 or importance.data.noisy or importance.r2 >= _CONVINCING_R2
+    return importance.extent.width == 1 or importance.data.noisy or importance.r2 >= _CONVINCING_R2
 
 
 def advice(result: Result) -> str:
@@ -96,19 +103,20 @@ def advice(result: Result) -> str:
     return 'More trials over the whole box (method="random") would help.'
 
 
-def reliable_verdict(importance: Importance, survey: RegionSurvey) -> str:
+def reliable_verdict(importance: Importance) -> str:
     """The ranking in words."""
     tiers = _tiers(importance.table.loc[importance.varied])
-    sentences = [_ranking_sentence(survey.region.name, importance.of, tiers)]
+    region = importance.extent
+    sentences = [_ranking_sentence(region.name, importance.of, tiers)]
     if tiers.unclear:
         sentences.append(f"The effect of {format_list(tiers.unclear)} is unclear.")
     if tiers.negligible:
         sentences.append(_negligible_sentence(tiers.negligible, importance.r2))
     sentences += direction_sentences(importance.directions)
-    for name in survey.region.held:
+    for name in region.held:
         value = format_number(importance.ranges.at[name, "best"])
         sentences.append(f"The trials cover only part of {name}, so it is held at {value}.")
-    if survey.region.width < 1:
+    if region.width < 1:
         sentences.append("The trials do not speak for the rest of the box.")
     return " ".join([*sentences, *failure_sentences(importance.data)])
 

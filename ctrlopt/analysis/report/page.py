@@ -200,8 +200,8 @@ def _render_importance(importance: Importance) -> _RenderedImportance:
         contour = _plot_picture(partial(plots.contour, importance), _CONTOUR_HEIGHT)
     scores = [format_share(r2, std) for r2, std in importance.scores.to_numpy()]
     measures = measures_table(importance.table.loc[importance.ranking])
-    if importance.survey is not None and importance.survey.region.width < 1:
-        measures["ranked over"] = region_texts(importance.survey.region)
+    if importance.extent.width < 1:
+        measures["ranked over"] = region_texts(importance.extent)
     return _RenderedImportance(
         bars=_bars_picture(importance),
         profiles=_profiles_picture(importance),
