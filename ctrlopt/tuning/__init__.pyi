@@ -47,6 +47,8 @@ from .plants.fitted import fit_plant as fit_plant
 from .plants.linear import Plant as Plant
 from .plants.measured import MeasuredPlant as MeasuredPlant
 from .plants.nonlinear import NonlinearPlant as NonlinearPlant
+from .plants.stepped.fmu import FMU as FMU
+from .plants.stepped.simulator import SimulatedPlant as SimulatedPlant
 from .response import Response as Response
 from .results.design import Design as Design
 from .results.tradeoff import Tradeoff as Tradeoff
