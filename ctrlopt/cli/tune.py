@@ -24,6 +24,7 @@ from .export import (
 )
 from .fit import save_plot, summary
 from .log_options import with_log_options
+from .scenarios import ScenarioFlags, with_scenarios
 from .tradeoff import Against, At, asked_tradeoff, show_tradeoff
 from .tune_input import JobFlags, parse_setting, read_job
 
@@ -66,7 +67,7 @@ def tune(
     files: Annotated[
         list[Path],
         typer.Argument(
-            help="Logs, frequency responses, or a spec file as `ctrlopt example` prints."
+            help="Logs, frequency responses, FMUs, or a spec file as `ctrlopt example` prints."
         ),
     ],
     kind: Annotated[
@@ -92,13 +93,15 @@ def tune(
         _job_flag("--spec", metavar="SPEC", help='Such as "Overshoot <= 5". May be repeated.'),
     ] = None,
     step: Annotated[float | None, _job_flag(metavar="SIZE", help="The set-point's step.")] = None,
+    scenarios: ScenarioFlags = None,
     against: Against = None,
     at: At = None,
     plant: Annotated[
         list[str] | None,
         typer.Option(
             metavar="KEY=VALUE",
-            help="Of a frequency response, such as integrators=2 or gain_unit=dB. May be repeated.",
+            help="Of a frequency response or an FMU, such as integrators=2, operating_points=4 or "
+            "parameters.mass=20. May be repeated.",
         ),
     ] = None,
     estimate: Annotated[
@@ -128,6 +131,9 @@ def tune(
     precision: Precision = "double",
     budget: Annotated[int | None, typer.Option(min=1, help="The most controllers to try.")] = None,
     seed: int = 0,
+    workers: Annotated[int | None, typer.Option(help="Simulate in so many processes.")] = None,
+    store: Annotated[Path | None, typer.Option(help="Keep the trials here, and resume.")] = None,
+    timeout: Annotated[float | None, typer.Option(help="The most seconds for a trial.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Tune on a poor fit too.")] = False,
     *,
     layout: dict[str, Any],
@@ -138,11 +144,13 @@ def tune(
     code_files = CodeFiles(export or [], precision)
     output = _Output(json, form, _MOST_DIGITS, span, code, code_files, plot, report)
     output.check(files)
-    flags = JobFlags(kind, sample_time, limits, settings or [], minimize, specs or [], step)
+    flags = JobFlags(
+        kind, sample_time, limits, settings or [], minimize, specs or [], step, scenarios or []
+    )
     if parse_units(units):  # A mistake should not wait for a fit.
         refuse_gains(flags.settings)
     file, fit = read_job(files, flags, layout, plant or [], estimates=estimate)
-    output.check([Path(name) for table in file.plant for name in table.files])
+    output.check(file.files)
     output = output.in_units(units, file.controller)
     form = output.form
     if fit is not None:
@@ -160,10 +168,14 @@ def tune(
     )
     arguments = file.arguments(form, fit)
     arguments.update(x0=x0, budget=budget, seed=seed)
+    running: dict[str, Any] = {"workers": workers, "store": store, "timeout": timeout}
     if (asked := asked_tradeoff(file, against, at)) is not None:
+        if "against" in asked:
+            asked["against"] = file.metric(asked["against"])
         exports = {"--report": report, "--code": code, "--export": export, "--units": units}
+        exports |= {f"--{name}": value for name, value in running.items()}
         show_tradeoff(arguments | asked, json=json, plot=plot, exports=exports)
-    design = api.tune(**arguments)
+    design = api.tune(**arguments, **running)
     if current:
         design = replace(design, baseline_name="current")
     output.show(_rounded(design, digits, output.form, span, output.units))
@@ -179,6 +191,7 @@ def check(
     design: Annotated[
         Path | None, typer.Option(help="Take the controller from the output of `tune --json`.")
     ] = None,
+    scenarios: ScenarioFlags = None,
     json: JsonFlag = False,
     plot: PlotPath = None,
     form: Form = None,
@@ -193,10 +206,10 @@ def check(
     from ctrlopt.tuning import api
     from ctrlopt.tuning.specfile import read_spec
 
-    file = read_spec(spec)
+    file = with_scenarios(read_spec(spec), scenarios)
     code_files = CodeFiles(export or [], precision)
     output = _Output(json, form, _CONVERTED_DIGITS, span, code, code_files, plot)
-    output.check([spec, *(Path(name) for table in file.plant for name in table.files)])
+    output.check([spec, *file.files])
     arguments = file.arguments()
     own = arguments["controller"]
     output = output.in_units(units, file.controller)

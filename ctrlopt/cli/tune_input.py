@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from .console import parse_value
 from .fit import fit_quietly, parse_limits
+from .fmus import fmu_plants
 from .responses import measured_plants
+from .scenarios import with_scenarios
 
 if TYPE_CHECKING:
     from ctrlopt.tuning.plants.fitted import PlantFit
@@ -27,6 +29,7 @@ class JobFlags:
     minimize: str | None
     specs: list[str]
     step: float | None
+    scenarios: list[str]
 
     def applied_to(self, file: SpecFile) -> SpecFile:
         from ctrlopt.files.settings import validated
@@ -38,7 +41,7 @@ class JobFlags:
         changes = _given({"minimize": self.minimize, "step": self.step})
         changes["subject_to"] = file.subject_to + self.specs
         changes["controller"] = validated(ControllerTable, keys, "The controller")
-        return file.model_copy(update=changes)
+        return with_scenarios(file.model_copy(update=changes), self.scenarios)
 
 
 def read_job(
@@ -46,7 +49,6 @@ def read_job(
 ) -> tuple[SpecFile, PlantFit | None]:
     """The job, and for logs the fit that is its plant. `measured_plants` explains the rest."""
     from ctrlopt.files.settings import validated
-    from ctrlopt.tuning.metrics.goal import Goal
     from ctrlopt.tuning.specfile import SpecFile
 
     tables = _spec_tables(files)
@@ -60,12 +62,13 @@ def read_job(
             )
         file = validated(SpecFile, tables, str(files[0])).read_from(files[0])
         return flags.applied_to(file), None
-    if measured := measured_plants(files, plant, layout, estimates=estimates):
-        return flags.applied_to(validated(SpecFile, {"plant": measured})), None
+    fmus = fmu_plants(files, plant, layout)
+    if named := fmus or measured_plants(files, plant, layout, estimates=estimates):
+        return flags.applied_to(validated(SpecFile, {"plant": named})), None
 
     file = flags.applied_to(SpecFile(plant=[]))
     # A mistake in a flag should not wait for the fit.
-    Goal(file.minimize, file.subject_to)
+    file.goal()
     file.controller.build()
     return file, fit_quietly(files, limits=file.controller.limits, **layout)
 
@@ -74,7 +77,7 @@ def parse_setting(text: str) -> tuple[str, Any]:
     """The name and the value in "kc=2.5"."""
     name, _, value = text.lower().partition("=")
     name = name.replace("-", "_")
-    if name.endswith(("form", "method", "anti_windup", "velocity")):
+    if name.endswith(("form", "method", "anti_windup", "velocity", "source")):
         return name, parse_value(value)
     try:
         return name, float(value)
@@ -90,7 +93,7 @@ def _spec_tables(files: list[Path]) -> dict[str, Any] | None:
         if len(files) > 1:
             raise ValueError("Give one spec file, or logs alone.")
         return read_toml(files[0])
-    if len(files) == 1:
+    if len(files) == 1 and files[0].suffix.lower() != ".fmu":
         with suppress(ValueError):
             return read_toml(files[0]) or None
     return None

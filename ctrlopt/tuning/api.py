@@ -26,6 +26,7 @@ from .plants.family import todays_weights
 from .results.design import Design
 from .results.tradeoff import Tradeoff
 from .search.job import bench_for, refuse_improper
+from .search.simulators import with_operating_points, with_stepped_plants
 from .search.spans import default_span
 from .search.sweep import Sweep
 from .search.timed import tuned_in_time
@@ -58,8 +59,8 @@ def tune(
     is minimised. A controller without `dt` is sampled like the log, and quiet under its noise.
 
     Args:
-        plant: A `Plant`, a `NonlinearPlant` or a python-control system. A list or dict of them is
-            tuned for the worst case.
+        plant: A `Plant`, a `NonlinearPlant`, a `SimulatedPlant` or a python-control system. A list
+            or dict of them is tuned for the worst case.
         controller: Such as `PI()`, with any gains fixed. By default, `PID()`, with the set-point
             weights of the one that ran during a fitted plant's log.
         minimize: A metric or a sum of them. By default, the mean of set-point and load IAE, each
@@ -78,7 +79,7 @@ def tune(
     """
     _check_options(options)
     goal = Goal(minimize, subject_to)
-    setup, tunable = _set_up_to_tune(plant, controller, goal, step, load, horizon)
+    setup, tunable = _set_up_to_tune(plant, controller, goal, step, load, horizon, x0)
     return tuned_in_time(setup, tunable, goal, x0, {"seed": seed, **options})
 
 
@@ -119,14 +120,18 @@ def tradeoff(
     goal = Goal(given.cost, [spec for spec in given.specs if not spec.is_like(limit_on(0))])
     specs = [] if limits is None else list(map(limit_on, _checked_limits(limits)))
     every = Goal(goal.cost, [*goal.specs, *(specs or [limit_on(0)])])
-    setup, tunable = _set_up_to_tune(plant, controller, every, step, load, horizon)
+    setup, tunable = _set_up_to_tune(plant, controller, every, step, load, horizon, x0)
     options = {"seed": seed, "budget": budget, "progress": progress}
     if not specs:
         tuned_for = partial(tuned_in_time, setup, tunable, x0=x0, options=options)
         specs = list(map(limit_on, default_span(metric, goal, tuned_for)))
     distinct = {spec.limit: spec for spec in specs}
     loosest_first = sorted(distinct.values(), key=lambda spec: -spec.sign * spec.limit)
-    designs = Sweep(setup, tunable, goal, x0, options).designs(loosest_first)
+    if setup.family.is_costly:
+        goals = (Goal(goal.cost, [spec, *goal.specs]) for spec in loosest_first)
+        designs = [tuned_in_time(setup, tunable, each, x0, options) for each in goals]
+    else:
+        designs = Sweep(setup, tunable, goal, x0, options).designs(loosest_first)
     by_limit = {spec.limit: design for spec, design in zip(loosest_first, designs, strict=True)}
     return Tradeoff(specs, [by_limit[spec.limit] for spec in specs])
 
@@ -150,7 +155,7 @@ def evaluate(
             those of `tune`.
     """
     goal = Goal(minimize, subject_to)
-    setup, given = set_up(plant, as_controller(controller), goal, step, load, horizon)
+    setup, given = _set_up(plant, as_controller(controller), goal, step, load, horizon)
     fixed = given.fixed_at(dict.fromkeys(given.optional_filters, 0.0))
     if fixed.free:
         raise ValueError(f"Checking needs a value for every gain. Give {', '.join(fixed.free)}.")
@@ -180,13 +185,26 @@ def as_controller(given: Any) -> Controller:
 
 
 def _set_up_to_tune(
-    plant: Any, controller: Any, goal: Goal, step: Any, load: Any, horizon: float | None
+    plant: Any, controller: Any, goal: Goal, step: Any, load: Any, horizon: float | None, x0: Any
 ) -> tuple[Setup, Controller]:
     tunable = PID(**todays_weights(plant)) if controller is None else as_controller(controller)
-    setup, tunable = set_up(plant, tunable, goal, step, load, horizon)
     if not tunable.free:
         raise ValueError("Every parameter is fixed, so there is nothing to tune. Use evaluate().")
-    return setup, tunable
+    return _set_up(plant, tunable, goal, step, load, horizon, x0)
+
+
+def _set_up(
+    plant: Any,
+    controller: Controller,
+    goal: Goal,
+    step: Any,
+    load: Any,
+    horizon: float | None,
+    x0: Any = None,
+) -> tuple[Setup, Controller]:
+    plant, controller = with_operating_points(plant, controller, step, x0)
+    setup, controller = set_up(plant, controller, goal, step, load, horizon)
+    return with_stepped_plants(setup), controller
 
 
 def _checked_limits(limits: ArrayLike) -> list[float]:

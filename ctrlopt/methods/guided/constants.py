@@ -50,6 +50,8 @@ EXTRAPOLATION_BASE = 0.1
 
 # --- Steps ---
 
+# A start stands in for the model's optimum if the model's cost there is within this share.
+SAME_COST = 2e-3
 # The model guides if the results are e to this power more probable with it than without it.
 LEAST_LOG_BAYES_FACTOR = 0.0
 # A step stays in a box of at most this half-width around the best point.

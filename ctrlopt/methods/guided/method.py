@@ -97,7 +97,7 @@ class _Turn:
         state = self.state
         if state.optimum is None:
             state.optimum = model_optimum(self.model, history)
-            if history.is_open(state.optimum):
+            if history.is_open(state.optimum) and not self._has_tried_its_equal(state.optimum):
                 return state.optimum
         if history.best is None:
             return None
@@ -112,6 +112,16 @@ class _Turn:
             return None
         state.open_step = self._step()
         return None if state.open_step is None else state.open_step.point
+
+    def _has_tried_its_equal(self, optimum: np.ndarray) -> bool:
+        """Whether a start is already as good on the model, so that a trial would only repeat it."""
+        there = self.model(optimum)
+        tried = filter(None, map(self.model, self.history.points[:1]))
+        return there is not None and any(
+            each.total <= there.total + constants.SAME_COST * abs(there.total)
+            and max(each.named_constraints.values(), default=0.0) <= 0
+            for each in tried
+        )
 
     def _is_resting(self) -> bool:
         history = self.history

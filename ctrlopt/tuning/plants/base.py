@@ -13,16 +13,18 @@ import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
 from ctrlopt.core.problem import Section
 from ctrlopt.identify.frf.curve import ResponseCurve
-from ctrlopt.tuning.simulation.frequency import FrequencyView
 from ctrlopt.tuning.simulation.interfaces import Simulator, Spectrum, Timing
 
 from .uncertainty import Uncertainty
+
+if TYPE_CHECKING:  # It loads Numba, which fitting a plant does without.
+    from ctrlopt.tuning.simulation.frequency import FrequencyView
 
 
 class LagModel(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +20,8 @@ from .linear import Plant, is_nlsys
 from .measured import MeasuredPlant, is_frd
 from .nonlinear import NonlinearPlant
 from .plausible import PlausiblePlants
+from .stepped.fmu import FMU
+from .stepped.simulator import SimulatedPlant, Steppable
 from .time_base import on_one_time_base
 from .uncertainty import Uncertainty
 
@@ -55,9 +57,18 @@ class Family:
         return any(plant.is_measured for plant in self.plants)
 
     @property
+    def is_costly(self) -> bool:
+        return any(plant.is_costly for plant in self.plants)
+
+    @property
     def is_identified(self) -> bool:
         """Whether the margins of any member are those of a model of its simulator."""
         return any(plant.is_identified for plant in self.plants)
+
+    @property
+    def guides(self) -> Family:
+        """The members, with a model in place of each that is costly."""
+        return Family([plant.guide for plant in self.plants], self.timing)
 
     @property
     def has_feedthrough(self) -> bool:
@@ -66,6 +77,13 @@ class Family:
     def channel(self, output: int, input: int) -> Family:
         """The single-loop plants from one input to one output."""
         return Family([plant.channel(output, input) for plant in self.plants], self.timing)
+
+
+@dataclass(frozen=True)
+class OperatingPoints:
+    """A simulator, once it has been run to each of them."""
+
+    points: list[PlantModel]
 
 
 def as_plants(given: Any, period: float = 0.0) -> list[PlantModel]:
@@ -100,6 +118,29 @@ def todays_weights(given: Any) -> dict[str, Any]:
     return {name: law[name] for name in ("b", "c") if name in law}
 
 
+def with_simulators(given: Any, change: Callable[[SimulatedPlant], Any]) -> Any:
+    """What a user passed, with something else in place of each simulator."""
+    members = _members(given)
+    simulated = [_as_simulated(member) for _, member in members]
+    if not any(simulated):
+        return given
+    pairs = zip(members, simulated, strict=True)
+    changed = [change(simulator) if simulator else member for (_, member), simulator in pairs]
+    return dict(zip(given, changed, strict=True)) if isinstance(given, Mapping) else changed
+
+
+def simulators_in(given: Any) -> list[SimulatedPlant]:
+    return [each for _, member in _members(given) if (each := _as_simulated(member))]
+
+
+def _as_simulated(member: Any) -> SimulatedPlant | None:
+    if isinstance(member, str | os.PathLike) and Path(member).suffix.lower() == ".fmu":
+        return SimulatedPlant(FMU(member))
+    if isinstance(member, Steppable):
+        return SimulatedPlant(member)
+    return member if isinstance(member, SimulatedPlant) else None
+
+
 def _members(given: Any) -> list[tuple[str, Any]]:
     """Each thing that was given as a plant, with its key if it has one."""
     if isinstance(given, Mapping):
@@ -111,9 +152,8 @@ def _members(given: Any) -> list[tuple[str, Any]]:
 
 def _is_numerator_and_denominator(given: Sequence[Any]) -> bool:
     def is_model(item: Any) -> bool:
-        return isinstance(item, PlantModel | NonlinearPlant | str | os.PathLike) or hasattr(
-            item, "ninputs"
-        )
+        kinds = PlantModel | NonlinearPlant | SimulatedPlant | Steppable | str | os.PathLike
+        return isinstance(item, kinds) or hasattr(item, "ninputs")
 
     return isinstance(given, tuple) and len(given) == 2 and not any(map(is_model, given))
 
@@ -121,7 +161,7 @@ def _is_numerator_and_denominator(given: Sequence[Any]) -> bool:
 def _as_models(member: Any) -> Sequence[PlantModel]:
     if isinstance(member, PlantModel):
         return [member]
-    if isinstance(member, NonlinearPlant):
+    if isinstance(member, NonlinearPlant | OperatingPoints):
         return member.points
     if is_frd(member):
         return [MeasuredPlant(member)]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ctrlopt.core.checks import real_number
 from ctrlopt.tuning.linear.system import System
 from ctrlopt.tuning.simulation.closed_loop import ModelSimulator
 from ctrlopt.tuning.simulation.interfaces import Simulator, Timing
@@ -20,7 +21,9 @@ from ctrlopt.tuning.simulation.relaxation import (
     Vectorised,
 )
 
+from .base import PlantModel
 from .linear import Plant
+from .stepped.equations import PlantEquations, TimedFunction, with_params
 
 # The search for a state of rest starts from the guess, and then with x and u moved by these.
 _RESTARTS = ((0.0, 0.0), (0.0, 0.5), (0.5, 1.0))
@@ -33,6 +36,7 @@ _BALANCED = 1e-8
 _LEAST_SCALE = 1e-3
 # Central differences step by this share of a value, which is near the cube root of the precision.
 _RELATIVE_STEP = 1e-5
+_AT_TIME_ZERO = "Stability and the margins are those of the plant as it is at t = 0."
 
 
 class NonlinearPlant:
@@ -46,6 +50,8 @@ class NonlinearPlant:
         x0, u0: Where that search starts. For a function, they also give the numbers of states
             and inputs, which are one by default.
         delay: The dead time of each input.
+        duration: How long each step is simulated, if the `nlsys` reads the time t. That is 0 at
+            the step, and the state of rest and the margins are those at t = 0.
     """
 
     def __init__(
@@ -57,9 +63,16 @@ class NonlinearPlant:
         x0: ArrayLike | None = None,
         u0: ArrayLike | None = None,
         delay: ArrayLike = 0.0,
+        duration: float | None = None,
         name: str = "",
     ) -> None:
         self.dt: float | None = 0.0
+        timed: list[Any] = [
+            partial(_ignoring_time, dynamics),
+            output and partial(_ignoring_time, output),
+        ]
+        if duration is not None:
+            duration = real_number("duration", duration, above=0)
         states = inputs = outputs = 1
         if hasattr(dynamics, "updfcn"):
             system = dynamics
@@ -69,9 +82,12 @@ class NonlinearPlant:
             states = system.nstates
             inputs = system.ninputs or 1
             outputs = system.noutputs or states
-            dynamics = partial(_without_time, system.updfcn, system.params)
+            frozen = _without_time if duration is None else _at_time_zero
+            timed[0] = partial(with_params, system.updfcn, system.params)
+            dynamics = partial(frozen, timed[0])
             if output is None and system.outfcn is not None:
-                output = partial(_without_time, system.outfcn, system.params)
+                timed[1] = partial(with_params, system.outfcn, system.params)
+                output = partial(frozen, timed[1])
         if not callable(dynamics):
             raise TypeError(f"dynamics must be an nlsys or a function f(x, u); got {dynamics!r}.")
         if np.ndim(delay) > 1:
@@ -86,12 +102,13 @@ class NonlinearPlant:
         self._f = Vectorised(dynamics)
         self._h = None if output is None else Vectorised(output)
 
+        equations = PlantEquations(timed[0], timed[1], is_discrete=self.dt != 0)
         self.points: list[OperatingPoint] = []
         for y in self._levels(operating_points):
-            label = _point_name(name, y)
+            label = point_name(name, y)
             guess = np.resize(y, len(x)) if x0 is None else x
             remainder = self._linearised(self._rest(y, guess, u), len(x), label)
-            self.points.append(OperatingPoint(remainder, y, delay, label))
+            self.points.append(OperatingPoint(remainder, y, delay, label, equations, duration))
 
     def _levels(self, operating_points: ArrayLike) -> np.ndarray:
         """A row of outputs for each operating point."""
@@ -175,20 +192,46 @@ class OperatingPoint(Plant):
 
     is_linear = False
 
-    def __init__(self, remainder: Remainder, y0: np.ndarray, delay: ArrayLike, name: str) -> None:
+    def __init__(
+        self,
+        remainder: Remainder,
+        y0: np.ndarray,
+        delay: ArrayLike,
+        name: str,
+        equations: PlantEquations,
+        duration: float | None,
+    ) -> None:
         u0 = remainder.rest[remainder.linear.order :]
         super().__init__(remainder.linear, delay, name=name, u0=u0, y0=y0)
         self._remainder = remainder
+        self._equations = equations
+        self._duration = duration
+        self.is_time_varying = duration is not None
 
     def sampled_at(self, dt: float | None) -> OperatingPoint:
         timed = replace(self._remainder, linear=replace(self._remainder.linear, dt=dt))
-        return OperatingPoint(timed, self.y0, self.delays, self.name)
+        return OperatingPoint(
+            timed, self.y0, self.delays, self.name, self._equations, self._duration
+        )
+
+    def stepped_at(self, dt: float) -> PlantModel:
+        from .stepped.ode import OdeSystem  # It loads Numba.
+        from .stepped.point import SteppedPoint
+
+        if self.delays.size > 1:
+            raise ValueError("Only a plant with one input and one output can be run step by step.")
+        x0 = self._remainder.rest[:-1]
+        rest = self.u0.item(), self.y0.item()
+        system = OdeSystem(
+            self._equations, x0, *rest, [self.delay], self.corners, dt, self._duration
+        )
+        return SteppedPoint(self, system, self.name, [_AT_TIME_ZERO] if self._duration else [])
 
     def simulator(self, timing: Timing) -> Simulator:
         return ModelSimulator(self._delayed, self.u0, self.y0, timing, self._remainder)
 
 
-def _point_name(plant_name: str, y: np.ndarray) -> str:
+def point_name(plant_name: str, y: np.ndarray) -> str:
     """A store names each constraint by its plant, so this spelling is part of the file format."""
     levels = ", ".join(f"{level:g}" for level in y)
     return f"{plant_name} y = {levels}".strip()
@@ -204,15 +247,23 @@ class _NoTime:
         raise TypeError
 
 
-def _without_time(function: Callable[..., Any], params: Any, x: np.ndarray, u: np.ndarray) -> Any:
+def _ignoring_time(function: PlantFunction, t: Any, x: np.ndarray, u: np.ndarray) -> Any:
+    return function(x, u)
+
+
+def _at_time_zero(function: TimedFunction, x: np.ndarray, u: np.ndarray) -> Any:
+    return function(0.0, x, u)
+
+
+def _without_time(function: TimedFunction, x: np.ndarray, u: np.ndarray) -> Any:
     """A function of an `nlsys` at one point, as long as it does not read t."""
     try:
-        return np.asarray(function(_NoTime(), x, u, params), dtype=float)
+        return np.asarray(function(_NoTime(), x, u), dtype=float)
     except Exception:
-        np.asarray(function(0.0, x, u, params), dtype=float)  # A fault of its own shows here.
+        np.asarray(function(0.0, x, u), dtype=float)  # A fault of its own shows here.
     raise TimeVaryingError(
-        "The nlsys depends on the time t, so it has no state of rest to step from. Tune on a "
-        "family of plants that are frozen at several times, each given as a function f(x, u)."
+        "The nlsys depends on the time t, so a response may never end. Say how long to simulate "
+        "it, as in NonlinearPlant(system, operating_points, duration=600)."
     )
 
 

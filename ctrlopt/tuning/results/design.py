@@ -148,6 +148,8 @@ class Design(Assessment):
         ]
         if self.stable and self.goal.metrics:
             lead = "By how many per cent the cost and each spec worsen if one gain is 10 % off."
+            if self._cheap is not self:
+                lead += " These figures come from the plant's linear model."
             table = self.sensitivity().map("{:.1f}".format)
             sections.append(Section("Which gains matter near the design", lead, table))
         return sections
@@ -155,16 +157,26 @@ class Design(Assessment):
     def sensitivity(self, change: float = 0.1) -> DataFrame:
         """By how many per cent the cost and each spec worsen if one gain is off by this share.
 
-        The worse direction counts. A metric that is 0 gives its absolute change.
+        The worse direction counts. A metric that is 0 gives its absolute change. A simulator's
+        model stands in for it, here and in `importance`.
         """
-        return sensitivity_table(self.nominal, self.values, change)
+        return sensitivity_table(self._cheap.nominal, self.values, change)
+
+    @cached_property
+    def _cheap(self) -> Assessment:
+        """The design itself or, if its plant is costly to simulate, the same on its model."""
+        setup = self.bench.setup
+        if not setup.family.is_costly:
+            return self
+        bench = replace(self.bench, setup=replace(setup, family=setup.family.guides))
+        return Assessment(self.goal, self.tuned, bench)
 
     def importance(self, factor: float = 2.0, *, seed: int = 0) -> Importance:
         """Rank the gains over a range of this factor each way, from trials spread over it.
 
         `result.importance()` ranks them over the search's own box, or a region of it.
         """
-        return importance_near(self, self.values, factor, seed)
+        return importance_near(self._cheap, self.values, factor, seed)
 
     # Its exports.
 

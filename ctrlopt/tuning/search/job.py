@@ -85,7 +85,7 @@ def prepare(setup: Setup, controller: Controller, wanted: Goal, x0: Any) -> Job:
         baseline = current
         baseline_name = "current"
     elif x0 is not None:
-        baseline = _users_gains(controller, x0).suited_to(family.plants[0])
+        baseline = users_gains(controller, x0).suited_to(family.plants[0])
         baseline_name = "x0"
         near_baseline = values | controller.values_near(baseline)
         if bench.is_stable(controller.fixed_at(near_baseline)):
@@ -180,7 +180,7 @@ def _check_start(goal: Goal, bench: Bench, start: Controller) -> None:
         )
 
 
-def _users_gains(controller: Controller, x0: Any) -> Controller:
+def users_gains(controller: Controller, x0: Any) -> Controller:
     """`x0` is a design, a fixed controller, a mapping in any form, or a value for each free one."""
     x0 = getattr(x0, "tuned", x0)
     if isinstance(x0, Controller):

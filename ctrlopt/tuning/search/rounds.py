@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -52,6 +52,24 @@ class Round:
     found: Assessment
     edges: dict[str, int]
     is_unbounded: bool = False
+
+
+@dataclass(frozen=True)
+class CostlyRound:
+    """What a round of costly trials knows beforehand.
+
+    Attributes:
+        objective, model: With the specs in time only, on the plants and on their guides.
+        limits: The other specs, as the study's known limits.
+        judged: The whole goal, on the guides.
+        start: Its optimum.
+    """
+
+    objective: BoxObjective
+    model: BoxObjective
+    limits: list[Callable[..., Any]]
+    judged: BoxObjective
+    start: Values
 
 
 def with_more_room(tried: Sequence[tuple[Round, BoxObjective]]) -> Round:
@@ -151,6 +169,22 @@ class Rounds:
         self.history.append(_round_at(result.params or box.point(starts[0]), result, objective))
         return self.history[-1]
 
+    def on_a_model(self) -> Rounds:
+        """Rounds whose trials are free, so that they share only the seed and the time."""
+        return Rounds(
+            {"seed": self._options.get("seed"), "max_time": self._time_left(), "progress": False}
+        )
+
+    def run_guided(self, guide: CostlyRound, plan: Callable[[Driver], object]) -> Round:
+        """One round of costly trials."""
+        objective = guide.objective
+        knowledge = {"model": guide.model, "subject_to": guide.limits}
+        driver = self._driver(objective, guide.start, True, guide.judged, knowledge)
+        result = driver.run(plan)
+        point = result.params or objective.box.point(guide.start)
+        self.history.append(_round_at(point, result, replace(objective, goal=guide.judged.goal)))
+        return self.history[-1]
+
     def _method_leads(self, box: Box, is_costly: bool) -> bool:
         if is_costly or box.controller.is_users_own or not box.is_continuous:
             return True
@@ -161,14 +195,22 @@ class Rounds:
     def _method_trials(self, parameters: int) -> int:
         return self._budget or _METHOD_BUDGET + _METHOD_BUDGET_PER_PARAMETER * parameters
 
-    def _driver(self, objective: BoxObjective, start: Values, is_costly: bool) -> Driver:
+    def _driver(
+        self,
+        objective: BoxObjective,
+        start: Values,
+        is_costly: bool,
+        named_by: BoxObjective | None = None,
+        knowledge: Mapping[str, Any] | None = None,
+    ) -> Driver:
         box = objective.box
         name = "Controller tuning"
         options: dict[str, Any] = self._options | {"max_time": self._time_left()}
+        options |= knowledge or {}
         if not self.history:
             options |= {"store": self.store, "data": self._data}
             if self.store is not None:
-                name = name_in_store(self.store, objective, start)
+                name = name_in_store(self.store, named_by or objective, start)
         if self._budget is None:
             budget = _SAFEGUARD_PER_PARAMETER * len(box.space)
         else:

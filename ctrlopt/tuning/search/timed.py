@@ -22,6 +22,7 @@ from ctrlopt.tuning.results.design import Design, UnfinishedDesign, design_of
 
 from . import notes
 from .defaults import aims_of, default_limits
+from .guided import guided_design
 from .job import prepare
 from .rounds import Rounds
 from .tuner import Tuner
@@ -40,7 +41,10 @@ def tuned_in_time(
     with rounds.bar, deadline(math.inf if rounds.end is None else rounds.end + _GRACE):
         try:
             rounds.bar.describe("finding a start")
-            design = Tuner(prepare(setup, controller, goal, x0), rounds).design()
+            if setup.family.is_costly:
+                design = guided_design(setup, controller, goal, x0, rounds)
+            else:
+                design = Tuner(prepare(setup, controller, goal, x0), rounds).design()
             if rounds.end is None:
                 return design
             rounds.bar.describe("final check")

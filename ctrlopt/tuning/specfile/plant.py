@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field
@@ -11,10 +12,15 @@ from ctrlopt.files.settings import Settings
 from ctrlopt.tuning.plants.base import PlantModel
 from ctrlopt.tuning.plants.linear import Plant
 from ctrlopt.tuning.plants.measured_table import MeasuredKeys
+from ctrlopt.tuning.plants.stepped.fmu import FMU
+from ctrlopt.tuning.plants.stepped.simulator import SimulatedPlant
 from ctrlopt.tuning.plants.uncertainty import Uncertainty
 
 from .controller import ControllerTable
 from .values import Coefficients, Numbers, SpecTable, listed
+
+_KEYS_OF_AN_FMU = {"control", "measurement", "parameters"}
+_KEYS_OF_ITS_RUNS = {"operating_points", "u0", "dt", "duration", "name"}
 
 
 class UncertaintyTable(Settings):
@@ -49,9 +55,31 @@ class PlantTable(SpecTable, MeasuredKeys):
     inner: PlantTable | None = None
     outer: PlantTable | None = None
     uncertainty: UncertaintyTable | None = None
+    fmu: str | None = None
+    parameters: dict[str, bool | int | float | str | list[float]] | None = None
+    operating_points: Numbers | None = None
+    duration: float | None = None
 
-    def build(self) -> PlantModel:
+    @property
+    def files(self) -> list[str]:
+        return [self.fmu] if self.fmu else super().files
+
+    def beside(self, spec_file: Path) -> Self:
+        if not self.fmu:
+            return super().beside(spec_file)
+        return self.model_copy(update={"fmu": str(spec_file.parent / self.fmu)})
+
+    def build(self) -> PlantModel | SimulatedPlant:
+        if self.fmu:
+            return self._simulated(self.fmu)
         return self.measured_plant() if self.files else self._model()
+
+    def _simulated(self, path: str) -> SimulatedPlant:
+        given = self.model_dump(exclude_unset=True, exclude={"fmu"})
+        if others := given.keys() - _KEYS_OF_AN_FMU - _KEYS_OF_ITS_RUNS:
+            raise ValueError(f"A plant with an fmu takes no {', '.join(sorted(others))}.")
+        fmu = FMU(path, **{key: given.pop(key) for key in given.keys() & _KEYS_OF_AN_FMU})
+        return SimulatedPlant(fmu, **given)
 
     def _model(self) -> Plant:
         plant = self._nominal()
@@ -74,8 +102,8 @@ class PlantTable(SpecTable, MeasuredKeys):
         else:
             raise ValueError(
                 "A plant needs num and den; or gain, with time_constants and integrators; or the "
-                "tables inner and outer; or, outside a cascade, a measured response or a log. "
-                f"This one has {', '.join(sorted(given)) or 'nothing'}."
+                "tables inner and outer; or, outside a cascade, a measured response, a log or an "
+                f"fmu. This one has {', '.join(sorted(given)) or 'nothing'}."
             )
         return Plant(system, self.delay, name=self.name, u0=self.u0, y0=self.y0)
 

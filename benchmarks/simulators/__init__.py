@@ -1,0 +1,1 @@
+"""Tuning on FMUs, and gain schedules, each against a long differential evolution."""

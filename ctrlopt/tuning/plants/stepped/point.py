@@ -1,0 +1,123 @@
+"""A plant whose responses are stepped, and whose margins are those of a linear model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ctrlopt.core.formatting import format_number
+from ctrlopt.core.problem import Section
+from ctrlopt.identify.model import IdentifiedModel
+from ctrlopt.tuning.case import Sensitivity
+from ctrlopt.tuning.plants.base import PlantModel
+from ctrlopt.tuning.plants.linear import Plant
+from ctrlopt.tuning.simulation.frequency import FrequencyView
+from ctrlopt.tuning.simulation.interfaces import Simulator, Timing
+
+from .loop import SteppedSystem, StepwiseSimulator
+
+# The peak of |S| may be this share higher on the test's own response than on the model.
+_MOST_EXCESS_OF_MS = 0.03
+
+
+class SteppedPoint(Plant):
+    """It is the linear model in frequency, and the system in time.
+
+    Args:
+        guide: What stands in for a costly system in a search. By default, the linear model.
+        remarks: Its `basis`.
+    """
+
+    is_linear = False
+
+    def __init__(
+        self,
+        model: Plant,
+        system: SteppedSystem,
+        name: str,
+        remarks: Sequence[str] = (),
+        guide: PlantModel | None = None,
+    ) -> None:
+        super().__init__(model._undelayed, model.delays, name=name, u0=system.u0, y0=system.y0)
+        self.stepped = system
+        self.is_costly = system.is_costly
+        self._remarks = list(remarks)
+        self._guide = guide
+
+    def simulator(self, timing: Timing) -> Simulator:
+        return StepwiseSimulator(self.stepped, timing)
+
+    @property
+    def guide(self) -> PlantModel:
+        if not self.is_costly:
+            return self
+        linear = Plant(self._undelayed, self.delays, name=self.name, u0=self.u0, y0=self.y0)
+        return self._guide or linear
+
+    def stepped_at(self, dt: float) -> PlantModel:
+        return self
+
+    def basis(self) -> list[str]:
+        duration = self.stepped.duration
+        if duration is None:
+            return self._remarks
+        return [*self._remarks, f"Each step is judged up to t = {format_number(duration)} only."]
+
+
+class ModelMismatch(NamedTuple):
+    """A test's own frequency response over its model's, where the test can tell it."""
+
+    omega: np.ndarray
+    ratio: np.ndarray
+
+
+class IdentifiedPoint(SteppedPoint):
+    """A simulator at one operating point, with the model that a test of it gave."""
+
+    is_identified = True
+
+    def __init__(
+        self,
+        model: Plant,
+        system: SteppedSystem,
+        name: str,
+        remarks: Sequence[str],
+        identified: IdentifiedModel,
+        mismatch: ModelMismatch,
+    ) -> None:
+        super().__init__(model, system, name, remarks)
+        self.identified = identified
+        self._mismatch = mismatch
+
+    def doubt(self, view: FrequencyView) -> str:
+        if self.identified.quality.verdict == "poor":
+            return (
+                "No linear model follows the simulator's response to small steps. Look at "
+                "design.result.report(), and move the operating point off any limit or dead zone."
+            )
+        omega, ratio = self._mismatch
+        if not (view.stable and len(omega)):
+            return ""
+        K = view.controller.feedback(view.spectrum.points_at(omega))[:, 0, 0]
+        on_the_test = 1 / np.abs(1 + K * view.spectrum.at(omega)[:, 0, 0] * ratio)
+        worst = int(np.argmax(on_the_test))
+        if on_the_test[worst] <= (1 + _MOST_EXCESS_OF_MS) * max(view.peaks(Sensitivity.S)):
+            return ""
+        return (
+            f"Near {format_number(omega[worst], 3)} radians per unit of time the simulator does "
+            f"what the identified model lacks, and Ms is about {on_the_test[worst]:.3g}. Use a "
+            "slower loop, or tune on a linearisation or a frequency response."
+        )
+
+    def sections(self) -> list[Section]:
+        from ctrlopt.identify.plots import FIGURE_SIZE, draw_fit
+
+        def draw(figure: Any) -> Any:
+            figure.set_size_inches(FIGURE_SIZE)
+            figure.set_layout_engine("constrained")
+            return draw_fit(figure, self.identified)
+
+        title = f"The identified model {self.name}".strip()
+        return [Section(title, str(self.identified), draw=draw)]

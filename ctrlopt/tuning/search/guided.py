@@ -1,0 +1,177 @@
+"""The search on a plant whose simulation is costly.
+
+Everything that a model can decide is decided on the plant's `guide`: the start, the default cost,
+the limits that give way, and all that is read in frequency. One round of real trials then begins at
+the model's optimum, with the model as the `model` of its study.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ctrlopt.core.outcome import Outcome
+from ctrlopt.engine.driver import Driver
+from ctrlopt.engine.study import Study
+from ctrlopt.tuning.controllers.base import Controller
+from ctrlopt.tuning.controllers.box import Box
+from ctrlopt.tuning.controllers.start import Values
+from ctrlopt.tuning.loops.bench import BoxObjective
+from ctrlopt.tuning.loops.loop import all_stable
+from ctrlopt.tuning.loops.setup import Setup
+from ctrlopt.tuning.metrics.frequency import NoiseGain
+from ctrlopt.tuning.metrics.goal import Goal
+from ctrlopt.tuning.results.design import Design, design_of
+
+from . import notes
+from .defaults import aims_of
+from .job import Job, prepare
+from .rounds import CostlyRound, Rounds
+from .tuner import Tuner
+
+
+@dataclass(frozen=True)
+class _GuidedConstants:
+    # A miss in the final check would cost trials, so the model's grids are so many times finer.
+    density: int = 2
+    # The box spans this factor each way from the model's optimum.
+    box_factor: float = 4.0
+    # If the loop does not come to rest there, each further start aims for this share of the last
+    # one's noise gain.
+    slowing: float = 0.35
+    most_slowings: int = 4
+    # Without a budget, the trials end at so many, and so many more for each parameter.
+    base_trials: int = 10
+    trials_per_parameter: int = 10
+    # They end sooner once a feasible trial differs from the least cost by a share in this range,
+    same_cost: tuple[float, float] = (-1e-3, 4e-3)
+    # or so many in a row, and as many more as there are parameters, have gained less than this.
+    patience: int = 2
+    least_gain: float = 5e-3
+
+
+_CONSTANTS = _GuidedConstants()
+NEVER_RESTS = (
+    "If the simulator hunts or ripples for ever, as with stiction or a periodic load, give it a "
+    "duration."
+)
+
+
+def guided_design(
+    setup: Setup, controller: Controller, wanted: Goal, x0: Any, rounds: Rounds
+) -> Design:
+    """The arguments are those of `prepare`."""
+    job = prepare(replace(setup, family=setup.family.guides), controller, wanted, x0)
+    job = replace(job, bench=job.bench.scaled(density=_CONSTANTS.density))
+    modelled = Tuner(job, rounds.on_a_model()).design()
+    bench = replace(modelled.bench, setup=replace(modelled.bench.setup, family=setup.family))
+    # Each column of the table takes runs, so only the user's own gains get one.
+    baseline = job.baseline if job.baseline_name == "x0" else None
+    on_the_model = replace(modelled, bench=bench, baseline=baseline)
+    if not (modelled.stable and modelled.goal.scenarios):
+        return on_the_model
+
+    search = _GuidedSearch(job, modelled, on_the_model)
+    if not search.keeps_limits(modelled.values):
+        return on_the_model
+    latest = rounds.run_guided(search.guide, search.plan)
+    remarks = list(modelled.notes)
+    if latest.found.unjudged or any(loop.runs_away for loop in latest.found.loops):
+        remarks.append(NEVER_RESTS)
+    if rounds.is_out_of_time:
+        remarks.append(notes.SEARCH_OUT_OF_TIME)
+    return design_of(
+        latest.found,
+        baseline=baseline,
+        baseline_name=job.baseline_name,
+        notes=remarks,
+        values=latest.values,
+        evaluations=rounds.evaluations,
+        closest_miss=not latest.found.success,
+        last_round=latest.result,
+    )
+
+
+class RestingObjective(BoxObjective):
+    """A trial fails if a response does not come to rest, since its design would."""
+
+    def __call__(self, x: np.ndarray) -> Outcome | float:
+        for loop in self.bench.loops(self.box.fixed_at(x)):
+            for scenario in self.goal.scenarios if loop.stable else ():
+                if any(each.ending.is_early for each in loop.responses(scenario)):
+                    return math.nan
+        return super().__call__(x)
+
+
+class _GuidedSearch:
+    """The parts of the real round. `real` is the modelled design on the costly plants."""
+
+    def __init__(self, job: Job, modelled: Design, real: Design) -> None:
+        self._job = job
+        self._modelled = modelled
+        goal = modelled.goal
+        self._in_frequency = Goal(None, [s for s in goal.specs if not s.metric.reads_response])
+        has_x0 = job.baseline_name == "x0" and self.keeps_limits(job.start)
+        self._x0 = [job.start] if has_x0 else []
+        self._box = Box(job.controller, modelled.values, _CONSTANTS.box_factor, self._x0)
+        in_time = Goal(goal.cost, [spec for spec in goal.specs if spec.metric.reads_response])
+        self.guide = CostlyRound(
+            objective=RestingObjective(self._box, in_time, real.bench, job.back_off),
+            model=BoxObjective(self._box, in_time, modelled.bench, job.back_off),
+            limits=[self._limits],
+            judged=BoxObjective(self._box, goal, modelled.bench),
+            start=modelled.values,
+        )
+
+    def _limits(self, x: np.ndarray) -> list[float]:
+        """Stability and the specs in frequency, which need no simulation."""
+        return self._excesses(self._box.fixed_at(x))
+
+    def keeps_limits(self, values: Values) -> bool:
+        return bool(np.all(np.array(self._excesses(self._job.controller.fixed_at(values))) <= 0))
+
+    def _excesses(self, controller: Controller) -> list[float]:
+        loops = self._modelled.bench.loops(controller)
+        if not all_stable(loops):
+            return [math.nan]
+        return list(self._in_frequency.constraints(loops, self._job.back_off).values()) or [-1.0]
+
+    def _slower_starts(self) -> Iterator[Values]:
+        family = self._modelled.bench.setup.family
+        noise_gain = self._modelled.value(NoiseGain())
+        aims = aims_of(self._modelled.goal)
+        shares = _CONSTANTS.slowing ** np.arange(1, 1 + _CONSTANTS.most_slowings)
+        slower = (aims._replace(noise_gain=share * noise_gain) for share in shares)
+        return (self._job.controller.start(family, each).values for each in slower)
+
+    def plan(self, driver: Driver) -> None:
+        study = driver.study
+        driver.search(until=lambda study: study.history().spent > 0)
+        if study.history().spent == 1 and self._x0:
+            driver.evaluate(map(self._box.point, self._x0))
+        for values in self._slower_starts():
+            if study.successes:
+                break
+            if self.keeps_limits(values):
+                driver.evaluate([self._box.point(values)])
+        driver.search(until=_has_converged)
+
+
+def _has_converged(study: Study) -> bool:
+    history = study.history()
+    most = _CONSTANTS.base_trials + _CONSTANTS.trials_per_parameter * history.dimension
+    if history.spent >= most:
+        return True
+    is_feasible = np.all(history.constraints <= 0, axis=1)
+    costs = np.where(is_feasible, history.costs, np.inf)
+    if len(costs) < 2 or not np.isfinite(best_before := costs[:-1].min()):
+        return False
+    low, high = _CONSTANTS.same_cost
+    if low * abs(best_before) <= costs[-1] - best_before <= high * abs(best_before):
+        return True
+    earlier = costs[: -(_CONSTANTS.patience + history.dimension)].min(initial=np.inf)
+    return bool(earlier - costs.min() <= _CONSTANTS.least_gain * abs(costs.min()))
