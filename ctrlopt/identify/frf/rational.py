@@ -23,9 +23,10 @@ from .curve import ResponseCurve
 
 # The numbers of poles to try, besides the integrators.
 _ORDERS = (0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24)
-# No more poles are tried once the misfit is this share of the disks, or is within them and so many
-# larger models have not done better.
+# No more poles are tried once the misfit is the first share of the disks, or is the second, which
+# noise can explain, and so many larger models have not done better.
 _GOOD_ENOUGH = 0.25
+_LIKE_NOISE = 0.6
 _PATIENCE = 2
 # Each pole must lower the misfit by this factor. Those that do less follow flaws of the data.
 _WORTH_A_POLE = 1.04
@@ -62,6 +63,7 @@ class RationalModel:
     C: np.ndarray
     delay: float
     misfit: float
+    poles: _Poles
 
 
 class _Poles(NamedTuple):
@@ -76,6 +78,9 @@ class _Poles(NamedTuple):
         lower = 1 / (s[:, None] - self.pairs.conj())
         paired = np.stack([upper + lower, 1j * (upper - lower)], axis=2).reshape(len(s), -1)
         return np.hstack([1 / (s[:, None] - self.real), paired])
+
+    def without_pair(self, index: int) -> _Poles:
+        return self._replace(pairs=np.delete(self.pairs, index))
 
     def matrices(self) -> tuple[np.ndarray, np.ndarray]:
         """A and B."""
@@ -92,10 +97,10 @@ def fit_rational(curve: ResponseCurve, unstable_poles: int) -> RationalModel:
         if order >= max(unstable_poles, curve.integrators < 1):
             models.append(fitter.with_best_delay(order))
             chosen = min(models, key=lambda model: model.misfit * _WORTH_A_POLE ** len(model.A))
-            has_stalled = chosen.misfit < 1 and chosen in models[:-_PATIENCE]
+            has_stalled = chosen.misfit < _LIKE_NOISE and chosen in models[:-_PATIENCE]
             if chosen.misfit < _GOOD_ENOUGH or has_stalled:
                 break
-    return chosen
+    return fitter.pruned(chosen)
 
 
 class _VectorFitter:
@@ -138,10 +143,29 @@ class _VectorFitter:
             solution = self._solved(np.hstack([self._integrals, terms, -G[:, None] * terms]), G)
             A, B = poles.matrices()
             poles = self._admissible(np.linalg.eigvals(A - np.outer(B, solution[-order:])))
+        C, misfit = self._residues(poles, G)
+        return self._model(poles, C, delay, misfit)
+
+    def pruned(self, model: RationalModel) -> RationalModel:
+        """Without the pairs of poles that only follow noise. They would seem lightly damped."""
+        G = self._response * np.exp(1j * self._omega * model.delay)
+        poles = model.poles
+        while len(poles.pairs):
+            fewer = map(poles.without_pair, range(len(poles.pairs)))
+            poles = min(fewer, key=lambda each: self._residues(each, G)[1])
+            C, misfit = self._residues(poles, G)
+            if misfit > model.misfit * _WORTH_A_POLE**2:
+                break
+            model = self._model(poles, C, model.delay, misfit)
+        return model
+
+    def _residues(self, poles: _Poles, G: np.ndarray) -> tuple[np.ndarray, float]:
+        """The best with these poles, and their misfit."""
         terms = np.hstack([self._integrals, poles.terms(self._s)])
         C = self._solved(terms, G)
-        misfit = math.sqrt(np.mean(np.abs(self._weights * (terms @ C - G)) ** 2))
+        return C, math.sqrt(np.mean(np.abs(self._weights * (terms @ C - G)) ** 2))
 
+    def _model(self, poles: _Poles, C: np.ndarray, delay: float, misfit: float) -> RationalModel:
         A, B = poles.matrices()
         integrators = self._integrals.shape[1]
         A = block_diag(np.eye(integrators, k=-1), A)
@@ -149,12 +173,13 @@ class _VectorFitter:
         if self._dt:
             A = np.eye(len(A)) + self._dt * A
             B = self._dt * B
-        return RationalModel(A, B[:, None], C[None], float(delay), misfit)
+        return RationalModel(A, B[:, None], C[None], float(delay), misfit, poles)
 
     def _first_poles(self, order: int) -> _Poles:
         low = self._curve.band[0]
         high = self._omega[-1]
-        frequencies = np.geomspace(low, high, order // 2 + 2)[1:-1]
+        # The curve's knots crowd at its resonances, where a relocation finds poles only from nearby.
+        frequencies = np.quantile(self._curve.knots, np.linspace(0, 1, order // 2 + 2)[1:-1])
         real = np.full(order % 2, -math.sqrt(low * high))
         pairs = frequencies * (1j - _FIRST_DAMPING)
         return _Poles(self._in_our_plane(real), self._in_our_plane(pairs))
