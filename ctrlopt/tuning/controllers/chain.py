@@ -29,13 +29,15 @@ from ctrlopt.tuning.plants.family import Family
 
 from .actuator import Windup
 from .block import Block
-from .chain_start import ChainStart
+from .chain_start import Basin, ChainStart
 from .composite import Composite, unprefixed
 from .filter import Filter
 from .start import Aims, SeenPlant, Start, Values
 
 # A search takes seconds with three filters, and seldom finds the best with more than this.
 MAX_FILTERS = 8
+# Another start is worth a descent if its bandwidth is within this factor of the best.
+_WORTH_A_DESCENT = 1.1
 
 
 class Chainable(Filter):
@@ -125,17 +127,19 @@ class Chain(Composite, Block):
     # What a search needs to know.
 
     def start(self, family: Family, aims: Aims) -> Start:
-        return Start(_starts(self, family, aims)[0])
+        return Start(_basins(self, family, aims)[0].values)
 
     def other_starts(self, family: Family, aims: Aims) -> list[Values]:
-        return _starts(self, family, aims)[1:]
+        best, *others = _basins(self, family, aims)
+        least = best.bandwidth / _WORTH_A_DESCENT if aims.basins is None else 0.0
+        return [other.values for other in others if other.bandwidth > least]
 
     @property
     def starts_at_widest_bandwidth(self) -> bool:
         return not self.head.is_users_own
 
     def start_on(self, seen: SeenPlant, aims: Aims) -> Start:
-        return Start(ChainStart(self.head, self.filters, seen, aims).starts()[0])
+        return Start(ChainStart(self.head, self.filters, seen, aims).basins()[0].values)
 
     def detuned(self, values: Values, factor: float) -> Values:
         return {**values, **self.head.detuned(unprefixed("", values), factor)}
@@ -249,9 +253,13 @@ class Chain(Composite, Block):
         return " * ".join(map(repr, self.loops.values()))
 
 
+def _basins(chain: Chain, family: Family, aims: Aims) -> list[Basin]:
+    return _searched_basins(chain, family, aims._replace(basins=aims.basins or None))
+
+
 @lru_cache(maxsize=1)  # One search gives both the first start and the others.
-def _starts(chain: Chain, family: Family, aims: Aims) -> list[Values]:
-    return ChainStart(chain.head, chain.filters, SeenPlant.of(family, chain), aims).starts()
+def _searched_basins(chain: Chain, family: Family, aims: Aims) -> list[Basin]:
+    return ChainStart(chain.head, chain.filters, SeenPlant.of(family, chain), aims).basins()
 
 
 def filter_names(filters: Sequence[Any]) -> list[str]:

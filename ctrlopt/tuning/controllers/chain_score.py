@@ -24,11 +24,13 @@ from .start import Aims, SeenPlant, Values
 
 # Candidates are scored on about this many plants of a family.
 _MOST_PLANTS = 6
-# A miss of an aim by 1 % weighs as much as so many per cent of bandwidth.
-_S_WEIGHT = 6.0
+# A miss of an aim by 1 % weighs as much as so many per cent of bandwidth. One of |S| weighs as
+# much as a bump does, since at a low Ms it can buy more than 6 %.
 _CS_WEIGHT = 3.0
 _TIME_WEIGHT = 0.7
 _RINGING_WEIGHT = 2.0
+# A start keeps this share inside each aim, so that the search finds it within its limits.
+_ROOM = 0.0025
 # No stable loop scores as badly as this.
 UNSTABLE = 1e3
 # The grid is fine up to this factor above the highest crossover that is tried.
@@ -119,7 +121,7 @@ class ChainScore:
         scores = np.full(count, -np.inf)
         for screen in self._screens:
             found = screen(gains, biquads, bump_power)
-            score = _S_WEIGHT * _miss(found.S_peak) + _CS_WEIGHT * _miss(found.CS_peak)
+            score = bump_power * _miss(found.S_peak) + _CS_WEIGHT * _miss(found.CS_peak)
             score += self._on_loads(settings, gains, found.bandwidth) - np.log(found.bandwidth)
             scores = np.maximum(scores, np.where(found.stable, score, UNSTABLE))
         return np.where(scores < UNSTABLE, scores, UNSTABLE)
@@ -152,4 +154,4 @@ def _rows(entries: Sequence[Any], count: int) -> np.ndarray:
 
 
 def _miss(share_of_aim: np.ndarray) -> np.ndarray:
-    return np.log(np.maximum(share_of_aim, 1))
+    return np.log(np.maximum(share_of_aim * (1 + _ROOM), 1))

@@ -30,16 +30,14 @@ from .start import Aims, Curve, Reach, SeenPlant, Values
 _MOST_RESONANCES = 3
 _NEAR_RESONANCE = (0.85, 1.1)
 # A notch off the resonances gives phase lead if it lies below the crossover, and else gain margin.
-_BELOW_CROSSOVER = Place((0.05, 0.7))
+_BELOW_CROSSOVER = Place((0.05, 0.3), gives_lead=True)
 _ABOVE_CROSSOVER = Place((1.5, 20))
 _MOST_PLACINGS = 6
 # Each placing has so many guesses, of which the best are its population.
 _GUESSES = 500
-_POPULATION = 30
+_POPULATION = 24
 # The evolution may go this factor beyond the guesses.
 _BEYOND_GUESSES = 10
-# Another start is worth a descent if its bandwidth is within this factor of the best.
-_WORTH_A_DESCENT = 1.1
 
 
 class _Heat(NamedTuple):
@@ -50,12 +48,24 @@ class _Heat(NamedTuple):
     bump_power: float
 
 
-_HEATS = (_Heat(_MOST_PLACINGS, 20, 6.0), _Heat(3, 25, 12.0), _Heat(2, 35, 30.0))
+_HEATS = (_Heat(_MOST_PLACINGS, 30, 6.0), _Heat(2, 40, 12.0), _Heat(1, 40, 30.0))
+# Along a trade-off, so many basins are followed from limit to limit, by fewer generations.
+_FOLLOWED_BASINS = 3
+_FOLLOWING_HEATS = (_Heat(_FOLLOWED_BASINS, 20, 12.0), _Heat(1, 30, 30.0))
+# Their guesses scatter by this share of each value.
+_SCATTER = 0.07
 # Those generations suit so many parameters, and grow with the square of their number.
 _USUAL_PARAMETERS = 7
 
 # The place of each notch, by its prefix.
 Placing = Mapping[str, Place]
+
+
+class Basin(NamedTuple):
+    """The best values found in one, and their bandwidth less any penalty."""
+
+    values: Values
+    bandwidth: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -72,15 +82,15 @@ class ChainStart:
     seen: SeenPlant
     aims: Aims
 
-    def starts(self) -> list[Values]:
+    def basins(self) -> list[Basin]:
         """At least one, the best first. All are stable if any candidate was."""
         if not self._free:
-            return [{}]
+            return [Basin({})]
         are_real = all(isinstance(each, Real | None) for each in self._free.values())
         stable = []
         if isinstance(self.head, ShapedBlock) and are_real:
-            stable = list(filter(self.seen.close, self._evolved(self.head)))
-        return stable or [self._with_guessed_filters()]
+            stable = [each for each in self._evolved(self.head) if self.seen.close(each.values)]
+        return stable or [Basin(self._with_guessed_filters())]
 
     @cached_property
     def _rng(self) -> np.random.Generator:
@@ -95,12 +105,10 @@ class ChainStart:
         pairs = self._blocks.items()
         return {prefix + name: given for prefix, each in pairs for name, given in each.free.items()}
 
-    def _evolved(self, head: ShapedBlock) -> list[Values]:
-        """The best of each placing that comes near the best of all."""
+    def _evolved(self, head: ShapedBlock) -> list[Basin]:
+        """The best of each placing, if it is stable."""
         score = ChainScore(head, self.filters, self.seen, self.aims)
-        crossovers, of_head = head.guessed_values(self.seen, _GUESSES, self._rng)
-        guesses = [of_head | self._guesses(crossovers, each) for each in self._placings()]
-        table = np.array([[each[name] for name in self._free] for each in guesses]).swapaxes(1, 2)
+        table = self._guesses_in_the_basins() if self.aims.basins else self._guesses_anywhere(head)
         signs = np.where(np.median(table, axis=(0, 1)) < 0, -1.0, 1.0)
         points = np.log(np.maximum(signs * table, np.finfo(float).tiny))
         bounds = self._bounds(points, signs)
@@ -110,21 +118,40 @@ class ChainStart:
             values = dict(zip(self._free, columns, strict=True))
             return score(values, bump_power).reshape(points.shape[:-1])
 
-        points, found = self._raced(np.clip(points, *bounds), scores, bounds).ranked(members=1)
-        is_near = found < min(found.min() + math.log(_WORTH_A_DESCENT), UNSTABLE)
-        return [self._values(signs * np.exp(point)) for point in points[is_near]]
+        points, found = self._raced(np.clip(points, *bounds), scores, bounds)
+        return [
+            Basin(self._values(signs * np.exp(point)), math.exp(-score))
+            for point, score in zip(points[:, 0], found[:, 0], strict=True)
+            if score < UNSTABLE
+        ]
+
+    def _guesses_anywhere(self, head: ShapedBlock) -> np.ndarray:
+        """Shape (placings, guesses, parameters)."""
+        crossovers, of_head = head.guessed_values(self.seen, _GUESSES, self._rng)
+        guesses = [of_head | self._guesses(crossovers, each) for each in self._placings()]
+        return np.array([[each[name] for name in self._free] for each in guesses]).swapaxes(1, 2)
+
+    def _guesses_in_the_basins(self) -> np.ndarray:
+        centres = np.array(self.aims.basins)[:, None]
+        count, _, size = centres.shape
+        return centres * np.exp(self._rng.normal(0, _SCATTER, (count, 2 * _POPULATION, size)))
 
     def _raced(
         self, points: np.ndarray, scores: Callable[..., np.ndarray], bounds: np.ndarray
     ) -> Islands:
+        """The best point of each island, the best first. Some have dropped out along the way."""
         effort = (len(self._free) / _USUAL_PARAMETERS) ** 2
-        for heat in _HEATS:
+        bests = points[:, :1].copy()
+        for heat in _FOLLOWING_HEATS if self.aims.basins else _HEATS:
             score = partial(scores, bump_power=heat.bump_power)
-            population = Islands(points, score(points)).ranked(heat.islands, _POPULATION)
+            population = Islands(points, score(points)).ranked(members=_POPULATION)
+            bests[: len(points)] = population.points[:, :1]
+            population = population.ranked(heat.islands)
             for _ in range(math.ceil(effort * heat.generations)):
                 population = evolved(population, score, bounds, self._rng)
             points = population.points
-        return population
+        bests[: len(points)] = population.ranked(members=1).points
+        return Islands(bests, score(bests)).ranked()
 
     def _placings(self) -> list[Placing]:
         """Those that cover the most prominent resonances first."""

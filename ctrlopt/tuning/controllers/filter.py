@@ -15,10 +15,15 @@ from .block import Block, acting_on_error
 
 
 class Place(NamedTuple):
-    """Where to guess a notch: between two multiples of a frequency, or else of the crossover."""
+    """Where to guess a notch: between two multiples of a frequency, or else of the crossover.
+
+    Attributes:
+        gives_lead: Whether it is there for the phase lead above it, which takes a wide notch.
+    """
 
     multiples: tuple[float, float]
     omega: float | None = None
+    gives_lead: bool = False
 
 
 class Filter(Block):

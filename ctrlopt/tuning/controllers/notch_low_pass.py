@@ -33,8 +33,11 @@ _USUAL_DAMPING = 0.7
 # Guesses: of a notch,
 _GUESSED_DEPTHS = (0.02, 0.7)
 _GUESSED_WIDTHS = (0.08, 2.0)
+# of one for phase lead, whose zeros have to be well damped,
+_LEADING_DEPTHS = (0.12, 0.3)
+_LEADING_WIDTHS = (1.5, 2.0)
 # and a low-pass's frequency as a multiple of the crossover's.
-_LOW_PASS_PER_CROSSOVER = (2, 200)
+_LOW_PASS_PER_CROSSOVER = (3, 50)
 _GUESSED_DAMPINGS = (0.3, 1.0)
 
 
@@ -161,11 +164,13 @@ class Notch(_AtAFrequency):
     ) -> dict[str, np.ndarray]:
         count = len(crossovers)
         omega = (place.omega or crossovers) * log_uniform(rng, place.multiples, count)
+        depths = _LEADING_DEPTHS if place.gives_lead else _GUESSED_DEPTHS
+        widths = _LEADING_WIDTHS if place.gives_lead else _GUESSED_WIDTHS
         return {
             "omega": omega,
             "hz": omega / math.tau,
-            "depth": log_uniform(rng, _GUESSED_DEPTHS, count),
-            "width": log_uniform(rng, _GUESSED_WIDTHS, count),
+            "depth": log_uniform(rng, depths, count),
+            "width": log_uniform(rng, widths, count),
         }
 
 

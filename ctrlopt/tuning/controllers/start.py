@@ -35,12 +35,15 @@ class Aims(NamedTuple):
     Attributes:
         integral_time: The most ti, in units of 1 / bandwidth. The default suits a cost on loads.
         bounds: Specs of the goal. Those that have a `bound` over frequency count.
+        basins: Along a trade-off, the free parameters of all starts for the last limit, if there
+            was one. A start that is a search itself keeps near them, and gives one for each basin.
     """
 
     ms: float
     noise_gain: float
     integral_time: float = 3.0
     bounds: tuple[Spec, ...] = ()
+    basins: tuple[tuple[float, ...], ...] | None = None
 
 
 class Reach(NamedTuple):

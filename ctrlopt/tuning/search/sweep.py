@@ -3,6 +3,9 @@
 The sweep runs from the loosest limit to the tightest. The best basin of the cost may change on the
 way, so the tightest also gets a search from scratch. A sweep back then carries any better basin
 towards the looser limits, for as long as it stays better.
+
+A series that seeks bandwidth evolves its own start, which is quicker than a descent. So there it is
+the evolution that carries on from the last limit, in each of its best basins.
 """
 
 from __future__ import annotations
@@ -13,13 +16,14 @@ from dataclasses import replace
 from typing import Any
 
 from ctrlopt.tuning.controllers.base import Controller
+from ctrlopt.tuning.controllers.start import Values
 from ctrlopt.tuning.loops.bench import Bench
 from ctrlopt.tuning.loops.setup import Setup
 from ctrlopt.tuning.metrics.base import Spec
 from ctrlopt.tuning.metrics.goal import Goal
 from ctrlopt.tuning.results.design import Design
 
-from .defaults import default_limits
+from .defaults import aims_of, default_limits
 from .job import Job, prepare
 from .predictor import predicted
 from .rounds import Rounds
@@ -47,6 +51,7 @@ class Sweep:
         self._x0 = x0
         self._options = options
         self._notes: list[str] = []
+        self._basins: tuple[tuple[float, ...], ...] = ()
 
     def designs(self, specs: Sequence[Spec]) -> list[Design]:
         """One for each spec. They are distinct, and the loosest comes first."""
@@ -64,8 +69,7 @@ class Sweep:
         return designs + [self._judged(missed, spec) for spec in specs[len(designs) :]]
 
     def _next(self, first: Job, spec: Spec, earlier: Sequence[Design]) -> Design:
-        """A start that lies near the optimum anyway is as quick, and can change basins."""
-        if not first.start_is_near and _is_feasible(found := self._continued(first, spec, earlier)):
+        if _is_feasible(found := self._continued(first, spec, earlier)):
             return found
         return self._searched(self._job(spec))
 
@@ -74,8 +78,9 @@ class Sweep:
         splits_the_set = any(spec.metric.reads_response for spec in first.goal.specs)
         has_basins = splits_the_set or first.other_starts or first.controller.takes_a_resonance
         is_new = False
-        if last > 0 and has_basins and not first.start_is_near:
-            rival = self._searched(self._job(specs[last]))
+        if last > 0 and has_basins:
+            search = self._checked if first.start_is_near else self._searched
+            rival = search(self._job(specs[last]))
             if is_new := _is_better(rival, designs[last]):
                 designs[last] = rival
         for index in reversed(range(last)):
@@ -88,13 +93,15 @@ class Sweep:
     def _job(self, spec: Spec) -> Job:
         job = prepare(self._setup, self._controller, self._wanted(spec), self._x0)
         self._notes = self._notes or job.notes
+        if job.start_is_near:
+            self._starts(job, basins=())
         return replace(job, notes=self._notes)
 
     def _wanted(self, spec: Spec) -> Goal:
         return Goal(self._goal.cost, [spec, *self._goal.specs])
 
-    def _searched(self, job: Job) -> Design:
-        rounds = Rounds(self._options)
+    def _searched(self, job: Job, **options: Any) -> Design:
+        rounds = Rounds({**self._options, **options})
         with rounds.bar:
             return Tuner(job, rounds).design()
 
@@ -114,9 +121,25 @@ class Sweep:
             start_is_near=True,
             may_have_idle_terms=latest.notes != first.notes,
         )
+        if first.start_is_near:
+            return self._checked(replace(job, start=self._starts(job, self._basins)[0]))
         if len(earlier) > 1:
             job = replace(job, start=predicted(job, spec, earlier[-2].values, latest.values))
         return self._searched(job)
+
+    def _checked(self, job: Job) -> Design:
+        """A start that is a search itself needs a descent only if it fails the final check."""
+        design = self._searched(job, budget=1)
+        return design if _is_feasible(design) else self._searched(job)
+
+    def _starts(self, job: Job, basins: tuple[tuple[float, ...], ...]) -> list[Values]:
+        """The controller's starts near these basins. They are the next ones to follow."""
+        family = self._setup.family
+        aims = aims_of(job.goal)._replace(basins=basins)
+        starts = [job.controller.start(family, aims).values]
+        starts += job.controller.other_starts(family, aims)
+        self._basins = tuple(tuple(start.values()) for start in starts)
+        return starts
 
     def _bench_for(self, latest: Design) -> Bench:
         """Its own, until the loop's speed has moved too far from what that was made for."""
