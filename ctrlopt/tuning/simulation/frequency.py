@@ -193,22 +193,31 @@ class FrequencyView:
             found.append(min(crossovers, default=GainCrossover(math.inf, math.nan)))
         return found
 
-    def delay_margins(self, loop: LoopName = None) -> list[float]:
-        """For each loop, the least dead time that turns a crossover into -1."""
+    def delay_margins(self, loop: LoopName = None, sign: int = 1) -> list[float]:
+        """For each loop, the least dead time, added or taken away, that makes a crossover -1."""
         margins = []
         for log in self._logarithms(loop):
             frequencies, phases = _gain_crossovers(self.omega, log)
-            least = np.min(phases % math.tau / frequencies, initial=math.inf)
+            least = np.min(sign * phases % math.tau / frequencies, initial=math.inf)
             if log.real[-1] >= 0:  # The gain never falls below 1, so any dead time is too much.
                 least = 0.0
             margins.append(float(least))
         return margins
 
+    def peaks_with_delay_error(self, error: float, loop: LoopName = None) -> list[float]:
+        """The peak of |S| in each band of each loop, with a dead time up to this far off."""
+        found = []
+        for log in self._logarithms(loop):
+            nearest_phase = np.maximum(np.abs(log.imag) - self.omega * error, 0.0)
+            size = 1 / np.abs(1 - np.exp(log.real + 1j * nearest_phase))
+            found += self._band_peaks(self.omega, size, self._is_coarse).tolist()
+        return found
+
     @cached_property
     def poles(self) -> np.ndarray:
         """Those of the closed loop that count, in the upper s-plane."""
         instant = _INSTANT / self.speeds.fast if self.controller.ideal else 0.0
-        law = self.controller.law(instant, unwinds=False)
+        law = self.controller.rational_law(instant)
         return closed_loop_poles(self.spectrum.rational, law, self.spectrum.delay)
 
     @cached_property
