@@ -25,6 +25,8 @@ _MODEL: Style = {"color": "C1", "linestyle": "--", "linewidth": 1.1, "zorder": 3
 BEYOND_BAND = 1.6
 # A dead time's phase is shown down to so many degrees below the highest phase.
 _MOST_PHASE = 600
+# A gain is shown down to so many dB below the highest. Sampling can put a zero at the end.
+_MOST_DECIBELS = 160
 _PHASE_STEPS = (5, 15, 45, 90, 180)
 _PHASE_TICKS = 5
 _MOST_DOTS = 4000
@@ -127,6 +129,9 @@ class GainAndPhase:
         self.gain.set_title(title, fontsize="medium")
         self.gain.set_ylabel("gain, dB")
         self.phase.set_ylabel("phase, degrees")
+        least, most = self.gain.dataLim.intervaly
+        if most - least > _MOST_DECIBELS:
+            self.gain.set_ylim(most - _MOST_DECIBELS, most + 0.05 * _MOST_DECIBELS)
         bottom, top = self.phase.dataLim.intervaly
         bottom = max(bottom, top - _MOST_PHASE)
         margin = max(0.05 * (top - bottom), 5)

@@ -178,7 +178,7 @@ class _VectorFitter:
     def _first_poles(self, order: int) -> _Poles:
         low = self._curve.band[0]
         high = self._omega[-1]
-        # The curve's knots crowd at its resonances, where a relocation finds poles only from nearby.
+        # The knots crowd at the resonances, which a relocation finds only from nearby.
         frequencies = np.quantile(self._curve.knots, np.linspace(0, 1, order // 2 + 2)[1:-1])
         real = np.full(order % 2, -math.sqrt(low * high))
         pairs = frequencies * (1j - _FIRST_DAMPING)

@@ -51,7 +51,7 @@ class _Heat(NamedTuple):
 _HEATS = (_Heat(_MOST_PLACINGS, 30, 6.0), _Heat(2, 40, 12.0), _Heat(1, 40, 30.0))
 # Along a trade-off, so many basins are followed from limit to limit, by fewer generations.
 _FOLLOWED_BASINS = 3
-_FOLLOWING_HEATS = (_Heat(_FOLLOWED_BASINS, 20, 12.0), _Heat(1, 30, 30.0))
+_FOLLOWING_HEATS = (_Heat(_FOLLOWED_BASINS, 20, 12.0), _Heat(1, 36, 30.0))
 # Their guesses scatter by this share of each value.
 _SCATTER = 0.07
 # Those generations suit so many parameters, and grow with the square of their number.

@@ -31,7 +31,7 @@ _WIDTHS = Reach(0.02, 2.0)
 # About the least damping at which a low-pass has no peak.
 _USUAL_DAMPING = 0.7
 # Guesses: of a notch,
-_GUESSED_DEPTHS = (0.02, 0.7)
+_GUESSED_DEPTHS = (0.1, 0.7)
 _GUESSED_WIDTHS = (0.08, 2.0)
 # of one for phase lead, whose zeros have to be well damped,
 _LEADING_DEPTHS = (0.12, 0.3)
