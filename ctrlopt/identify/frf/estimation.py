@@ -89,7 +89,7 @@ def _injected(log: Log) -> np.ndarray:
     raise ValueError(
         f"{log.label}: {fault}. If the loop was open, give open_loop=True (in a command, --plant "
         "open_loop=true). If it was closed, log the injected signal and name it as the excitation "
-        "(--setpoint). Without it, the estimate shows the controller's inverse wherever noise prevails."
+        "(--setpoint). Without it, the estimate tends to -1/C wherever noise prevails."
     )
 
 
