@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .curves import curved
 from .kernels import move_valve
 from .parameters import Parameter, Scales, Values
 from .records import Held, Record
@@ -48,33 +49,31 @@ def actuator_ends(values: Mapping[str, Any], scales: Scales) -> dict[str, Any]:
     }
 
 
-def valve_position(values: Values, record: Record, scales: Scales) -> Held:
+def plant_input(values: Values, record: Record, scales: Scales) -> Held:
     """For each model, as the change from that at rest."""
-    moved = _moved(values, record)
-    ends = {name: end[:, None] - record.u0 for name, end in actuator_ends(values, scales).items()}
-    if not ends:
-        return moved
-    bounds = ends.get("floor", -np.inf), ends.get("ceiling", np.inf)
-    return Held(moved.knots, np.clip(moved.levels, *bounds) - np.clip(0.0, *bounds))
+    opening, at_rest = _opening(values, record, scales)
+    if "curvature" not in values:
+        return Held(opening.knots, opening.levels - at_rest)
+
+    def flow(change: np.ndarray) -> np.ndarray:
+        return curved(values["curvature"][:, None], record.u0 + change, scales.inputs)
+
+    return Held(opening.knots, flow(opening.levels) - flow(at_rest))
 
 
-def _moved(values: Values, record: Record) -> Held:
-    """Behind the rate limit and the backlash. The valve starts in the middle of its play."""
-    if "backlash" not in values and "rate_limit" not in values:
-        return record.control
+def _opening(values: Values, record: Record, scales: Scales) -> tuple[Held, np.ndarray]:
+    """The valve's opening less the input at rest, over time and at rest.
+
+    The valve starts in the middle of its play.
+    """
+    ends = actuator_ends(values, scales)
+    if not ends and "backlash" not in values and "rate_limit" not in values:
+        return record.control, np.zeros(1)
     never = np.full(len(values["dead_time"]), np.inf)
     rate = record.tick * np.exp(values.get("rate_limit", never))
     backlash = np.exp(values.get("backlash", -never))
-    knots, levels = record.control_by_block
-    return Held(knots, move_valve(rate, backlash, knots, levels[0]))
-
-
-def curve(position: Held, record: Record, scales: Scales) -> Held:
-    """A parabola in the input, whose slope runs from -1 to 1 over the input's usual range."""
-    low, high = scales.inputs
-
-    def parabola(u: np.ndarray | float) -> np.ndarray:
-        inside = np.clip(u, low, high)
-        return (inside - low) * (inside - high) / (high - low)
-
-    return Held(position.knots, parabola(record.u0 + position.levels) - parabola(record.u0))
+    floor = ends.get("floor", -never) - record.u0
+    ceiling = ends.get("ceiling", never) - record.u0
+    knots, *samples = record.samples
+    levels = move_valve(rate, backlash, floor, ceiling, *samples)
+    return Held(knots, levels.T.copy()), np.clip(0.0, floor, ceiling)[:, None]

@@ -29,7 +29,8 @@ _DIFFERENTIATING = 10.0
 # An input whose range is this many times its usual one may have been logged before its limits.
 _BRIEF_PEAK = 4.0
 _EXTRA_SENTENCES = {
-    "curvature": "The gain changes by ±{:.0%} over the range of the input.",
+    "curvature": "The gain at the highest input is {:.3g} times that at the lowest.",
+    "bend": "The gain at the highest measurement is {:.3g} times that at the lowest.",
     "gain_spread": "The gain differs by about {:.0%} from log to log.",
     "backlash": "The actuator has a backlash of {:.2g}.",
     "rate_limit": "The actuator moves by at most {:.2g} a second.",
@@ -104,7 +105,8 @@ def findings(solution: Solution) -> list[str]:
     if structure.start is not InitialState.AT_REST and not structure.only_balances:
         found.append("The log does not start in a steady state.")
     for name, value in extras(best).items():
-        found.append(_EXTRA_SENTENCES[name].format(abs(value) if name == "curvature" else value))
+        size = math.exp(2 * value) if name in ("curvature", "bend") else value
+        found.append(_EXTRA_SENTENCES[name].format(size))
 
     experiments = solution.problem.experiments
     if glitches := sum(int(np.sum(e.log.usable & ~e.usable)) for e in experiments):

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval
 from numpy.typing import ArrayLike
 
 from ctrlopt.core.formatting import significant
@@ -15,7 +16,8 @@ _INTERVAL = (0.025, 0.975)
 _CROSSOVER_PHASE = -120.0
 _CROSSOVER_DECADES = 6
 _CROSSOVER_GRID = 241
-_ROW_LENGTH = 7
+# The coefficients of the numerator, by the length of a plant's row: without and with a dipole.
+_NUMERATOR_LENGTHS = {7: 2, 11: 4}
 _DIGITS = 5
 # A nominal model keeps more digits than any log supports, and few enough for a spec file.
 _NOMINAL_DIGITS = 6
@@ -28,7 +30,8 @@ class Ensemble:
     """Equally likely plants, num(s) exp(-delay s) / den(s), in seconds and in random order.
 
     Attributes:
-        num, den: Shapes (plants, 2) and (plants, 4), highest power first, with leading zeros.
+        num, den: Shapes (plants, 2) and (plants, 4), highest power first, with leading zeros. Each
+            has two more columns if some plants have a `dipole`.
         delay: Shape (plants,).
     """
 
@@ -44,6 +47,10 @@ class Ensemble:
         num, den = (np.trim_zeros(part[index], "f").tolist() for part in (self.num, self.den))
         return num, den, float(self.delay[index])
 
+    def times(self, factors: np.ndarray) -> "Ensemble":
+        """With each plant's gain times its own factor."""
+        return replace(self, num=self.num * factors[:, None])
+
     @property
     def gains(self) -> np.ndarray:
         """G(0) of each plant, or -G(0) if it is unstable. An integrator's is infinite."""
@@ -57,7 +64,7 @@ class Ensemble:
 
     @cached_property
     def partial_fractions(self) -> tuple[np.ndarray, np.ndarray]:
-        """p and r in Σ r / (s - p), each of shape (plants, 3). A pole that is lacking has r = 0."""
+        """p and r in Σ r / (s - p), each with a row a plant. A pole that is lacking has r = 0."""
         poles = np.full((len(self), self.den.shape[1] - 1), -1 + 0j)
         residues = np.zeros_like(poles)
         orders = _degrees(self.den)
@@ -67,7 +74,7 @@ class Ensemble:
             den = self.den[rows, -order - 1 :]
             roots = _roots(den) * (1 + _POLE_NUDGE * np.arange(order))
             gaps = roots[:, :, None] - roots[:, None] + np.eye(order)
-            numerators = num[:, :1] * roots + num[:, 1:]
+            numerators = polyval(roots, num.T[::-1, :, None], tensor=False)
             poles[rows, :order] = roots
             residues[rows, :order] = numerators / (den[:, :1] * gaps.prod(axis=2))
         return poles, residues
@@ -77,10 +84,19 @@ class Ensemble:
 
         It starts at 0 for a lag, at -90 for an integrator, and at -180 for an unstable plant.
         """
-        s = 1j * np.atleast_1d(omega)
-        lead = np.angle(np.copysign(1, np.median(self.num[:, -1])) * _at(self.num, s))
-        lag = np.angle(_at(self.den, s)) % (2 * math.pi)  # Three poles turn by less than a circle.
-        return np.degrees(lead - lag - self.delay[:, None] * s.imag)
+        omega = np.atleast_1d(omega)
+        zeros, poles = self._zeros_and_poles
+        turn = _turn(zeros, omega) - _turn(poles, omega) - self.delay[:, None] * omega
+        is_reversed = np.sign(self.num[:, -1]) != np.copysign(1, np.median(self.num[:, -1]))
+        start = 180 * is_reversed - 90 * (1 - np.sign(self.den[:, -1]))
+        return start[:, None] + np.degrees(turn)
+
+    @cached_property
+    def _zeros_and_poles(self) -> tuple[np.ndarray, np.ndarray]:
+        """Their reciprocals, which are 0 for an integrator and for a root that is lacking."""
+        is_integrator = self.den[:, -1:] == 0
+        den = np.where(is_integrator, np.roll(self.den, 1, axis=1), self.den)
+        return _roots(self.num[:, ::-1]), _roots(den[:, ::-1])
 
     def magnitude_interval(self, omega: ArrayLike) -> np.ndarray:
         """The 95 % interval of |G(jω)|, shape (2, frequencies)."""
@@ -104,13 +120,15 @@ class Ensemble:
     @classmethod
     def from_data(cls, rows: Sequence[Sequence[float]]) -> "Ensemble":
         """The inverse of `to_data`."""
-        if not len(rows) or any(len(row) != _ROW_LENGTH for row in rows):
+        lengths = {len(row) for row in rows}
+        if len(lengths) != 1 or not lengths <= _NUMERATOR_LENGTHS.keys():
             raise ValueError(
                 "Each plausible plant must be seven numbers: its delay, two coefficients of its "
-                "numerator and four of its denominator."
+                "numerator and four of its denominator. Or all have eleven, with four and six."
             )
         table = np.array(rows, dtype=float)
-        ensemble = cls(num=table[:, 1:3], den=table[:, 3:], delay=table[:, 0])
+        num, den = np.hsplit(table[:, 1:], [_NUMERATOR_LENGTHS[table.shape[1]]])
+        ensemble = cls(num, den, delay=table[:, 0])
         is_valid = np.isfinite(table).all(axis=1) & (ensemble.delay >= 0)
         is_valid &= ensemble.num.any(axis=1) & ensemble.den[:, -2:].any(axis=1)
         is_valid &= _degrees(ensemble.num) < _degrees(ensemble.den)
@@ -170,6 +188,11 @@ def _roots(polynomials: np.ndarray) -> np.ndarray:
     companions = np.tile(np.eye(width - 1, k=-1), (count, 1, 1))
     companions[:, 0] = -polynomials[:, 1:] / polynomials[:, :1]
     return np.linalg.eigvals(companions)
+
+
+def _turn(reciprocals: np.ndarray, omega: np.ndarray) -> np.ndarray:
+    """The phase of Π (1 - s / root) in radians. No factor turns by more than half a circle."""
+    return np.angle(1 - 1j * reciprocals[:, :, None] * omega).sum(axis=1)
 
 
 def _at(coefficients: np.ndarray, s: np.ndarray) -> np.ndarray:

@@ -1,18 +1,18 @@
 """The numbers that a fit reports, from the nominal model and the draws around it."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
-from .actuator import actuator_ends
 from .ensemble import Ensemble, interval
 from .experiment import Experiment
-from .likelihood import CURVATURE, GAIN
+from .likelihood import GAIN
 from .mode import Mode
 from .noise import noise_level
-from .nominal import named_parameters
-from .posterior import LEAST_DRAWS, Draws
-from .structures import Dynamics, Extra
+from .nominal import dipole_of, named_parameters
+from .posterior import LEAST_DRAWS, Draws, extras_of, transfer_functions
+from .structures import Dynamics
 from .verdict import Doubt
 
 # A delay below this share of the sample period is reported as none.
@@ -30,13 +30,15 @@ class Estimates:
 
     Args:
         draws: Those of the nominal model's own structure.
+        linear: The ensemble without the changes of gain that the logs have shown, which are known.
 
     Attributes:
         plant: The nominal model, as an ensemble of one.
         gains: Those of the plausible plants.
     """
 
-    def __init__(self, draws: Draws, ensemble: Ensemble) -> None:
+    def __init__(self, draws: Draws, ensemble: Ensemble, linear: Ensemble) -> None:
+        self._linear = linear
         self._draws = draws
         self.ensemble = ensemble
         self.mode = mode = draws.mode
@@ -44,10 +46,12 @@ class Estimates:
         dynamics = _dynamics(mode)
         gain = float(mode.weights[GAIN])
         self.params = {"gain": gain} | named_parameters(mode.structure, dynamics, 0)
+        self.params |= dipole_of(mode.likelihood.values(mode.theta[None]), mode.weights[None], 0)
         if self.params["delay"] < _NEGLIGIBLE_DELAY * scales.period:
             self.params["delay"] = 0.0
         delay = np.array([self.params["delay"]])
-        self.plant = Ensemble(gain * dynamics.num[:, 1::-1], dynamics.den[:, ::-1], delay)
+        values = mode.likelihood.values(mode.theta[None])
+        self.plant = replace(transfer_functions(dynamics, values, mode.weights[None]), delay=delay)
 
         if mode.structure.kind == "integrating":
             # A slow lag has no slope of its own, so compare at the slowest frequency in the log.
@@ -68,7 +72,11 @@ class Estimates:
     def standard_errors(self, misfit: float) -> dict[str, float]:
         """The gain's covers all rivals. The others mean something in one structure only."""
         structure, dynamics = self.mode.structure, self._draws.dynamics
-        rows = [named_parameters(structure, dynamics, row) for row in range(LEAST_DRAWS)]
+        rows = [
+            named_parameters(structure, dynamics, row)
+            | dipole_of(self._draws.values, self._draws.weights, row)
+            for row in range(LEAST_DRAWS)
+        ]
         errors = {name: float(np.std([row[name] for row in rows])) for name in rows[0]}
         finite = self.gains[np.isfinite(self.gains)]
         gains = finite if len(finite) > 1 else self._draws.weights[:, GAIN]
@@ -77,7 +85,7 @@ class Estimates:
 
     def doubt(self, crossover: float, misfit: float) -> Doubt:
         """At this frequency, given the errors beyond the noise as in `Agreement`."""
-        magnitudes = self.ensemble.magnitude_interval(crossover)
+        magnitudes = self._linear.magnitude_interval(crossover)
         ratios = magnitudes / np.abs(self.plant.response(crossover))
         phases = self.ensemble.phase_interval(crossover) - self.plant.phase(crossover)
         # The doubt about when the input moved between two samples is no fault of the fit.
@@ -113,13 +121,9 @@ class Estimates:
 
 
 def extras(mode: Mode) -> dict[str, float]:
-    """In the input's units and seconds. The curvature and the spread are shares of the gain."""
-    logarithms = ("backlash", "rate_limit", "gain_spread")
-    found = {name: math.exp(value) for name, value in mode.values.items() if name in logarithms}
-    found |= actuator_ends(mode.values, mode.likelihood.scales)
-    if Extra.CURVE in mode.structure.extras:
-        found["curvature"] = float(mode.weights[CURVATURE] / mode.weights[GAIN])
-    return found
+    """Those that this model has, as in `DrawnPlants`."""
+    found = extras_of(mode.values, mode.likelihood.scales)
+    return {name: float(value) for name, value in found.items()}
 
 
 def sensor_noise(

@@ -17,9 +17,9 @@ from .log import Log
 from .mode import Mode
 from .model import IdentifiedModel
 from .nominal import choose_nominal, operating_point
-from .posterior import ensemble_of, sample_rivals
+from .posterior import DrawnPlants, plausible_plants, sample_rivals
 from .problem import FitProblem, Solution
-from .structures import STRUCTURES, Core
+from .structures import STRUCTURES, Core, Extra
 from .verdict import Agreement, FitQuality, agreement
 
 # An input that moves only in this many last samples leaves no response to fit.
@@ -27,6 +27,10 @@ _MIN_RESPONSE_SAMPLES = 3
 # From this misfit on, a fit is tried without the input's spikes. It must cut the misfit to a share.
 _NOTICEABLE_MISFIT = 0.05
 _FAR_CLOSER = 0.5
+_SMALLER_STEP = (
+    "A design must suit all of these gains. If the loop stays near one level, log smaller steps "
+    "around that level."
+)
 # Each kind of model with the cores that its plausible plants may have.
 _CORES = {None: list(Core)} | {
     plain.kind: [Core.LAG, Core.PAIR] if plain.settles else [plain.core] for plain in STRUCTURES
@@ -40,7 +44,6 @@ def fit_model(
     validation: Log | None = None,
     *,
     actuator: bool = False,
-    working_range: Sequence[float] = (),
     warm_start: Mapping[str, Any] | None = None,
 ) -> IdentifiedModel:
     """Identify the plant that made these logs. The same logs always give the same result.
@@ -51,8 +54,6 @@ def fit_model(
         validation: A log that only checks the model.
         actuator: Whether to fit backlash, a rate limit and ends too, where the logs show them. The
             plausible plants are then the linear part behind them.
-        working_range: Two inputs. If the gain changes with the input, each plausible plant has its
-            highest between them, and not that at a random input.
         warm_start: That of the `solution` of an earlier fit to some of these logs.
     """
     problem = FitProblem([_checked(log, u0) for log in logs], _CORES[kind], actuator)
@@ -63,7 +64,7 @@ def fit_model(
         is_open_loop = not any(e.closed_loop for e in solution.problem.experiments)
         if is_open_loop and (early := late_input(solution.search, solution.modes[0])):
             solution = solution._replace(modes=[early])
-        return _described(solution, _estimated(solution, kind, working_range), check)
+        return _described(solution, *_estimated(solution, kind), check)
 
     with one_blas_thread(), np.errstate(all="ignore"):
         model = fitted(problem)
@@ -100,17 +101,18 @@ def _checked(log: Log, u0: float | None) -> Experiment:
     return Experiment(log, log.usable, u0)
 
 
-def _estimated(solution: Solution, kind: str | None, working_range: Sequence[float]) -> Estimates:
+def _estimated(solution: Solution, kind: str | None) -> tuple[Estimates, DrawnPlants]:
     rng = np.random.default_rng(0)
     nominal = choose_nominal(solution.search, solution.modes, kind)
     rivals = sample_rivals(solution.modes, nominal, rng)
     # Rounding can hide part of a step at both ends of a move, however long the log.
     unseen_gain = solution.problem.resolution / math.sqrt(6) / solution.search.scales.swing
-    return Estimates(rivals[0], ensemble_of(rivals, unseen_gain, rng, working_range))
+    plausible = plausible_plants(rivals, unseen_gain, rng)
+    return Estimates(rivals[0], plausible.anywhere(rng), plausible.linear), plausible
 
 
 def _described(
-    solution: Solution, estimates: Estimates, check: Experiment | None
+    solution: Solution, estimates: Estimates, plausible: DrawnPlants, check: Experiment | None
 ) -> IdentifiedModel:
     problem, search, modes = solution
     nominal = estimates.mode
@@ -135,7 +137,8 @@ def _described(
         remarks += causes_of_misfit(problem)
     step = float(np.ptp(problem.usual_inputs))
     if advice := quality.advice(knowledge, step, estimates.residence_time()):
-        remarks.append(advice)
+        is_curved = nominal.structure.extras & (Extra.CURVE | Extra.BEND)
+        remarks.append(_SMALLER_STEP if is_curved else advice)
     return IdentifiedModel(
         kind=nominal.structure.kind,
         knowledge=knowledge,
@@ -146,6 +149,7 @@ def _described(
         experiments=experiments,
         predictions=[e.log.y - error for e, error in zip(experiments, errors, strict=True)],
         extras=extras(nominal),
+        plausible=plausible,
         solution=solution,
         quality=quality,
         remarks=remarks,

@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from .dipole import dipole_grid
 from .parameters import Scales
 from .records import Record
 from .structures import Core, Extra
@@ -120,11 +121,21 @@ def integrating_with_a_resonance(values: Guess, scales: Scales) -> list[Guess]:
     return [each | {"dead_time": values["dead_time"]} for each in with_a_resonance(values, scales)]
 
 
+def with_pair_as_dipole(values: Guess, scales: Scales) -> Guess:
+    """Near a model with a resonance. Its minor lag, if it has one, becomes the dominant one."""
+    dead_time, lag = _times(values, scales)
+    minor_lag = dead_time * values.get("lag_share", 0.0)
+    shape = _shape(dead_time - minor_lag, minor_lag or lag, _LAG_SHARES[1], scales)
+    return values | shape | {"dipole_time": values["lag"], "dipole_damping": values["damping"]}
+
+
 def with_extra(extra: Extra, values: Guess, scales: Scales) -> list[Guess]:
     """Near a model that lacks it. A limit that never acts has no gradient, so try several."""
     if extra in (Extra.FLOOR, Extra.CEILING):
         name = "floor" if extra is Extra.FLOOR else "ceiling"
         return [values | {name: share} for share in _CUT_SHARES]
+    if extra is Extra.DIPOLE:
+        return [values, *(values | start for start in dipole_grid(scales))]
     if extra is not Extra.RATE_LIMIT:
         return [values]
     dead_time, lag = _times(values, scales)

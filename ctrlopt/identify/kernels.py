@@ -14,6 +14,8 @@ _BASE = 1 << _DIGIT_BITS
 # exp(M) is a Taylor series at M / 2¹², squared 12 times. That suits lags down to 1/16 tick.
 _SQUARINGS = 12
 _TAYLOR_TERMS = 4
+# Waits that differ by less than this share are equal but for rounding.
+_SAME_WAIT = 1e-6
 
 
 @kernel
@@ -140,18 +142,38 @@ def simulate(
 
 @kernel
 def move_valve(
-    rate: np.ndarray, backlash: np.ndarray, knots: np.ndarray, levels: np.ndarray
+    rate: np.ndarray,
+    backlash: np.ndarray,
+    floor: np.ndarray,
+    ceiling: np.ndarray,
+    levels: np.ndarray,
+    lengths: np.ndarray,
+    bounds: np.ndarray,
 ) -> np.ndarray:
-    """The levels behind each rate limit (a tick) and backlash, shape (models, knots)."""
-    out = np.empty((len(rate), len(levels)))
-    for model in range(len(rate)):
-        stem = valve = 0.0
-        for k in range(len(levels)):
-            following = min(k + 1, len(knots) - 1)
-            reach = rate[model] * max(knots[following] - knots[following - 1], 1)
-            stem = min(max(levels[k], stem - reach), stem + reach)
-            valve = min(max(valve, stem - backlash[model] / 2), stem + backlash[model] / 2)
-            out[model, k] = valve
+    """The mean opening of each model's valve in each block, shape (blocks, models).
+
+    The valve follows every sample, since noise moves it otherwise than the noise's mean would.
+
+    Args:
+        rate, backlash, floor, ceiling: Shape (models,). The rate is that of a tick.
+        levels, lengths: The input at each sample, and for how many ticks it is held.
+        bounds: The first sample of each block, and then the number of samples.
+    """
+    out = np.zeros((len(bounds) - 1, len(rate)))
+    stem = np.zeros(len(rate))
+    plug = np.zeros(len(rate))
+    for block in range(len(out)):
+        total = out[block]
+        duration = lengths[bounds[block] : bounds[block + 1]].sum()
+        for k in range(bounds[block], bounds[block + 1]):
+            level, length, share = levels[k], lengths[k], lengths[k] / duration
+            for model in range(len(rate)):  # Innermost, so that it is vectorised.
+                reach = rate[model] * length
+                moved = min(max(level, stem[model] - reach), stem[model] + reach)
+                play = backlash[model] / 2
+                pulled = min(max(plug[model], moved - play), moved + play)
+                stem[model], plug[model] = moved, pulled
+                total[model] += share * min(max(pulled, floor[model]), ceiling[model])
     return out
 
 
@@ -170,6 +192,25 @@ def all_pass(lag: np.ndarray, t: np.ndarray, y: np.ndarray) -> np.ndarray:
             share = -math.expm1(-step)
             lagged += share * (y[k - 1] - lagged) + (1 - share / step) * (y[k] - y[k - 1])
             out[model, k] = y[k] - 2 * lagged
+    return out
+
+
+@kernel(fastmath=True)
+def high_pass(poles: np.ndarray, t: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """Each row of x through s / (s - p) with its own complex pole p, from rest.
+
+    x has the shape (poles, times), and is a straight line between its samples.
+    """
+    out = np.zeros(x.shape, dtype=np.complex128)
+    for model in range(len(poles)):
+        wait = 0.0
+        keep = share = 1 + 0j
+        for k in range(1, len(t)):
+            if abs(t[k] - t[k - 1] - wait) > _SAME_WAIT * wait:
+                wait = t[k] - t[k - 1]
+                keep = np.exp(poles[model] * wait)
+                share = (keep - 1) / (poles[model] * wait)
+            out[model, k] = keep * out[model, k - 1] + share * (x[model, k] - x[model, k - 1])
     return out
 
 

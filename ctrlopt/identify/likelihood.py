@@ -19,7 +19,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .actuator import actuator_parameters, curve, valve_position
+from .actuator import actuator_parameters, plant_input
+from .curves import CURVES, bend_gain, unbent
+from .dipole import SIZES, dipole_columns, dipole_parameters
 from .disturbances import filter_settings, noise_parameters
 from .kernels import all_pass, simulate, whiten
 from .parameters import Scales, Values
@@ -40,9 +42,9 @@ _WEIGHT_PRIOR_IN_SWINGS = 10.0
 _RIDGE = 1e-12
 _TINY = 1e-100  # Keeps a column of zeros solvable.
 _UNIT_STEP = Held(np.zeros(1, dtype=np.int64), np.ones((1, 1)))
-# The weights that all logs share come first, in this order, and then those of further inputs.
+# The weights that all logs share come first: the gain, a dipole's, and those of further inputs.
 GAIN = 0
-CURVATURE = 1
+DIPOLE = slice(1, 1 + len(SIZES))
 
 
 class Evaluation(NamedTuple):
@@ -78,12 +80,16 @@ class ModelLikelihood:
         self.noise_count = len(parameters)
         parameters += structure.parameters(scales)
         parameters += actuator_parameters(structure.extras, scales)
+        parameters += [each for extra, each in CURVES.items() if extra in structure.extras]
+        self._has_dipole = Extra.DIPOLE in structure.extras
+        if self._has_dipole:
+            parameters += dipole_parameters(scales)
         for index in range(len(records[0].inputs)):
             parameters.append(lag_parameter(f"lag {index}", scales))
             parameters.append(dead_time_parameter(f"dead_time {index}", scales))
         self.names = [parameter.name for parameter in parameters]
         self.mean, self.std, self.low, self.high = np.array([p[1:] for p in parameters]).T
-        self.shared_weights = 1 + (Extra.CURVE in structure.extras) + len(records[0].inputs)
+        self.shared_weights = 1 + self._has_dipole * len(SIZES) + len(records[0].inputs)
         is_at_rest = structure.start is InitialState.AT_REST
         self._rests_roughly = is_at_rest and any(record.u0_error for record in records)
 
@@ -146,10 +152,9 @@ class ModelLikelihood:
         """Φ and then y, shape (models, weights + 1, points). The record's own weights come last."""
         structure = self.structure
         plant = structure.dynamics(values, self.scales, mirrored=True)
-        position = valve_position(values, record, self.scales)
-        columns = [_response(plant, position, record)]
-        if Extra.CURVE in structure.extras:
-            columns.append(_response(plant, curve(position, record, self.scales), record))
+        columns = [_response(plant, plant_input(values, record, self.scales), record)]
+        if self._has_dipole:
+            columns += dipole_columns(values, record.t, columns[GAIN])
         for index, signal in enumerate(record.inputs):
             path = structure.input_dynamics(values, self.scales, index)
             columns.append(_response(path, signal, record))
@@ -167,7 +172,21 @@ class ModelLikelihood:
         block = np.empty((len(plant.delay), len(columns), len(record.t)))
         for index, column in enumerate(columns):
             block[:, index] = column
+        if Extra.BEND in structure.extras:
+            self._bend(block, values["bend"][:, None], record)
         return block
+
+    def _bend(self, block: np.ndarray, bend: np.ndarray, record: Record) -> None:
+        """Turn y = h(Φ w) into a linear problem, with the tangent of h at the point before.
+
+        A tangent at the point itself would let a model cancel that point's noise.
+        """
+        outputs = self.scales.outputs
+        before = np.append(record.y[0], record.y[:-1])
+        levels = record.y0 + before
+        block[:, -1] = unbent(bend, levels, outputs) - unbent(bend, record.y0, outputs)
+        block *= bend_gain(bend, levels, outputs)[:, None]
+        block[:, -1] += record.y - before
 
     def errors(self, theta: np.ndarray, weights: np.ndarray, record: Record) -> np.ndarray:
         """The measurement less the simulated model, with the shared weights and the record's."""
@@ -188,13 +207,15 @@ class ModelLikelihood:
         """The diagonal of Λ for one record's columns."""
         power = np.einsum("mcp,mcp->mc", block, block)[:, :-1] / block.shape[2]
         precision = power / (_WEIGHT_PRIOR_IN_SWINGS * self.scales.swing) ** 2
-        if not self._rests_roughly and "gain_spread" not in values:
+        if not (self._rests_roughly or self._has_dipole or "gain_spread" in values):
             return precision
         rough_gain = np.ptp(record.y) / np.ptp(block[:, GAIN], axis=1)
         if self._rests_roughly:
             # The weight after the offset is the gain times the error of the input at rest.
             variance = (rough_gain * record.u0_error) ** 2
             precision[:, self.shared_weights + 1] = 1 / (variance + _TINY)
+        if self._has_dipole:  # The records' precisions are added up.
+            precision[:, DIPOLE] = np.outer(rough_gain, SIZES) ** -2 / len(self.records)
         if "gain_spread" in values:
             precision[:, -1] = (rough_gain * np.exp(values["gain_spread"])) ** -2
         return precision

@@ -9,6 +9,7 @@ from ctrlopt.core.formatting import format_number, format_with_error
 from .ensemble import PlantKnowledge
 from .experiment import Experiment
 from .nominal import formula
+from .posterior import DrawnPlants
 from .problem import Solution
 from .verdict import FitQuality
 
@@ -23,7 +24,8 @@ class IdentifiedModel:
         gain_interval: Holds the gain with a probability of 95 %.
         inputs: The gain, delay, time_constant and gain_stderr of each further input, by its name.
         experiments, predictions: The logs, and the model's output at the times of each.
-        extras: Any backlash, rate limit, floor, ceiling, curvature and gain spread that logs show.
+        extras: What the nominal model has beyond its transfer function.
+        plausible: The plants behind those of `knowledge`, each with its own extras.
         solution: The fits of the rival structures, with their `warm_start`.
         remarks: Sentences on what is doubtful about the fit, or was left out of it.
     """
@@ -37,6 +39,7 @@ class IdentifiedModel:
     experiments: list[Experiment]
     predictions: list[np.ndarray]
     extras: dict[str, float]
+    plausible: DrawnPlants
     solution: Solution
     quality: FitQuality
     remarks: list[str]
@@ -54,7 +57,7 @@ class IdentifiedModel:
             f"  G(s) = {self.formula}",
         ]
         for name, value in self.params.items():
-            lines.append(f"  {name:14}{format_with_error(value, self.stderr[name])}")
+            lines.append(f"  {name:13} {format_with_error(value, self.stderr[name])}")
         for name, params in self.inputs.items():
             gain = format_with_error(params["gain"], params["gain_stderr"])
             lines.append(f"  From {name}: {self._input_formula(params)}, with the gain {gain}")

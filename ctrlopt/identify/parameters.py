@@ -29,7 +29,7 @@ class Scales:
         swing: The range of the measurement.
         noise: A first estimate of the standard deviation of its noise.
         least_noise: What the sensor's resolution alone gives, or a floor for exact logs.
-        inputs: The usual range of the input.
+        inputs, outputs: The usual range of the input, and the range of the measurement.
         blind_time: Half the longest block of samples that was averaged under feedback.
     """
 
@@ -39,4 +39,5 @@ class Scales:
     noise: float
     least_noise: float
     inputs: tuple[float, float]
+    outputs: tuple[float, float]
     blind_time: float

@@ -14,7 +14,7 @@ from .mode import Mode
 from .parameters import Scales
 from .records import Record, condensed, in_full
 from .selection import StructureSearch, score
-from .structures import NO_EXTRAS, Core, Extra, InitialState, ModelStructure
+from .structures import Core, Extra, InitialState, ModelStructure
 
 # All logs together are condensed to about this many points, but none to fewer than the second.
 _POINTS = 500
@@ -138,6 +138,7 @@ class FitProblem:
         least_noise = max(self.resolution / math.sqrt(12), _EXACT_FIT * swing)
         pairs = zip(self.experiments, records, strict=True)
         blocks = [(r.counts.max() - 1) * e.period for e, r in pairs if e.closed_loop]
+        levels = np.concatenate([record.y0 + record.y for record in records])
         return Scales(
             period=max(experiment.period for experiment in self.experiments),
             span=max(float(record.t[-1]) for record in records),
@@ -145,18 +146,19 @@ class FitProblem:
             noise=max(least_noise, *(experiment.noise for experiment in self.experiments)),
             least_noise=least_noise,
             inputs=self.usual_inputs,
+            outputs=(float(levels.min()), float(levels.max())),
             blind_time=max(blocks, default=0.0) / 2,
         )
 
     def _extras(self) -> Extra:
         """Those that these logs could show."""
-        extras = NO_EXTRAS
+        extras = Extra.DIPOLE
         if len(self.experiments) > 1:
             extras |= Extra.GAIN_BY_LOG
         low, high = self.usual_inputs
         inputs = np.concatenate([np.append(e.u, e.u0) for e in self.experiments])
         if np.any(np.abs(inputs - (low + high) / 2) < (1 / 2 - _DISTINCT_INPUTS) * (high - low)):
-            extras |= Extra.CURVE
+            extras |= Extra.CURVE | Extra.BEND
         if self.has_actuator:
             extras |= Extra.BACKLASH | Extra.RATE_LIMIT | Extra.FLOOR | Extra.CEILING
         return extras

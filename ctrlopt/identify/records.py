@@ -32,6 +32,15 @@ class Held(NamedTuple):
     levels: np.ndarray
 
 
+class InputSamples(NamedTuple):
+    """A signal in full, as `kernels.move_valve` takes it, with the knot of each block."""
+
+    knots: np.ndarray
+    levels: np.ndarray
+    lengths: np.ndarray
+    bounds: np.ndarray
+
+
 @dataclass(frozen=True)
 class Record:
     """Signals as changes from where they began, at times in seconds from the first row.
@@ -41,7 +50,7 @@ class Record:
         t, y, counts: The mean time and measurement of each block, and its number of samples.
         waits: The time from each block to the one before.
         control, inputs: The plant's input, and the further ones.
-        control_by_block: The input with a knot at each block, for an actuator to follow.
+        samples: The input in full, for an actuator to follow.
         u0, y0: What was taken off the input and the measurement.
         u0_error: The standard deviation of the input at rest.
     """
@@ -53,7 +62,7 @@ class Record:
     counts: np.ndarray
     waits: np.ndarray
     control: Held
-    control_by_block: Held
+    samples: InputSamples
     inputs: list[Held]
     u0: float
     y0: float
@@ -140,7 +149,7 @@ def _record(
         # Equal waits let the filter keep its coefficients, and rounding must not hide them.
         waits=tick * np.round(np.diff(times, prepend=times[0]) / tick),
         control=held(u - u0),
-        control_by_block=_held_by_block(t / tick, u - u0, firsts),
+        samples=_in_blocks(t / tick, u - u0, firsts),
         inputs=[held(values[rows] - values[rows.start]) for values in log.inputs.values()],
         u0=u0,
         y0=y0,
@@ -151,12 +160,14 @@ def _record(
 def _held(ticks: np.ndarray, values: np.ndarray, firsts: np.ndarray) -> Held:
     """A signal with its own knots if they are few, and otherwise its mean over each block."""
     changes = np.flatnonzero(np.diff(values, prepend=np.nan))
-    if len(changes) > len(firsts):
-        return _held_by_block(ticks, values, firsts)
-    return Held(np.rint(ticks[changes]).astype(np.int64), values[None, changes])
-
-
-def _held_by_block(ticks: np.ndarray, values: np.ndarray, firsts: np.ndarray) -> Held:
-    lengths = np.diff(ticks, append=ticks[-1] + _TICKS_PER_SAMPLE)
+    if len(changes) <= len(firsts):
+        return Held(np.rint(ticks[changes]).astype(np.int64), values[None, changes])
+    knots, _, lengths, _ = _in_blocks(ticks, values, firsts)
     means = np.add.reduceat(values * lengths, firsts) / np.add.reduceat(lengths, firsts)
-    return Held(np.rint(ticks[firsts]).astype(np.int64), means[None])
+    return Held(knots, means[None])
+
+
+def _in_blocks(ticks: np.ndarray, values: np.ndarray, firsts: np.ndarray) -> InputSamples:
+    lengths = np.diff(ticks, append=ticks[-1] + _TICKS_PER_SAMPLE)
+    knots = np.rint(ticks[firsts]).astype(np.int64)
+    return InputSamples(knots, values, lengths, np.append(firsts, len(values)))

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from . import guesses
-from .likelihood import CURVATURE, GAIN, ModelLikelihood
+from .curves import CURVES
+from .likelihood import ModelLikelihood
 from .mode import Mode, find_mode
 from .parameters import Scales
 from .records import Record
-from .structures import STRUCTURES, Core, Extra, InitialState, ModelStructure
+from .structures import NO_EXTRAS, STRUCTURES, Core, Extra, InitialState, ModelStructure
 
 # A structure this far behind in log-probability has no weight, and no extension will catch up.
 _OUT_OF_THE_RACE = 10.0
@@ -22,17 +23,20 @@ _MAX_ROUNDS = 2
 # The log-probability that it takes to give up rest or linearity, each of which is the rule. A rate
 # limit needs the most, since it can pass for a lag.
 _START_PENALTY = {InitialState.AT_REST: 0, InitialState.OTHER_INPUT: 4, InitialState.MOVING: 8}
-_EXTRA_PENALTY = {Extra.GAIN_BY_LOG: 1, Extra.CURVE: 2, Extra.BACKLASH: 3, Extra.RATE_LIMIT: 10}
-_EXTRA_PENALTY |= {Extra.FLOOR: 10, Extra.CEILING: 10}
+_EXTRA_PENALTY = {Extra.GAIN_BY_LOG: 1, Extra.CURVE: 3, Extra.BEND: 4, Extra.BACKLASH: 3}
+_EXTRA_PENALTY |= {Extra.DIPOLE: 3, Extra.RATE_LIMIT: 10, Extra.FLOOR: 10, Extra.CEILING: 10}
 # An error in an integrator's balance never dies away, so that is fitted wherever the log allows.
 # This makes up for what the parameter costs in evidence.
 _BALANCE_BONUS = 7.0
-# A gain that changes by more than this share either way is nothing that a straight line describes.
-_MAX_CURVATURE = 0.85
-# A nonlinear actuator must cut the simulated errors to this share of those without it.
-_CLOSER = 0.95
+# One of these may stand in for another that a model lacks.
+_STAND_INS = {Extra.FLOOR: Extra.CURVE, Extra.CEILING: Extra.CURVE}
+_STAND_INS |= {Extra.DIPOLE: ~(Extra.DIPOLE | Extra.GAIN_BY_LOG)}
 # An integrator whose simulated errors are this many times a lag's has passed the lag off as drift.
 _FAR_WORSE = 2.0
+# The search for a curve also starts where the gain doubles or halves over the range.
+_CLEAR_CURVE = 0.35
+# A true curve does not raise the simulated errors by this factor.
+_WORSE = 1.15
 
 
 def score(mode: Mode) -> float:
@@ -88,7 +92,9 @@ class StructureSearch:
         modes.append(afresh)
         # The best start and extras depend on the structure, and the reverse.
         for _ in range(_MAX_ROUNDS):
-            best = self._best_extras(self._best_start(_best(modes)))
+            variants = self._with_other_extras(self._best_start(_best(modes)))
+            best = _best(variants)
+            modes += variants
             if not is_elsewhere and self.alike(best.structure, like) == best.structure:
                 break
             like = best.structure
@@ -100,15 +106,19 @@ class StructureSearch:
         """As `rivals`, but from the structures of an earlier fit, the most probable first."""
         (structure, values), *others = earlier
         first = self.fit(self.alike(structure.plain, structure), [values])
-        modes = [self._best_extras(self._best_start(first))]
-        like = modes[0].structure
-        tried = {like.plain}
+        modes = self._with_other_extras(self._best_start(first))
+        like = _best(modes).structure
         for structure, values in others:
-            if structure.plain not in tried:
-                tried.add(structure.plain)
+            # A dipole is part of the transfer function, so each rival keeps its own or none.
+            extras = like.extras & ~Extra.DIPOLE | structure.extras & Extra.DIPOLE
+            rival = self.alike(structure, replace(like, extras=extras))
+            if all(rival != each.structure for each in modes):
                 best = _best(modes)
-                modes.append(self.fit(self.alike(structure, like), [best.values | values], best))
-        return _ranked(modes + self._resonance(_best(modes)))
+                modes.append(self.fit(rival, [best.values | values], best))
+        modes += self._resonance(_best(modes))
+        if _best(modes).structure.plain != like.plain:  # The best extras depend on the structure.
+            modes += self._with_other_extras(_best(modes))
+        return _ranked(modes)
 
     def fit(
         self,
@@ -129,7 +139,10 @@ class StructureSearch:
         start = InitialState.AT_REST if like.only_balances else like.start
         allowed = self._starts_of(structure)
         start = min(max(start, allowed[0]), allowed[-1])
-        return replace(structure, start=start, extras=like.extras & self.extras)
+        return replace(structure, start=start, extras=like.extras & self._extras_of(structure))
+
+    def _extras_of(self, structure: ModelStructure) -> Extra:
+        return self.extras & ~Extra.BEND if structure.core is Core.UNSTABLE else self.extras
 
     def _starts_of(self, structure: ModelStructure) -> Sequence[InitialState]:
         must_balance = structure.core is Core.INTEGRATOR and len(self.starts) > 1
@@ -215,32 +228,50 @@ class StructureSearch:
                 best = _best([best, variant])
         return best
 
-    def _best_extras(self, mode: Mode) -> Mode:
-        """Add or drop each extra in turn, and keep what the evidence favours."""
-        best = mode
-        for extra in self.extras:
-            extras = best.structure.extras ^ extra
-            if extra in extras & (Extra.FLOOR | Extra.CEILING):  # A curve may stand in for it.
-                extras &= ~Extra.CURVE
-            structure = replace(best.structure, extras=extras)
-            variant = self.fit(structure, guesses.with_extra(extra, best.values, self.scales), best)
-            if curvature(variant) < _MAX_CURVATURE:
-                best = _best([best, variant])
-        return self._linear_unless_closer(best, mode) if Extra.BACKLASH in self.extras else best
+    def _with_other_extras(self, mode: Mode) -> list[Mode]:
+        """This, and the fits with each extra added or dropped in turn from the best so far."""
+        modes = [mode, *self._anti_resonance(mode), *self._clearly_curved(mode)]
+        # A dipole comes first, or a nonlinear actuator would stand in for it.
+        for extra in sorted(self._extras_of(mode.structure), key=lambda e: e is not Extra.DIPOLE):
+            best = _best(modes)
+            toggled = best.structure.extras ^ extra
+            starts = guesses.with_extra(extra, best.values, self.scales)
+            for extras in dict.fromkeys([toggled, toggled & ~_STAND_INS.get(extra, NO_EXTRAS)]):
+                structure = replace(best.structure, extras=extras)
+                if all(structure != each.structure for each in modes):
+                    modes += self._variant(structure, starts, best)
+        return modes
 
-    def _linear_unless_closer(self, mode: Mode, start: Mode) -> Mode:
-        """Drop an actuator that fits the fastest errors, but not the response as a whole.
+    def _clearly_curved(self, mode: Mode) -> list[Mode]:
+        """A fresh search, since lags mimic a slight curve so well that none grows out of them."""
+        modes = []
+        for extra, parameter in CURVES.items():
+            if extra in self._extras_of(mode.structure) & ~mode.structure.extras:
+                extras = mode.structure.extras & ~(Extra.CURVE | Extra.BEND | Extra.DIPOLE) | extra
+                for size in (-_CLEAR_CURVE, _CLEAR_CURVE):
+                    start = mode.values | {parameter.name: size}
+                    modes += self._variant(replace(mode.structure, extras=extras), [start], mode)
+        return modes
 
-        It then stands in for dynamics that the structure lacks, such as an anti-resonance.
+    def _variant(
+        self, structure: ModelStructure, starts: Sequence[guesses.Guess], before: Mode
+    ) -> list[Mode]:
+        """Its fit, unless it adds a curve that suits the fastest errors and spoils the response."""
+        variant = self.fit(structure, starts, before)
+        adds_curve = structure.extras & ~before.structure.extras & (Extra.CURVE | Extra.BEND)
+        if adds_curve and score(variant) > score(before) - _OUT_OF_THE_RACE:
+            return [] if _output_error(variant) > _WORSE * _output_error(before) else [variant]
+        return [variant]
 
-        Args:
-            start: The fit that the extras were added to.
-        """
-        linear = replace(mode.structure, extras=mode.structure.extras & Extra.GAIN_BY_LOG)
-        if linear == mode.structure:
-            return mode
-        plain = self.fit(linear, [mode.values, start.values])
-        return plain if _output_error(mode) > _CLOSER * _output_error(plain) else mode
+    def _anti_resonance(self, mode: Mode) -> list[Mode]:
+        """A pair of poles may belong to a dipole, whose zeros a plain structure lacks."""
+        structure = mode.structure
+        if "damping" not in mode.values or not structure.minor_lags:
+            return []
+        core = Core.LAG if structure.settles else structure.core
+        extras = structure.extras & Extra.GAIN_BY_LOG | Extra.DIPOLE
+        flexible = ModelStructure(core, 1, start=structure.start, extras=extras)
+        return [self.fit(flexible, [guesses.with_pair_as_dipole(mode.values, self.scales)], mode)]
 
 
 def _output_error(mode: Mode) -> float:
@@ -248,13 +279,6 @@ def _output_error(mode: Mode) -> float:
     likelihood = mode.likelihood
     pairs = zip(likelihood.weights_by_record(mode.weights), likelihood.records, strict=True)
     return math.sqrt(np.mean([likelihood.errors(mode.theta, *pair).var() for pair in pairs]))
-
-
-def curvature(mode: Mode) -> float:
-    """By what share the gain at either end of the input's range differs from its mean."""
-    if Extra.CURVE not in mode.structure.extras:
-        return 0.0
-    return float(abs(mode.weights[CURVATURE] / mode.weights[GAIN]))
 
 
 def _best(modes: Sequence[Mode]) -> Mode:

@@ -49,14 +49,16 @@ class InitialState(IntEnum):
 
 
 class Extra(Flag):
-    """Departures from one linear plant, each of which a model has only if the logs show it."""
+    """Departures from a plain structure, each of which a model has only if the logs show it."""
 
     GAIN_BY_LOG = auto()  # The gain differs from log to log.
-    CURVE = auto()  # The gain changes with the input, along a straight line.
+    CURVE = auto()  # The gain changes with the input.
     BACKLASH = auto()
     RATE_LIMIT = auto()
     FLOOR = auto()  # A lower input does no more than this one, as when a heater cannot cool.
     CEILING = auto()
+    BEND = auto()  # The gain changes with the measurement.
+    DIPOLE = auto()  # A further pair of poles, with a pair of zeros.
 
 
 NO_EXTRAS = Extra(0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -21,10 +22,10 @@ _EXTRAS = {
     "rate_limit": "rate limit {} per second",
     "floor": "no further effect of an output below {}",
     "ceiling": "no further effect of an output above {}",
-    "curvature": "gain that changes by {} of its mean towards each end of the output's range",
+    "curvature": "gain that is {} times as high at the highest output as at the lowest",
+    "bend": "gain that is {} times as high at the highest measurement as at the lowest",
     "gain_spread": "gain that scatters by {} from run to run",
 }
-_SHARES = ("curvature", "gain_spread")
 
 
 class Interval(NamedTuple):
@@ -148,9 +149,12 @@ class ModelStatus:
                 f"{name} is {format_number(value, _DIGITS)}, so the sensor's noise moves the "
                 f'actuator more than `tune` allows. For a quieter one, add "{name} <= {limit:g}".'
             )
-        extras = [
-            _EXTRAS[name].format(f"{abs(size):.0%}" if name in _SHARES else format_number(size, 2))
-            for name, size in self.extras.items()
-        ]
+        extras = [_EXTRAS[name].format(_size(name, each)) for name, each in self.extras.items()]
         lines.append(f"Model: {', with '.join([self.formula, *extras])}.")
         return "\n".join(lines)
+
+
+def _size(extra: str, value: float) -> str:
+    if extra == "gain_spread":
+        return f"{value:.0%}"
+    return format_number(math.exp(2 * value) if extra in ("curvature", "bend") else value, 2)

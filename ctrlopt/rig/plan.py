@@ -63,7 +63,10 @@ class Planner:
         made = [run for run in self._own_runs if run.state is not RunState.PENDING]
         if not made or not (made[-1].closes and made[-1].done) or self._model is None:
             return False
-        return made[-1].params in (self._study.result().params, self._repeated_present(made))
+        if made[-1].params == self._repeated_present(made):
+            return True
+        # The run's own log may have shown that there is more to gain, or that a limit is in doubt.
+        return made[-1].params == self._study.result().params and self._model.has_converged
 
     def _repeated_present(self, made: list[RigRun]) -> dict[str, Any] | None:
         """The present settings, if the latest run has repeated them after the study's end."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ctrlopt.core.formatting import format_number
@@ -30,6 +30,7 @@ class RigStatus:
         best: The recommended settings; empty if no run has succeeded.
         success: Whether they meet every limit.
         missed: The limits that they do not meet.
+        unproven: Those that a model finds likely, but whose interval reaches past the limit.
         unchecked: What has a limit, but was never measured at them.
         gain: Their improvement on the present settings; None unless both were run, and differ.
         violations, failures: How many of the study's own runs broke an abort limit, and failed.
@@ -55,6 +56,7 @@ class RigStatus:
     model: ModelStatus | None = None
     why_no_model: str = ""
     controller: str = ""
+    unproven: list[str] = field(default_factory=list)
 
     def table(self, cost_name: str, measures: list[str]) -> RunTable:
         """The runs that are not abandoned, with a column for the cost and for each measure."""
@@ -109,6 +111,8 @@ class RigStatus:
     def verdict(self) -> str:
         """The best settings, and the limits that they miss or that were not checked."""
         lines = [self._recommendation()]
+        if self.unproven:
+            lines.append(f"Likely met there, but not shown: {', '.join(self.unproven)}.")
         if self.best and self.unchecked:
             lines.append(f"Not checked there, for lack of a value: {', '.join(self.unchecked)}.")
         return "\n".join(lines)

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ctrlopt.identify.dipole import dipole_columns, dipole_factors
 from ctrlopt.identify.kernels import all_pass, move_valve, simulate, whiten
 
 TICKS = np.arange(5000.0)
@@ -66,5 +67,21 @@ def test_the_all_pass_filter_agrees_with_python_control():
 
 def test_a_valve_follows_at_its_rate_and_behind_its_play():
     levels = np.array([0, 3, 3, 3, 3, 1, 1, 1.0])
-    found = move_valve(np.array([0.1]), np.array([0.4]), 10 * np.arange(8), levels)
-    assert found[0] == pytest.approx([0, 0.8, 1.8, 2.8, 2.8, 2.2, 1.2, 1.2])
+    found = move_valve(*np.c_[[0.1, 0.4, -np.inf, np.inf]], levels, np.full(8, 10.0), np.arange(9))
+    assert found[:, 0] == pytest.approx([0, 0.8, 1.8, 2.8, 2.8, 2.2, 1.2, 1.2])
+
+
+def test_a_floor_cuts_each_sample_and_not_the_mean_of_a_block():
+    noise = np.tile([1.0, -1.0], 4)
+    found = move_valve(*np.c_[[np.inf, 0, 0, np.inf]], noise, np.ones(8), np.array([0, 2, 8]))
+    assert found[:, 0] == pytest.approx([0.5, 0.5])
+
+
+def test_a_dipole_agrees_with_python_control():
+    t = np.arange(300.0)
+    x = 1 - np.cos(t / 9)
+    values = {"dipole_time": np.log([6.0]), "dipole_damping": np.log([0.2])}
+    sizes = np.array([[-0.6, 0.3]])
+    (num,), (den,) = dipole_factors(values, sizes)
+    found = x + sizes[0] @ np.vstack(dipole_columns(values, t, x[None]))
+    assert found == pytest.approx(ct.forced_response(ct.tf(num, den), t, x).outputs, abs=1e-9)

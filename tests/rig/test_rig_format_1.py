@@ -29,7 +29,7 @@ def test_the_status_and_the_report_are_those_of_the_release(name, cli):
     before = json.loads((PRINTED / f"{name}.json").read_text(encoding="utf-8"))
     runs = [run | {"expected": None, "closes": False} for run in before["runs"]]
     no_model = {"finished": False, "model": None, "why_no_model": "", "controller": ""}
-    assert status == before | no_model | {"runs": runs}
+    assert status == before | no_model | {"runs": runs, "unproven": []}
     printed = (PRINTED / f"{name}.txt").read_text(encoding="utf-8")
     assert rig.result().summary().endswith(printed.rstrip("\n"))
     assert Path(f"{name}.db").read_bytes() == (STORES / f"{name}.db").read_bytes()

@@ -40,9 +40,10 @@ class Outlook:
     def bound(self, z: float | np.ndarray) -> np.ndarray:
         """Each quantity's value at z standard deviations. The plants' part need not be normal."""
         scores = np.broadcast_to(z, self.std.shape)
-        pairs = zip(self.plausible.T, ndtr(scores), strict=True)
+        beyond = np.maximum(np.abs(scores) / constants.REACH, 1)
+        pairs = zip(self.plausible.T, ndtr(scores / beyond), strict=True)
         quantiles = np.array([np.quantile(each, share, method="hazen") for each, share in pairs])
-        reach = np.hypot(quantiles - self.expected, scores * self.std)
+        reach = np.hypot(beyond * (quantiles - self.expected), scores * self.std)
         return np.nan_to_num(self.expected + np.sign(scores) * reach, nan=np.inf, posinf=np.inf)
 
 
@@ -104,7 +105,7 @@ class Belief:
         def rank(point: np.ndarray) -> tuple[bool, float]:
             values = self.accepted(point)
             bonus = constants.CONFIRMED_BONUS if self._is_repeated(point) else 0.0
-            return bool((values > self.limits).any()), self.merit(values) - bonus
+            return bool((values > self.limits).any()), self.rating(point) - bonus
 
         return min(self.good_points, key=rank)
 
@@ -134,9 +135,12 @@ class Belief:
         return self._centrals[key]
 
     def accepted(self, point: np.ndarray) -> np.ndarray:
-        """The values by which settings that were run are judged."""
-        share = constants.REPEATED_BACK_OFF if self._is_repeated(point) else 1.0
-        return self.outlook(point).bound(share * self._scores(constants.ACCEPTED_BACK_OFF))
+        """The values by which settings that were run may be advised."""
+        return self.outlook(point).bound(self._scores(constants.ACCEPTED_BACK_OFF))
+
+    def claimed(self, point: np.ndarray) -> np.ndarray:
+        """The values by which a limit is said to be met."""
+        return self.outlook(point).bound(self._scores(constants.CLAIMED_BACK_OFF))
 
     def designed(self, point: np.ndarray) -> np.ndarray:
         """The values by which new settings are chosen."""
@@ -151,6 +155,11 @@ class Belief:
     def merit(self, values: np.ndarray) -> float:
         """The cost with an exact penalty for each limit that is passed."""
         return float(values[0] + constants.PENALTY * np.log1p(self.excesses(values).clip(0)).sum())
+
+    def rating(self, point: np.ndarray) -> float:
+        """The merit of settings as advice, which is worse unless their limits can be claimed."""
+        is_unproven = (self.claimed(point) > self.limits).any()
+        return self.merit(self.accepted(point)) + constants.UNPROVEN_PENALTY * bool(is_unproven)
 
     def distance(self, point: np.ndarray, others: np.ndarray) -> float:
         """To the nearest of the others (n, d), along the axis on which they differ most."""
@@ -199,10 +208,11 @@ class Belief:
         no_model = Prediction.of(np.zeros(len(points)))
         discrepancies = {}
         for index in np.flatnonzero(self._is_shown).tolist():
+            size = self.twin.quantities[index].error
             prior = ErrorPrior(
-                size=self.twin.quantities[index].error,
+                size=size,
                 length=constants.DISCREPANCY_LENGTH,
-                noise=np.array(noises)[:, index],
+                noise=np.maximum(np.array(noises)[:, index], constants.LEAST_NOISE * size),
                 size_spread=constants.DISCREPANCY_SPREAD,
             )
             observed = np.array(errors)[:, index]

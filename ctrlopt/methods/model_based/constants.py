@@ -1,16 +1,22 @@
 """The constants of the model-based method. Distances are in steps of the longest length."""
 
-# Back-offs, in standard deviations. Settings are designed with more than they are later accepted
-# with, so that the next fit does not reject them by a hair. A run checks what it shows, but only
-# the model vouches for the rest.
-DESIGN_BACK_OFF = {"shown": 1.2, "unseen": 1.5}
-ACCEPTED_BACK_OFF = {"shown": 0.5, "unseen": 1.05}
-# Settings that were repeated need this share of that, so that the advice does not swing to and fro.
-REPEATED_BACK_OFF = 0.7
+# The plausible plants reach this many standard deviations: the ends of a 95 % interval.
+REACH = 1.96
+# Back-offs, in standard deviations. A limit is claimed to be met only with the second. New settings
+# are designed with more, so that the next fit does not reject them by a hair. Settings that were
+# run may be advised with less, so that the advice does not swing to and fro. A run checks what it
+# shows, but only the model vouches for the rest.
+DESIGN_BACK_OFF = {"shown": 1.3, "unseen": 2.25}
+CLAIMED_BACK_OFF = {"shown": 1.0, "unseen": REACH}
+ACCEPTED_BACK_OFF = {"shown": 0.35, "unseen": 0.75}
+# Settings that cannot be claimed to meet the limits count as costlier by this many e-folds.
+UNPROVEN_PENALTY = 0.1
 
 # The discrepancy changes over this distance, and its size is known to this many e-folds.
 DISCREPANCY_LENGTH = 0.8
 DISCREPANCY_SPREAD = 0.7
+# A run's noise is at least this share of the error to expect, since repeats never agree exactly.
+LEAST_NOISE = 0.1
 # Only this many settings are compared with all plausible plants, so that an ask's time levels off.
 COMPARED_SETTINGS = 5
 # This many latest runs correct the model.

@@ -66,7 +66,8 @@ def _is_worthwhile(belief: Belief, target: np.ndarray, share: float = 1.0) -> bo
     if (now > belief.limits).any() and not (then > belief.limits).any():
         return True
     impatience = max(belief.history.spent - constants.PATIENT_RUNS, 1)
-    return share * (belief.merit(now) - belief.merit(then)) > impatience * constants.WORTHWHILE_GAIN
+    gain = belief.rating(belief.best) - belief.rating(target)
+    return share * gain > impatience * constants.WORTHWHILE_GAIN
 
 
 def _is_safe(belief: Belief, point: np.ndarray, margin: float) -> bool:

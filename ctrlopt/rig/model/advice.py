@@ -10,6 +10,7 @@ import numpy as np
 
 from ctrlopt.identify.ensemble import interval
 from ctrlopt.methods.estimate import Estimate
+from ctrlopt.methods.model_based.constants import REACH
 from ctrlopt.methods.model_based.search import Guidance
 from ctrlopt.rig.expectation import Expectation, Interval, ModelStatus
 from ctrlopt.rig.improvement import Improvement
@@ -23,8 +24,6 @@ from ctrlopt.tuning.metrics.frequency import GainMargin, Ms, PhaseMargin
 from .doubt import LARGEST_SCATTER
 from .twin import LOGGED_COST, RigTwin
 
-# A two-sided 95 % interval reaches this many standard deviations.
-_REACH = 1.96
 _MARGINS = (Ms(), GainMargin(), PhaseMargin())
 # Enough for a smooth line, since an expected response has no noise.
 _EXPECTED_SAMPLES = 200
@@ -47,19 +46,30 @@ class Adviser:
 
     @cached_property
     def constraints(self) -> dict[str, float]:
-        """Each limit on the model at the best settings, by its name, and met at <= 0."""
-        values = self._twin.signs * self._belief.accepted(self._belief.best)
-        pairs = zip(self._twin.goal.limits, values[1:LOGGED_COST], strict=True)
-        return {limit.name: limit.spec.excess_of(value) for limit, value in pairs}
+        """Each limit on the model at the best settings, by its name. It is claimed at <= 0."""
+        return self._excesses(self._belief.claimed(self._belief.best))
 
     @property
     def missed(self) -> list[str]:
-        """The limits that the best settings are not sure to meet."""
-        limits = self._twin.goal.limits
-        missed = [limit_label(limit) for limit in limits if not self.constraints[limit.name] <= 0]
+        """The limits that the best settings may well miss."""
+        missed = self._passed(self._excesses(self._belief.accepted(self._belief.best)))
         if not self._belief.outlook(self._belief.best).is_stable:
             missed.append("stability")
         return missed
+
+    @property
+    def unproven(self) -> list[str]:
+        """Those, and the ones that they are likely but not shown to meet."""
+        return self._passed(self.constraints)
+
+    def _excesses(self, values: np.ndarray) -> dict[str, float]:
+        pairs = zip(self._twin.goal.limits, (self._twin.signs * values)[1:LOGGED_COST], strict=True)
+        return {limit.name: limit.spec.excess_of(value) for limit, value in pairs}
+
+    def _passed(self, excesses: dict[str, float]) -> list[str]:
+        return [
+            limit_label(each) for each in self._twin.goal.limits if not excesses[each.name] <= 0
+        ]
 
     @property
     def unseen(self) -> list[str]:
@@ -99,7 +109,7 @@ class Adviser:
                 middle = float(np.quantile(values, 0.5, method="nearest"))
                 margins[measure_name(metric)] = Interval(middle, low, high)
         always_missed = [set(run.missed) for run in runs]
-        fit = self._twin.typical.test.fit
+        fit = self._twin.plants.test.fit
         return ModelStatus(
             formula=fit.formula,
             extras=fit.extras,
@@ -144,7 +154,7 @@ class Adviser:
         bias, noise = self._disturbance(self._belief.best)
         middle = outlook.expected
         ends = [
-            middle + bias + side * np.hypot(outlook.bound(side * _REACH) - middle, _REACH * noise)
+            middle + bias + side * np.hypot(outlook.bound(side * REACH) - middle, REACH * noise)
             for side in (-1, 1)
         ]
         rows = (self._twin.signs * np.array([middle + bias, *ends])).T

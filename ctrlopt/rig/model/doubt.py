@@ -1,13 +1,13 @@
-"""What a fit cannot know of itself. A posterior holds only if its structure is the true one.
+"""The plants on which margins are judged, with what a fit cannot know of itself.
 
-No run shows a margin, so nothing corrects the model there. Margins are therefore judged on plants
-whose gain has these further doubts, each the standard deviation of its logarithm.
+The rival structures of a fit include a model-error model and nonlinear parts, but the plant may
+have what none of them has. No run shows a margin, so nothing would correct the model there. Each
+further doubt here is the standard deviation of the gain's logarithm.
 """
 
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,13 +15,14 @@ import numpy as np
 from ctrlopt.identify.ensemble import Ensemble
 
 if TYPE_CHECKING:
+    from ctrlopt.identify.curves import Range
     from ctrlopt.identify.model import IdentifiedModel
 
 # The gain scatters by this share from run to run, unless the logs show how far it does.
 _USUAL_SCATTER = 0.03
-# What a structure leaves out acts like a gain that is off by this share, even if no log shows it.
-_LEAST_DOUBT = 0.02
-# How far a curve raises the gain is known to this share.
+# What the structures leave out acts like a gain that is off by this share, even if no log shows it.
+_LEAST_DOUBT = 0.01
+# A curve may have another shape, so how far it raises the gain is known to this share.
 _DOUBT_OF_CURVE = 0.05
 # The model's error around the crossover is the size of two and a half standard deviations, since
 # only a part of it points towards -1.
@@ -35,31 +36,22 @@ _PARTS = 8
 _STIRRED_PARTS = 2
 
 
-def with_gain(ensemble: Ensemble, factor: float, doubt: float, seed: int) -> Ensemble:
-    """Each plant's gain times a log-normal factor of its own."""
-    factors = factor * np.random.default_rng(seed).lognormal(0, doubt, len(ensemble))
-    return replace(ensemble, num=ensemble.num * factors[:, None])
+def on_any_run(model: IdentifiedModel) -> Ensemble:
+    """Each plant with the gain of some run. Logs may agree by chance, so their mean is in doubt."""
+    plausible = model.plausible
+    spreads = plausible.extras["gain_spread"]
+    of_mean = _USUAL_SCATTER / math.sqrt(len(model.experiments))
+    factors = np.random.default_rng(0).lognormal(0, np.where(spreads > 0, spreads, of_mean))
+    return plausible.linear.times(factors)
 
 
-def scattered(model: IdentifiedModel) -> Ensemble:
-    """Logs may agree by chance. Unless they show a scatter, the mean of their gains is in doubt."""
-    scatter = 0.0 if "gain_spread" in model.extras else _USUAL_SCATTER
-    doubt = scatter / math.sqrt(len(model.experiments))
-    return with_gain(model.knowledge.ensemble, 1.0, doubt, seed=0)
-
-
-def peak_gain(first_gain: float, final_gain: float, curvature: float) -> float:
-    """The highest gain within a step, as a multiple of the one in its middle."""
-    # A valve's gain is often exp(c x), which ends about c² / 3 above the fitted line 1 + c x. The
-    # logs pin down the gain at the step's end, but leave its start too soon to show that.
-    allowance = curvature**2 / 3 if first_gain > final_gain else 0.0
-    return (1 + allowance) * max(first_gain, final_gain) / ((first_gain + final_gain) / 2)
-
-
-def peak_doubt(model: IdentifiedModel, peak: float) -> float:
-    """The doubt of that gain, as far as it stands for all that the model lacks."""
-    error = _DOUBT_OF_ERROR * error_near_crossover(model)
-    return math.hypot(_LEAST_DOUBT, _DOUBT_OF_CURVE * math.log(peak), error)
+def at_peak_gain(model: IdentifiedModel, inputs: Range, outputs: Range) -> Ensemble:
+    """Each of those at whichever end of the step between these levels its gain is higher."""
+    ends = np.array(list(map(model.plausible.gains_at, inputs, outputs)))
+    rise = np.ptp(np.log(ends), axis=0) / 2
+    error = math.hypot(_LEAST_DOUBT, _DOUBT_OF_ERROR * error_near_crossover(model))
+    factors = np.random.default_rng(1).lognormal(0, np.hypot(error, _DOUBT_OF_CURVE * rise))
+    return on_any_run(model).times(ends.max(axis=0) * factors)
 
 
 def error_near_crossover(model: IdentifiedModel) -> float:
@@ -73,21 +65,27 @@ def error_near_crossover(model: IdentifiedModel) -> float:
     for experiment, prediction in zip(model.experiments, model.predictions, strict=True):
         used = experiment.usable
         t = experiment.log.t[used]
-        predicted = _energies(t, prediction[used], crossover)
-        errors = _energies(t, (experiment.log.y - prediction)[used], crossover)
+        passed = _band_passed(t, prediction[used], crossover)
+        missed = _band_passed(t, (experiment.log.y - prediction)[used], crossover)
+        missed -= passed * (missed @ passed) / (passed @ passed)  # The run's gain has its scatter.
+        predicted, errors = _energies(t, passed), _energies(t, missed)
         quiet, stirred = np.split(errors[np.argsort(predicted)], [-_STIRRED_PARTS])
         excess += stirred.sum() - _STIRRED_PARTS * quiet.mean()
         response += predicted.sum()
     return math.sqrt(max(excess, 0.0) / response)
 
 
-def _energies(t: np.ndarray, signal: np.ndarray, crossover: float) -> np.ndarray:
-    """In each part of the log, after a band-pass of second order."""
+def _energies(t: np.ndarray, signal: np.ndarray) -> np.ndarray:
+    """In each part of the log."""
+    return np.array([part @ part for part in np.array_split(signal, _PARTS)]) * np.ptp(t) / len(t)
+
+
+def _band_passed(t: np.ndarray, signal: np.ndarray, crossover: float) -> np.ndarray:
+    """At even times, after a band-pass of second order."""
     times, period = np.linspace(t[0], t[-1], len(t), retstep=True)
     even = np.interp(times, t, signal)
     even = np.concatenate([even, even[::-1]])  # Mirrored, its ends meet without a jump.
     s = 2j * np.pi * np.fft.rfftfreq(len(even), period) / crossover
     low, high = _BAND
     band_pass = (high - low) * s / (s**2 + (high - low) * s + low * high)
-    passed = np.fft.irfft(np.abs(band_pass) * np.fft.rfft(even))[: len(t)]
-    return np.array([period * part @ part for part in np.array_split(passed, _PARTS)])
+    return np.fft.irfft(np.abs(band_pass) * np.fft.rfft(even))[: len(t)]

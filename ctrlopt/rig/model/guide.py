@@ -32,7 +32,7 @@ from .fit import RigFit
 from .goal import model_goal
 from .knowledge import learned, read_logged
 from .law import Law
-from .plants import RigTest, representatives
+from .plants import Representatives, RigTest
 from .simulation import MOST_TICKS
 from .twin import RigTwin
 
@@ -92,9 +92,11 @@ class Guide:
         missed = list(dict.fromkeys([*self.adviser.missed, *broken]))
         model = self.adviser.status(at_best, status.present)
         unseen = self.adviser.unseen if model.is_rough else []
+        unproven = [label for label in self.adviser.unproven if label not in missed]
         return replace(
             status,
-            success=not (missed or unseen),
+            success=not (missed or unseen or unproven),
+            unproven=unproven,
             unchecked=status.unchecked + unseen,
             missed=missed,
             gain=gain,
@@ -118,7 +120,7 @@ class Guide:
             return None
         horizon = self._judge.settings.horizon
         assert horizon is not None
-        law = law.sampled(fit.period, least=horizon / MOST_TICKS)
+        law = law.sampled(fit.uncertainty.period, least=horizon / MOST_TICKS)
         point = history.points[history.rows(complete[:1])[0]]
         controller = law.controller(self._study.trial(complete[0]).params)
         logged_steps = self._notes[complete[0]].steps
@@ -128,11 +130,11 @@ class Guide:
             timing=Timing(controller.dt, controller.computing_delay),
             steps=self._unlogged_steps(fit) | logged_steps,
             horizon=horizon,
-            speed=fit.ensemble.crossover(fit.period),
+            speed=fit.ensemble.crossover(fit.uncertainty.period),
             u0=float(np.clip(fit.u0, *controller.bounds()[:, 0])),
         )
-        plants = representatives(test)
-        if not plants[0].is_stabilised_by(controller):
+        plants = Representatives(test)
+        if not plants.typical_loop(controller).frequency.stable:
             return None
         logged = self._judge.goal
         goal, waived = model_goal(self._judge.settings, logged, test, controller)
@@ -147,9 +149,9 @@ class Guide:
 
     def _unlogged_steps(self, fit: RigFit) -> dict[Any, float]:
         """Small ones. The load moves the output the way that is known to have room."""
-        move = math.copysign(_UNLOGGED_STEP * np.ptp(fit.input_range), fit.travel)
+        move = math.copysign(_UNLOGGED_STEP * np.ptp(fit.uncertainty.input_range), fit.travel)
         ensemble = fit.ensemble
-        gain = np.median(np.abs(ensemble.response(ensemble.crossover(fit.period))))
+        gain = np.median(np.abs(ensemble.response(ensemble.crossover(fit.uncertainty.period))))
         return {LOAD_STEP: -move, SETPOINT_STEP: float(move * gain)}
 
 

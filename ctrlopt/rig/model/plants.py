@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ctrlopt.identify.ensemble import Ensemble
+from ctrlopt.tuning.case import Sensitivity
 from ctrlopt.tuning.controllers.base import Controller
 from ctrlopt.tuning.linear.realisation import realise
 from ctrlopt.tuning.plants.linear import Plant
 from ctrlopt.tuning.response import Response
 from ctrlopt.tuning.scenario import Scenario, ScenarioLike
+from ctrlopt.tuning.simulation.ensemble_spectrum import EnsembleSpectrum
+from ctrlopt.tuning.simulation.ensemble_view import EnsembleView
 from ctrlopt.tuning.simulation.frequency import FrequencyView
 from ctrlopt.tuning.simulation.interfaces import Accuracy, Spectrum, Timing
 from ctrlopt.tuning.simulation.limiters import Limiters
+from ctrlopt.tuning.simulation.samples import LoopSamples
 
 from .fit import RigFit
-from .simulation import Actuator, TickedPlant, Upsets, respond
+from .simulation import Nonlinearities, TickedPlant, Upsets, respond
 
 # The mildest and the harshest of this many strata enclose 95 % of the plausible plants.
 _STRATA = 20
@@ -51,9 +55,12 @@ class RigTest:
     speed: float
     u0: float
 
-    @cached_property
-    def actuator(self) -> Actuator:
-        return Actuator.of(self.fit.extras, self.fit.input_range, self.u0)
+    def nonlinearities(self, index: int) -> Nonlinearities:
+        """Those of one plausible plant."""
+        fit = self.fit
+        extras = {name: float(each[index]) for name, each in fit.plausible_extras.items()}
+        ranges = fit.uncertainty.input_range, fit.output_range
+        return Nonlinearities.of(extras, *ranges, self.u0, fit.y0)
 
     @cached_property
     def limiters(self) -> Callable[[Controller], Limiters]:
@@ -88,46 +95,37 @@ class Transfer(NamedTuple):
     def times(self, factor: float) -> Transfer:
         return self._replace(num=[factor * coefficient for coefficient in self.num])
 
+    @classmethod
+    def of(cls, ensemble: Ensemble, index: int, test: RigTest) -> Transfer:
+        return _with_integrator(cls(*ensemble.plant(index)), test.horizon)
+
+    def spectrum(self, test: RigTest) -> Spectrum:
+        band = test.speed / _BAND, test.speed * _BAND
+        return Plant((self.num, self.den), self.delay).spectrum(test.timing, band)
+
 
 @dataclass(frozen=True, eq=False)
 class RigPlant:
-    """One plausible plant.
+    """One plausible plant, in time."""
 
-    Attributes:
-        in_time: What lies behind the fitted actuator.
-        at_peak_gain: An equally harsh plant at the highest gain of the step, for the margins.
-    """
-
-    in_time: Transfer
-    at_peak_gain: Transfer
+    linear: Transfer
+    extras: Nonlinearities
     test: RigTest
-
-    def times(self, factor: float) -> RigPlant:
-        return RigPlant(self.in_time.times(factor), self.at_peak_gain.times(factor), self.test)
-
-    @cached_property
-    def spectrum(self) -> Spectrum:
-        num, den, delay = self.at_peak_gain
-        speed = self.test.speed
-        return Plant((num, den), delay).spectrum(self.test.timing, (speed / _BAND, speed * _BAND))
 
     @cached_property
     def _ticked(self) -> TickedPlant:
         test = self.test
-        num, den, delay = self.in_time.times(1 / test.fit.middle_gain)
+        num, den, delay = self.linear
         system = realise((num, den), "The model")
         delay += test.timing.computing_delay
         return TickedPlant.of(system, delay, test.timing.dt, test.horizon)
-
-    def is_stabilised_by(self, controller: Controller) -> bool:
-        return FrequencyView(self.spectrum, controller).stable
 
     def response(self, controller: Controller, scenario: Scenario) -> Response:
         """Over the horizon, as a log would hold it."""
         test = self.test
         t = np.arange(round(test.horizon / self._ticked.tick) + 1) * self._ticked.tick
         upsets = test.upsets(scenario, t)
-        y, u = respond(self._ticked, test.actuator, test.limiters(controller), upsets)
+        y, u = respond(self._ticked, self.extras, test.limiters(controller), upsets)
         kept = np.append(np.arange(0, len(t) - 1, 1 + len(t) // _KEPT_POINTS), -1)
         size = test.steps[scenario]
         u = test.u0 + u[kept]
@@ -140,6 +138,7 @@ class RigLoop:
     """The `Case` of a controller around such a plant.
 
     Args:
+        frequency: The loop around an equally harsh plant at the highest gain of the step.
         given: Responses that take the place of the simulated ones.
     """
 
@@ -148,16 +147,17 @@ class RigLoop:
     def __init__(
         self,
         plant: RigPlant,
+        frequency: FrequencyView,
         controller: Controller,
         given: Mapping[Scenario, Response] | None = None,
     ) -> None:
         self._plant = plant
+        self.frequency = frequency
         self._controller = controller
         self._responses = dict(given or {})
 
-    @cached_property
-    def frequency(self) -> FrequencyView:
-        return FrequencyView(self._plant.spectrum, self._controller)
+    def showing(self, given: Mapping[Scenario, Response]) -> RigLoop:
+        return RigLoop(self._plant, self.frequency, self._controller, given)
 
     def responses(self, scenario: ScenarioLike) -> list[Response]:
         scenario = Scenario.of(scenario)
@@ -166,27 +166,61 @@ class RigLoop:
         return [self._responses[scenario]]
 
 
-def representatives(test: RigTest) -> list[RigPlant]:
-    """One plant from each stratum of harshness, with the most typical of all first."""
-    in_time = _by_harshness(test.fit.ensemble, test)
-    at_peak_gain = _by_harshness(test.fit.at_peak_gain, test)
-    return [RigPlant(*pair, test) for pair in zip(in_time, at_peak_gain, strict=True)]
+class Representatives:
+    """The most typical plant, and one from each stratum of harshness.
 
-
-def _by_harshness(ensemble: Ensemble, test: RigTest) -> list[Transfer]:
-    """A plant is harsh if it has much gain and much lag where the loop acts.
-
-    So few plants that were drawn at random would give far rougher intervals.
+    So few plants that were drawn at random would give far rougher intervals. In time, a plant is
+    harsh if it has much gain and much lag where the loop acts. For the margins, all plausible
+    plants are ranked by their Ms under each controller, which also finds a rare resonance.
     """
-    omega = np.geomspace(test.speed / _BAND, test.speed * _BAND, _FREQUENCIES)
-    gains = np.log(np.abs(ensemble.response(omega)))
-    lags = -np.radians(ensemble.phase(omega))
-    features = np.hstack([gains, lags])
-    apart = np.linalg.norm(features - np.median(features, axis=0), axis=1)
-    by_harshness = np.argsort((gains + lags)[:, _FREQUENCIES // 2])
-    strata = np.array_split(by_harshness, _STRATA)
-    indices = [apart.argmin(), *(stratum[len(stratum) // 2] for stratum in strata)]
-    return [_with_integrator(Transfer(*ensemble.plant(int(i))), test.horizon) for i in indices]
+
+    def __init__(self, test: RigTest) -> None:
+        self.test = test
+        fit = test.fit
+        peaked = fit.uncertainty.ensemble
+        # The two ensembles have the same plants, and differ only in the gain.
+        features = _gains_and_lags(peaked, test.speed)
+        typical = int(np.linalg.norm(features - np.median(features, axis=0), axis=(1, 2)).argmin())
+        self._typical, *self._plants = (
+            RigPlant(Transfer.of(fit.ensemble, index, test), test.nonlinearities(index), test)
+            for index in [typical, *_strata(features[:, _FREQUENCIES // 2].sum(axis=1))]
+        )
+        self._typical_at_peak = Transfer.of(peaked, typical, test)
+        self._typical_spectrum = self._typical_at_peak.spectrum(test)
+        self._spectrum = cache(lambda index: Transfer.of(peaked, index, test).spectrum(test))
+        self._all_spectra = EnsembleSpectrum(peaked, test.timing, self._typical_spectrum.omega)
+
+    def typical_loop(self, controller: Controller) -> RigLoop:
+        return RigLoop(self._typical, FrequencyView(self._typical_spectrum, controller), controller)
+
+    def stressed_loop(self, controller: Controller, factor: float) -> RigLoop:
+        """The typical one, with this many times its gain."""
+        plant = replace(self._typical, linear=self._typical.linear.times(factor))
+        spectrum = self._typical_at_peak.times(factor).spectrum(self.test)
+        return RigLoop(plant, FrequencyView(spectrum, controller), controller)
+
+    def loops(self, controller: Controller) -> list[RigLoop]:
+        """From the mildest to the harshest."""
+        with np.errstate(all="ignore"):
+            samples = LoopSamples(self._typical_spectrum, controller)
+            view = EnsembleView(self._all_spectra, samples, edges=np.empty(0))
+            ms = np.where(view.stable, view.peaks(Sensitivity.S)[:, 0], np.inf)
+        return [
+            RigLoop(plant, FrequencyView(self._spectrum(index), controller), controller)
+            for plant, index in zip(self._plants, _strata(ms), strict=True)
+        ]
+
+
+def _gains_and_lags(ensemble: Ensemble, speed: float) -> np.ndarray:
+    """ln |G| and -arg G where the loop acts, shape (plants, frequencies, 2)."""
+    omega = np.geomspace(speed / _BAND, speed * _BAND, _FREQUENCIES)
+    return np.dstack([np.log(np.abs(ensemble.response(omega))), -np.radians(ensemble.phase(omega))])
+
+
+def _strata(harshness: np.ndarray) -> list[int]:
+    """The index of the plant in the middle of each."""
+    strata = np.array_split(np.argsort(harshness), _STRATA)
+    return [int(stratum[len(stratum) // 2]) for stratum in strata]
 
 
 def _with_integrator(plant: Transfer, horizon: float) -> Transfer:

@@ -37,8 +37,8 @@ def save_spec(
         fit.plant.to_toml(),
     ]
     if best:
-        controller = law.sampled(fit.period).controller(best)
-        table = {"type": type(controller).__name__} | law.sampled(fit.period).table
+        controller = law.sampled(fit.uncertainty.period).controller(best)
+        table = {"type": type(controller).__name__} | law.sampled(fit.uncertainty.period).table
         table.pop("span", None)
         parts.append(f"[controller]\n{_entries(table)}")
         parts.append(f"[current]\n{_entries(law.converted(best))}")

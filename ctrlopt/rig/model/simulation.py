@@ -1,7 +1,7 @@
 """A sampled loop around a fitted plant, behind the actuator that the logs have shown.
 
-    law ─ limits ─ rate limit ─ backlash ─ floor, ceiling ─ curve ─ + ─ dead time ─ plant ─ + ─ y
-                                                        input load ─┘          output load ─┘
+    law ─ limits ─ rate limit ─ backlash ─ floor, ceiling ─ curve ─ + ─ plant ─ + ─ bend ─ y
+                                                        input load ─┘           └─ output load
 
 The simulator of `tuning` takes long steps while a loop is linear, which one with backlash or a
 curve never is. So this one takes even ticks. Signals are changes from rest.
@@ -10,7 +10,7 @@ curve never is. So this one takes even ticks. Signals are changes from rest.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,31 +29,46 @@ MOST_TICKS = 50_000
 _ROUNDING = 1e-3
 
 
-class Actuator(NamedTuple):
-    """The extras of a fit, with positions as changes from the one at rest.
+class GainCurve(NamedTuple):
+    """As in `identify.curves`, with the range's middle as a change from the level at rest."""
 
-    Attributes:
-        curvature: The gain runs from 1 - curvature at `low` to 1 + curvature at `high`.
-    """
+    size: float
+    middle: float
+    half_range: float
+
+    @classmethod
+    def of(cls, size: float, ends: Sequence[float], at_rest: float) -> GainCurve:
+        low, high = ends
+        return cls(size, (low + high) / 2 - at_rest, (high - low) / 2)
+
+
+class Nonlinearities(NamedTuple):
+    """The extras of a plant, with positions as changes from the one at rest."""
 
     rate_limit: float
     backlash: float
     floor: float
     ceiling: float
-    curvature: float
-    low: float
-    high: float
+    curve: GainCurve
+    bend: GainCurve
 
     @classmethod
-    def of(cls, extras: Mapping[str, float], input_range: list[float], u0: float) -> Actuator:
+    def of(
+        cls,
+        extras: Mapping[str, float],
+        inputs: Sequence[float],
+        outputs: Sequence[float],
+        u0: float,
+        y0: float,
+    ) -> Nonlinearities:
+        """`inputs` and `outputs` are the ranges to which the curve and the bend refer."""
         return cls(
             rate_limit=extras.get("rate_limit", math.inf),
             backlash=extras.get("backlash", 0.0),
             floor=extras.get("floor", -math.inf) - u0,
             ceiling=extras.get("ceiling", math.inf) - u0,
-            curvature=extras.get("curvature", 0.0),
-            low=input_range[0] - u0,
-            high=input_range[1] - u0,
+            curve=GainCurve.of(extras.get("curvature", 0.0), inputs, u0),
+            bend=GainCurve.of(math.tanh(extras.get("bend", 0.0)), outputs, y0),
         )
 
 
@@ -94,19 +109,19 @@ class _SampledLaw(NamedTuple):
 
 
 def respond(
-    plant: TickedPlant, actuator: Actuator, limiters: Limiters, upsets: Upsets
+    plant: TickedPlant, extras: Nonlinearities, limiters: Limiters, upsets: Upsets
 ) -> tuple[np.ndarray, np.ndarray]:
     """The measurement and the controller's output at each tick."""
     system = limiters.at_limits
     matrix = np.vstack([np.hstack([system.A, system.B]), np.hstack([system.C, system.D])])
     ticks_a_sample = round(limiters.period / plant.tick)
     law = _SampledLaw(matrix, limiters.bounds, limiters.kinds, limiters.order, ticks_a_sample)
-    return _march(plant, actuator, law, upsets)
+    return _march(plant, extras, law, upsets)
 
 
 @kernel
 def _march(
-    plant: TickedPlant, actuator: Actuator, law: _SampledLaw, upsets: Upsets
+    plant: TickedPlant, extras: Nonlinearities, law: _SampledLaw, upsets: Upsets
 ) -> tuple[np.ndarray, np.ndarray]:
     count = len(upsets.output_load)
     y = upsets.output_load.copy()
@@ -118,18 +133,21 @@ def _march(
     reads = np.zeros(law.matrix.shape[1])
     reads[len(states)] = upsets.setpoint
     stem = plug = 0.0
-    reach = actuator.rate_limit * plant.tick
-    at_rest = _flow(actuator, 0.0)
+    reach = extras.rate_limit * plant.tick
+    at_rest = _flow(extras, 0.0)
+    linear_at_rest = _unbent_rest(extras.bend)
     for k in range(count):
         y[k] += _dot(plant.C, x)
+        if extras.bend.size:
+            y[k] = _bent(extras.bend, linear_at_rest + y[k] / extras.bend.half_range)
         if k % law.ticks_a_sample == 0:
             reads[len(states) + 1] = y[k]
             _sample(law, reads, states)
         u[k] = reads[-len(law.kinds)]
 
         stem = _clip(u[k], stem - reach, stem + reach)
-        plug = _clip(plug, stem - actuator.backlash / 2, stem + actuator.backlash / 2)
-        drive[k] = _flow(actuator, plug) - at_rest + upsets.input_load
+        plug = _clip(plug, stem - extras.backlash / 2, stem + extras.backlash / 2)
+        drive[k] = _flow(extras, plug) - at_rest + upsets.input_load
 
         for i in range(len(x)):
             x_next[i] = _dot(plant.A[i], x)
@@ -158,13 +176,38 @@ def _sample(law: _SampledLaw, reads: np.ndarray, states: np.ndarray) -> None:
 
 
 @kernel(inline="always")
-def _flow(actuator: Actuator, position: float) -> float:
-    """The parabola of `identify.actuator.curve`. Beyond its range, it keeps its last slope."""
-    low, high = actuator.low, actuator.high
-    opening = _clip(position, actuator.floor, actuator.ceiling)
-    inside = _clip(opening, low, high)
-    bend = (inside - low) * (inside - high) + (2 * inside - low - high) * (opening - inside)
-    return opening + actuator.curvature * bend / (high - low)
+def _flow(extras: Nonlinearities, position: float) -> float:
+    """`identify.curves.curved` behind the floor and the ceiling, plus a constant."""
+    opening = _clip(position, extras.floor, extras.ceiling)
+    size, middle, half_range = extras.curve
+    if not size:
+        return opening
+    return half_range * _exponential(size, (opening - middle) / half_range, -1.0, 1.0)
+
+
+@kernel(inline="always")
+def _bent(bend: GainCurve, linear: float) -> float:
+    """The inverse of `identify.curves.unbent`, from an output in half ranges."""
+    first, last = math.log1p(-bend.size) / bend.size, math.log1p(bend.size) / bend.size
+    return bend.middle + bend.half_range * _exponential(bend.size, linear, first, last)
+
+
+@kernel(inline="always")
+def _unbent_rest(bend: GainCurve) -> float:
+    """The output for which `_bent` gives 0."""
+    place = -bend.middle / bend.half_range
+    if not bend.size:
+        return place
+    inside = _clip(place, -1.0, 1.0)
+    return math.log1p(bend.size * inside) / bend.size + (place - inside) / (1 + bend.size * inside)
+
+
+@kernel(inline="always")
+def _exponential(rate: float, x: float, first: float, last: float) -> float:
+    """The integral from 0 to x of a slope exp(rate x), which is constant outside these ends."""
+    inside = _clip(x, first, last)
+    rise = math.expm1(rate * inside)
+    return rise / rate + (1 + rise) * (x - inside)
 
 
 @kernel(inline="always")

@@ -24,7 +24,7 @@ from ctrlopt.tuning.scenario import Scenario
 
 from .goal import reserve_of
 from .law import Law
-from .plants import RigLoop, RigPlant
+from .plants import Representatives, RigLoop
 
 T = TypeVar("T")
 
@@ -46,7 +46,6 @@ class RigTwin:
 
     Args:
         goal, logged: That on the model, and that by which logs are scored.
-        plants: The typical one, and then the plausible ones.
         notes: Those of the runs, by number.
         present: The point of a run, at which the sizes of the signals are taken.
     """
@@ -57,13 +56,13 @@ class RigTwin:
         law: Law,
         goal: Goal,
         logged: Goal,
-        plants: list[RigPlant],
+        plants: Representatives,
         notes: Mapping[int, RunNote],
         present: np.ndarray,
     ) -> None:
         assert goal.cost is not None and logged.cost is not None
         self.goal = goal
-        self.typical, *self.plants = plants
+        self.plants = plants
         self._space = space
         self._law = law
         self._notes = notes
@@ -71,8 +70,8 @@ class RigTwin:
         self._metrics = [goal.cost, *(limit.spec.metric for limit in goal.limits), logged.cost]
         self.signs = np.array([1, *(limit.spec.sign for limit in goal.limits), 1])
         self.controller = _by_point(self._controller)
-        self.loop = _by_point(lambda point: RigLoop(self.typical, self.controller(point)))
-        self.loops = _by_point(self._loops)
+        self.loop = _by_point(lambda point: plants.typical_loop(self.controller(point)))
+        self.loops = _by_point(lambda point: plants.loops(self.controller(point)))
         self.central = _by_point(lambda point: self._values(self.loop(point)))
         self.plausible = _by_point(self._plausible)
 
@@ -87,7 +86,7 @@ class RigTwin:
         self.quantities.append(TwinQuantity(size, _COST_ERROR * size))
 
     def stressed(self, point: np.ndarray, factor: float) -> np.ndarray:
-        return self._values(RigLoop(self.typical.times(factor), self.controller(point)))
+        return self._values(self.plants.stressed_loop(self.controller(point), factor))
 
     def observed(self, number: int, point: np.ndarray) -> Observation | None:
         """The run's values, and what its noise and drift have added.
@@ -100,7 +99,7 @@ class RigTwin:
             return None
         loop = self.loop(point)
         logs = {each: _as_response(note.curves[each], each, note) for each in note.steps}
-        values = self._values_with(point, logs)
+        values = self._values(loop.showing(logs))
         for index, metric in enumerate(self._metrics[1:], 1):  # The curves are thinned.
             if math.isfinite(measured := note.measured.get(measure_name(metric), math.nan)):
                 values[index] = self.signs[index] * measured
@@ -109,7 +108,7 @@ class RigTwin:
             responses = {
                 each: _disturbed(loop.responses(each)[0], log, sign) for each, log in logs.items()
             }
-            return self._values_with(point, responses)
+            return self._values(loop.showing(responses))
 
         with np.errstate(invalid="ignore"):
             changes = np.array([disturbed(1), disturbed(-1)]) - disturbed(0)
@@ -120,16 +119,8 @@ class RigTwin:
     def _controller(self, point: np.ndarray) -> Controller:
         return self._law.controller(_unrounded(self._space, point))
 
-    def _loops(self, point: np.ndarray) -> list[RigLoop]:
-        return [RigLoop(plant, self.controller(point)) for plant in self.plants]
-
     def _plausible(self, point: np.ndarray) -> np.ndarray:
         return np.array([self._values(loop, self.central(point)) for loop in self.loops(point)])
-
-    def _values_with(self, point: np.ndarray, given: Mapping[Scenario, Response]) -> np.ndarray:
-        loop = RigLoop(self.typical, self.controller(point), given)
-        loop.frequency = self.loop(point).frequency
-        return self._values(loop)
 
     @np.errstate(all="ignore")
     def _values(self, loop: RigLoop, central: np.ndarray | None = None) -> np.ndarray:

@@ -71,7 +71,7 @@ class Uncertainty:
         rows = data.pop("plausible")
         lines = ["[plant.uncertainty]"]
         lines += [f"{key} = {toml_value(each)}" for key, each in data.items() if each is not None]
-        lines.append("# Each plausible plant: its delay, 2 coefficients of num and 4 of den.")
+        lines.append("# Each plausible plant: its delay, then num, then den, which is 2 longer.")
         lines += ["plausible = [", *(f"  {toml_value(row)}," for row in rows), "]"]
         return "\n".join(lines) + "\n"
 

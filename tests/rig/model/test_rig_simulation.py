@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from benchmarks.rigs.sets import RIGS
 from benchmarks.rigs.simulator import SAMPLES_BEFORE_STEP, Valve
-from ctrlopt.rig.model.simulation import Actuator, TickedPlant, Upsets, respond
+from ctrlopt.identify.curves import unbent
+from ctrlopt.rig.model.simulation import Nonlinearities, TickedPlant, Upsets, respond
 from ctrlopt.tuning import PID, Plant, evaluate
 from ctrlopt.tuning.linear.realisation import realise
 from ctrlopt.tuning.simulation.interfaces import Accuracy
@@ -25,7 +26,7 @@ def response(controller, delay, step, load=0.0, **extras):
     t = plant.tick * np.arange(round(HORIZON / plant.tick) + 1)
     limiters = Limiters(controller, Accuracy(1e-4, 1e-4, 0.1), np.array([U0]))
     upsets = Upsets(float(step), load, np.zeros(len(t)))
-    y, u = respond(plant, Actuator.of(extras, [0.0, 100.0], U0), limiters, upsets)
+    y, u = respond(plant, Nonlinearities.of(extras, (0, 100), (-10, 0), U0, 0), limiters, upsets)
     return t, y, U0 + u
 
 
@@ -64,5 +65,12 @@ def test_behind_an_actuator_it_is_the_loop_of_a_simulated_rig(valve, extras):
 
 def test_a_curved_actuator_ends_where_its_curve_says():
     *_, u = response(PID(kc=2, ti=30, td=0, dt=0.25), 0, 14, curvature=0.5)
-    # The gain is 0.5 + u / 100, whose integral from 40 must be 14 / 0.7.
-    assert u[-1] == pytest.approx(np.sqrt(90**2 + 4000) - 50, rel=1e-3)
+    # The gain is exp(u / 100 - 0.5), whose integral from 40 must be 14 / 0.7.
+    assert u[-1] == pytest.approx(50 + 100 * np.log(np.exp(-0.1) + 0.2), rel=1e-3)
+
+
+@pytest.mark.parametrize("step", [-8, -14, 3])
+def test_a_bend_is_the_one_that_was_fitted_even_beyond_its_range(step):
+    *_, u = response(PID(kc=2, ti=30, td=0, dt=0.25), 0, step, bend=0.2)
+    linear = unbent(np.array(0.2), [0, step], (-10, 0))
+    assert 0.7 * (u[-1] - U0) == pytest.approx(np.diff(linear)[0], rel=5e-3)
