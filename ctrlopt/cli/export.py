@@ -102,6 +102,10 @@ def loop_units(units: UnitsLike, controller: Controller) -> LoopUnits:
 
 def given_in(units: UnitsLike, own: Controller, gains: dict[str, Any], span: float) -> Controller:
     """With these gains in these units, and this span for each proportional band that has none."""
+    from ctrlopt.tuning.controllers.scheduled import Scheduled
+
+    if isinstance(own, Scheduled):
+        gains = own.by_level(gains)
     gains = loop_units(units, own).to_model(gains)
     spans = {name.removesuffix("pb") + "span": span for name in gains if name.endswith("pb")}
     return own.given(spans | gains)

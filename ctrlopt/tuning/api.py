@@ -15,6 +15,7 @@ from ctrlopt.engine.minimize import minimize as run_minimize
 
 from .controllers.base import Controller
 from .controllers.pid import PID
+from .controllers.scheduled import Scheduled
 from .controllers.structure import Structure
 from .export.difference import DifferenceEquation
 from .loops.bench import Bench
@@ -26,6 +27,7 @@ from .plants.family import todays_weights
 from .results.design import Design
 from .results.tradeoff import Tradeoff
 from .search.job import bench_for, refuse_improper
+from .search.scheduled import averaged
 from .search.simulators import with_operating_points, with_stepped_plants
 from .search.spans import default_span
 from .search.sweep import Sweep
@@ -127,7 +129,7 @@ def tradeoff(
         specs = list(map(limit_on, default_span(metric, goal, tuned_for)))
     distinct = {spec.limit: spec for spec in specs}
     loosest_first = sorted(distinct.values(), key=lambda spec: -spec.sign * spec.limit)
-    if setup.family.is_costly:
+    if setup.family.is_costly or isinstance(tunable, Scheduled):
         goals = (Goal(goal.cost, [spec, *goal.specs]) for spec in loosest_first)
         designs = [tuned_in_time(setup, tunable, each, x0, options) for each in goals]
     else:
@@ -164,7 +166,7 @@ def evaluate(
     notes: list[str] = []
     if goal.scenarios and bench.is_stable(fixed):
         bench, notes = bench_for(bench, fixed, goal)
-    return Design(goal, fixed, bench, notes=notes)
+    return Design(averaged(goal, fixed), fixed, bench, notes=notes)
 
 
 def as_controller(given: Any) -> Controller:
@@ -204,7 +206,7 @@ def _set_up(
 ) -> tuple[Setup, Controller]:
     plant, controller = with_operating_points(plant, controller, step, x0)
     setup, controller = set_up(plant, controller, goal, step, load, horizon)
-    return with_stepped_plants(setup), controller
+    return with_stepped_plants(setup, controller), controller
 
 
 def _checked_limits(limits: ArrayLike) -> list[float]:

@@ -69,6 +69,7 @@ class Metric:
         is_frequency: It is in radians per unit of time, so a table may add it in Hz.
         cumulative: It grows with the horizon, so it stops at the end of the response's window.
         is_peak: The rest of a record could not lower it, so a part can show a broken limit.
+        is_averaged: Over several cases its mean counts, and not its worst.
         jumps: It falls in steps as the gains change, so a cost with it has a basin on each step.
         sample_times: The times at which it reads the response, if only at some.
         when_infinite: What a table shows for an infinite value.
@@ -84,6 +85,7 @@ class Metric:
     is_frequency = False
     cumulative = False
     is_peak = False
+    is_averaged = False
     jumps = False
     sample_times: np.ndarray | None = None
     when_infinite = ""

@@ -49,6 +49,8 @@ class Check:
     @classmethod
     def _worst(cls, metric: Metric, sign: int, cases: Sequence[Case], spec: Spec | None) -> Check:
         values = np.array([metric.value(case) for case in cases])
+        if metric.is_averaged:
+            return cls(metric, float(values.mean()), spec=spec)
         worst = int(np.argmax(sign * values))
         return cls(metric, float(values[worst]), cases[worst].name, spec)
 

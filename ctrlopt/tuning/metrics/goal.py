@@ -96,7 +96,8 @@ class Goal:
         if self.cost is None:
             raise ValueError("There is no cost to minimise.")
         cost_of = self.cost.stand_in if back_off else self.cost.finite_value
-        cost = float(np.max([cost_of(case) for case in cases]))
+        combined = np.mean if self.cost.is_averaged else np.max
+        cost = float(combined([cost_of(case) for case in cases]))
         constraints = self.constraints([*cases, *limited], back_off) or None
         terms = [(weight, term) for weight, term in self.cost.terms() if weight > 0 and term.power]
         if not terms:

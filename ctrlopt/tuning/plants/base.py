@@ -183,6 +183,10 @@ class PlantModel(ABC):
         """A plant with the same spectrum and state of rest that is quick to simulate."""
         return self
 
+    def guided_by(self, guide: PlantModel) -> Self:
+        """A copy with another `guide`."""
+        raise NotImplementedError
+
     def stepped_at(self, dt: float) -> PlantModel:
         """The same plant, whose simulator runs a controller's routine sample by sample."""
         raise NotImplementedError

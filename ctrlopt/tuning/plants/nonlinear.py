@@ -222,9 +222,8 @@ class OperatingPoint(Plant):
             raise ValueError("Only a plant with one input and one output can be run step by step.")
         x0 = self._remainder.rest[:-1]
         rest = self.u0.item(), self.y0.item()
-        system = OdeSystem(
-            self._equations, x0, *rest, [self.delay], self.corners, dt, self._duration
-        )
+        rates = self.corners[0], np.abs(self.poles).max()
+        system = OdeSystem(self._equations, x0, *rest, [self.delay], rates, dt, self._duration)
         return SteppedPoint(self, system, self.name, [_AT_TIME_ZERO] if self._duration else [])
 
     def simulator(self, timing: Timing) -> Simulator:

@@ -29,7 +29,7 @@ from ctrlopt.tuning.plants.family import Family
 from ctrlopt.tuning.plants.linear import Plant
 from ctrlopt.tuning.plants.nonlinear import point_name
 from ctrlopt.tuning.plants.stepped.holding import ClosedLoopTest, floor_of
-from ctrlopt.tuning.plants.stepped.law import SteppedLaw
+from ctrlopt.tuning.plants.stepped.law import law_of
 from ctrlopt.tuning.plants.stepped.opaque import (
     Approach,
     OpaqueSystem,
@@ -218,7 +218,7 @@ class _Commissioning:
         self._runs += 1
         y = output_of(simulator.reset(), "reset")
         advance = forgiving(advancing(simulator, self._simulator_step))
-        run = PythonRun(self._pieces, SteppedLaw.of(holder.routine()), advance, self._u0, y, y)
+        run = PythonRun(self._pieces, law_of(holder), advance, self._u0, y, y)
         integral_time = holder.familiar_values.get("ti", 0.0)
         return ClosedLoopTest(run, look.duration, integral_time)
 
@@ -239,7 +239,7 @@ class _Commissioning:
             faster = self._holder_for(_model_of(best.fit), _CONSTANTS.spare_samples * test.dt)
             if not faster or faster.params["kp"] / holder.params["kp"] < _CONSTANTS.much_faster:
                 break
-            test.run.hand_over(SteppedLaw.of(faster.routine()), approach.u0, level)
+            test.run.hand_over(law_of(faster), approach.u0, level)
             again = self._tested(test, level, _test_size(look, faster, level, floor))
             if again is None:
                 return best

@@ -20,6 +20,7 @@ from ctrlopt.engine.study import Study
 from ctrlopt.tuning.controllers.base import Controller
 from ctrlopt.tuning.controllers.box import Box
 from ctrlopt.tuning.controllers.start import Values
+from ctrlopt.tuning.deadline import deadline
 from ctrlopt.tuning.loops.bench import BoxObjective
 from ctrlopt.tuning.loops.loop import all_stable
 from ctrlopt.tuning.loops.setup import Setup
@@ -29,8 +30,9 @@ from ctrlopt.tuning.results.design import Design, design_of
 
 from . import notes
 from .defaults import aims_of
-from .job import Job, prepare
+from .job import Job
 from .rounds import CostlyRound, Rounds
+from .scheduled import prepared
 from .tuner import Tuner
 
 
@@ -64,8 +66,8 @@ NEVER_RESTS = (
 def guided_design(
     setup: Setup, controller: Controller, wanted: Goal, x0: Any, rounds: Rounds
 ) -> Design:
-    """The arguments are those of `prepare`."""
-    job = prepare(replace(setup, family=setup.family.guides), controller, wanted, x0)
+    """The arguments are those of `prepare`. The time limit cuts no costly run short."""
+    job = prepared(replace(setup, family=setup.family.guides), controller, wanted, x0, rounds)
     job = replace(job, bench=job.bench.scaled(density=_CONSTANTS.density))
     modelled = Tuner(job, rounds.on_a_model()).design()
     bench = replace(modelled.bench, setup=replace(modelled.bench.setup, family=setup.family))
@@ -74,20 +76,24 @@ def guided_design(
     on_the_model = replace(modelled, bench=bench, baseline=baseline)
     if not (modelled.stable and modelled.goal.scenarios):
         return on_the_model
-
     search = _GuidedSearch(job, modelled, on_the_model)
     if not search.keeps_limits(modelled.values):
         return on_the_model
+    with deadline(math.inf):
+        return _after_trials(search, on_the_model, rounds)
+
+
+def _after_trials(search: _GuidedSearch, on_the_model: Design, rounds: Rounds) -> Design:
     latest = rounds.run_guided(search.guide, search.plan)
-    remarks = list(modelled.notes)
+    remarks = list(on_the_model.notes)
     if latest.found.unjudged or any(loop.runs_away for loop in latest.found.loops):
         remarks.append(NEVER_RESTS)
     if rounds.is_out_of_time:
         remarks.append(notes.SEARCH_OUT_OF_TIME)
     return design_of(
         latest.found,
-        baseline=baseline,
-        baseline_name=job.baseline_name,
+        baseline=on_the_model.baseline,
+        baseline_name=on_the_model.baseline_name,
         notes=remarks,
         values=latest.values,
         evaluations=rounds.evaluations,
@@ -150,7 +156,7 @@ class _GuidedSearch:
 
     def plan(self, driver: Driver) -> None:
         study = driver.study
-        driver.search(until=lambda study: study.history().spent > 0)
+        driver.search(until=lambda study: study.history().number > 0)
         if study.history().spent == 1 and self._x0:
             driver.evaluate(map(self._box.point, self._x0))
         for values in self._slower_starts():

@@ -43,6 +43,7 @@ class Job:
             during the log, or the rule's.
         start_is_near: Whether the start is known to lie near the best optimum.
         back_off: That of the first round, as `Goal.outcome` takes it.
+        seeks_islands: Whether the far side of a limit in time is worth descents of its own.
         may_have_idle_terms: Whether a gain might as well be 0, which takes some trials to find out.
     """
 
@@ -60,6 +61,7 @@ class Job:
     notes: list[str]
     start_is_near: bool
     back_off: float
+    seeks_islands: bool = True
     may_have_idle_terms: bool = True
 
 

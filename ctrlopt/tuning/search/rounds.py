@@ -143,6 +143,7 @@ class Rounds:
         is_costly: bool = False,
         scatters: bool = False,
         is_near: bool = False,
+        seeks_islands: bool = True,
     ) -> Round:
         """One round.
 
@@ -162,7 +163,7 @@ class Rounds:
             # The loop shapes of the built-in controllers have few basins; a user's may have many.
             is_global=box.controller.is_users_own,
             scatters=scatters,
-            limits_in_time=[] if is_costly or is_near else in_time,
+            limits_in_time=in_time if seeks_islands and not (is_costly or is_near) else [],
             is_near=is_near,
         )
         result = self._driver(objective, starts[0], is_costly).run(plan)

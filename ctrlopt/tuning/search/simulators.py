@@ -9,14 +9,16 @@ import numpy as np
 
 from ctrlopt.core.checks import real_number
 from ctrlopt.tuning.controllers.base import Controller
+from ctrlopt.tuning.controllers.scheduled import Scheduled
 from ctrlopt.tuning.loops.setup import Setup
 from ctrlopt.tuning.plants.family import OperatingPoints, simulators_in, with_simulators
 from ctrlopt.tuning.plants.stepped.simulator import SimulatedPlant
 
 from .job import users_gains
+from .scheduled import with_transitions
 
 _NEEDS_A_SAMPLE_TIME = (
-    "This plant is simulated step by step, so the controller needs a sample time. Give it the real "
+    "This loop is simulated step by step, so the controller needs a sample time. Give it the real "
     "one, as in PID(dt=0.1) or dt = 0.1 under [controller], or else a twentieth of the rise time "
     "that you expect."
 )
@@ -49,13 +51,16 @@ def with_operating_points(
     return with_simulators(plant, points), controller
 
 
-def with_stepped_plants(setup: Setup) -> Setup:
-    """Each plant whose equations read the time gives way to one that is stepped."""
+def with_stepped_plants(setup: Setup, controller: Controller) -> Setup:
+    """Plants are stepped under a schedule, and if their equations read the time."""
     family = setup.family
-    if not any(plant.is_time_varying for plant in family.plants):
+    is_scheduled = isinstance(controller, Scheduled)
+    if not (is_scheduled or any(plant.is_time_varying for plant in family.plants)):
         return setup
     if not family.timing.dt:
         raise ValueError(_NEEDS_A_SAMPLE_TIME)
+    if isinstance(controller, Scheduled):
+        return with_transitions(setup, controller)
     dt = family.timing.dt
     plants = [each.stepped_at(dt) if each.is_time_varying else each for each in family.plants]
     return replace(setup, family=replace(family, plants=plants))

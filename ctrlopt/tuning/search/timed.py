@@ -25,6 +25,7 @@ from .defaults import aims_of, default_limits
 from .guided import guided_design
 from .job import prepare
 from .rounds import Rounds
+from .scheduled import prepared
 from .tuner import Tuner
 
 # The trial in flight and the final check may take this many seconds beyond `max_time`.
@@ -42,9 +43,8 @@ def tuned_in_time(
         try:
             rounds.bar.describe("finding a start")
             if setup.family.is_costly:
-                design = guided_design(setup, controller, goal, x0, rounds)
-            else:
-                design = Tuner(prepare(setup, controller, goal, x0), rounds).design()
+                return guided_design(setup, controller, goal, x0, rounds)
+            design = Tuner(prepared(setup, controller, goal, x0, rounds), rounds).design()
             if rounds.end is None:
                 return design
             rounds.bar.describe("final check")

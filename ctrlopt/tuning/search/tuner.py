@@ -125,7 +125,11 @@ class Tuner:
             back_off = max(job.back_off, _CONSTANTS.back_off_growth**refinements)
             objective = BoxObjective(box, goal, bench, back_off)
             latest = self._rounds.run(
-                objective, [values, *others], is_costly=job.is_costly, is_near=is_near
+                objective,
+                [values, *others],
+                is_costly=job.is_costly,
+                is_near=is_near,
+                seeks_islands=job.seeks_islands,
             )
             tried.append((latest, objective))
             wants_more_room = _has_improved(latest, previous) and probes.bounds_matter(latest)

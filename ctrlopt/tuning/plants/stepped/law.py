@@ -7,7 +7,6 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from ctrlopt.tuning.export.python_code import ExactCode
-from ctrlopt.tuning.export.routine import Routine
 
 from .kernels import Tape
 from .tape import greatest, least, taped
@@ -23,10 +22,6 @@ class SteppedLaw:
     def __init__(self, code: ExactCode) -> None:
         self.code = code
         self._once, self.each_sample = code.compiled()
-
-    @staticmethod
-    def of(routine: Routine) -> SteppedLaw:
-        return _law_of(ExactCode.of(routine))
 
     def started(self, y0: float, u0: float) -> dict[str, Any]:
         """Its variables at rest, with u first."""
@@ -56,4 +51,6 @@ class SteppedLaw:
 
 
 # A candidate is closed around each plant of a family in turn.
-_law_of = lru_cache(maxsize=4)(SteppedLaw)
+@lru_cache(maxsize=4)
+def law_of(controller: Any) -> SteppedLaw:
+    return SteppedLaw(ExactCode.of(controller.routine()))

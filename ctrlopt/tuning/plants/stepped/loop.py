@@ -16,13 +16,15 @@ from ctrlopt.tuning.scenario.profile import Profile
 from ctrlopt.tuning.simulation.interfaces import Accuracy, Timing
 from ctrlopt.tuning.simulation.trajectory import Trajectory, as_response
 
-from .law import SteppedLaw
+from .law import law_of
 from .rest import Patience, ending_of_fixed_run, has_vanished, is_stalled, stands_still
 from .runs import Run, SampleGrid
 
 # No run has more steps than this.
 MOST_STEPS = 2_000_000
 _LEAST_SAMPLES = 16
+# Even a run that is getting somewhere ends at this many times its patience.
+_MOST_PATIENCE = 30
 # A plant remembers its latest runs up to this many points in all, which take 50 MB.
 _REMEMBERED_POINTS = 2_000_000
 # A count of samples may exceed a whole number by this much through rounding.
@@ -90,7 +92,7 @@ class SteppedLoop:
         self, system: SteppedSystem, controller: Any, timing: Timing, accuracy: Accuracy
     ) -> None:
         self._system = system
-        self.law = SteppedLaw.of(controller.routine())
+        self.law = law_of(controller)
         self._side_input = controller.side_input
         self.timing = timing
         self.accuracy = accuracy
@@ -129,7 +131,8 @@ class SteppedLoop:
     def _until_at_rest(self, run: Run, stimulus: Stimulus, end: float) -> Trajectory:
         patience = self._system.patience(self.accuracy)
         setpoint = self._system.y0 + stimulus.setpoint[0]
-        most = MOST_STEPS // len(self.pieces.lags)
+        longest = self._samples_in(_MOST_PATIENCE * patience.enough)
+        most = min(longest, MOST_STEPS // len(self.pieces.lags))
         wanted = max(self._samples_in(patience.earliest), _LEAST_SAMPLES)
         while True:
             self._extend(run, stimulus, min(wanted, most) - len(run.controls))
@@ -151,6 +154,12 @@ class SteppedLoop:
     def _extend(self, run: Run, stimulus: Stimulus, samples: int) -> None:
         edges, delays, _ = self.pieces
         starts = self.pieces.dt * (len(run.controls) + np.arange(samples))
+        if stimulus.timeline is None:  # The same as below, at a third of the time.
+            signals = np.zeros((samples, 3))
+            signals[:, 1] = self._system.y0 + stimulus.setpoint[0]
+            arrivals = delays - (edges[1:, None] + edges[:-1, None]) / 2
+            run.extend(signals, stimulus.load[0] * (starts[:, None, None] > arrivals))
+            return
         applied = stimulus.at(starts)
         offsets = applied.disturbance + applied.noise
         signals = np.hstack([offsets, self._system.y0 + applied.setpoint, np.zeros_like(offsets)])

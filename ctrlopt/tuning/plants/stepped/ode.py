@@ -52,7 +52,7 @@ class OdeSystem(SteppedSystem):
 
     Args:
         delays: The dead time of each entry of the u that the equations read.
-        corners: The frequencies of the linearisation's poles, zeros and dead time, rising.
+        rates: The lowest corner frequency of the linearisation, and the size of its fastest pole.
         dt: The controller's sample time.
     """
 
@@ -63,7 +63,7 @@ class OdeSystem(SteppedSystem):
         u0: float,
         y0: float,
         delays: Sequence[float],
-        corners: np.ndarray,
+        rates: tuple[float, float],
         dt: float,
         duration: float | None = None,
     ) -> None:
@@ -71,8 +71,8 @@ class OdeSystem(SteppedSystem):
         self._equations = equations
         self._x0 = x0
         self._delays = tuple(delays)
-        self._slowest = corners[0]
-        suits_kernel = not equations.is_discrete and corners[-1] * dt <= _MOST_STIFFNESS
+        self._slowest, fastest = rates
+        suits_kernel = not equations.is_discrete and fastest * dt <= _MOST_STIFFNESS
         self._tape = self._checked_tape() if suits_kernel else None
         self.is_costly = self._tape is None
 
@@ -91,7 +91,7 @@ class OdeSystem(SteppedSystem):
         if self.is_costly:
             return Patience(earliest, enough, _COSTLY_REST)
         tolerance = max(_REST * accuracy.tolerance, _LEAST_REST)
-        first_look = max(earliest, _LOOP_TIMES / accuracy.speed / 4)
+        first_look = max(earliest, _LOOP_TIMES / accuracy.speed / 2)
         return Patience(first_look, enough, tolerance, growth=_GROWTH_IN_A_KERNEL)
 
     def simulate(self, loop: SteppedLoop, stimulus: Stimulus, end: float) -> Trajectory:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -26,7 +27,6 @@ class SteppedPoint(Plant):
     """It is the linear model in frequency, and the system in time.
 
     Args:
-        guide: What stands in for a costly system in a search. By default, the linear model.
         remarks: Its `basis`.
     """
 
@@ -38,13 +38,12 @@ class SteppedPoint(Plant):
         system: SteppedSystem,
         name: str,
         remarks: Sequence[str] = (),
-        guide: PlantModel | None = None,
     ) -> None:
         super().__init__(model._undelayed, model.delays, name=name, u0=system.u0, y0=system.y0)
         self.stepped = system
         self.is_costly = system.is_costly
         self._remarks = list(remarks)
-        self._guide = guide
+        self._guide: PlantModel | None = None
 
     def simulator(self, timing: Timing) -> Simulator:
         return StepwiseSimulator(self.stepped, timing)
@@ -53,8 +52,16 @@ class SteppedPoint(Plant):
     def guide(self) -> PlantModel:
         if not self.is_costly:
             return self
-        linear = Plant(self._undelayed, self.delays, name=self.name, u0=self.u0, y0=self.y0)
-        return self._guide or linear
+        guide = copy.copy(
+            self._guide or Plant(self._undelayed, self.delays, u0=self.u0, y0=self.y0)
+        )
+        guide.name = self.name
+        return guide
+
+    def guided_by(self, guide: PlantModel) -> Self:
+        guided = copy.copy(self)
+        guided._guide = guide
+        return guided
 
     def stepped_at(self, dt: float) -> PlantModel:
         return self

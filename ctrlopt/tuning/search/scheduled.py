@@ -1,0 +1,138 @@
+"""What a gain schedule adds to a job: its transitions, a mean cost, and each level's own start."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ctrlopt.core.formatting import format_list, format_number
+from ctrlopt.tuning.controllers.base import Controller
+from ctrlopt.tuning.controllers.composite import prefixed
+from ctrlopt.tuning.controllers.scheduled import Scheduled
+from ctrlopt.tuning.controllers.start import Values
+from ctrlopt.tuning.loops.setup import Setup
+from ctrlopt.tuning.metrics.goal import Goal
+from ctrlopt.tuning.metrics.mean import Mean
+from ctrlopt.tuning.plants.base import PlantModel
+from ctrlopt.tuning.plants.linear import Plant
+
+from .job import Job, prepare
+from .rounds import Rounds
+from .tuner import Tuner
+
+
+def with_transitions(setup: Setup, schedule: Scheduled) -> Setup:
+    """Each plant stepped, and once more for each transition, which is then its set-point step."""
+    family = setup.family
+    for level in {*schedule.levels, *(start for start, _ in schedule.transitions)}:
+        if not any(schedule.is_at(plant, level) for plant in family.plants):
+            points = format_list([format_number(plant.y0[0]) for plant in family.plants])
+            raise ValueError(
+                f"The schedule has the level {format_number(level)}, and the plant's operating "
+                f"points are {points}. Add it to operating_points, or give a local model that y0."
+            )
+    plants = _stepped(family.plants, family.timing.dt)
+    sizes = list(setup.sizes)
+    for plant, own in zip(list(plants), setup.sizes, strict=True):
+        for start, end in schedule.transitions:
+            if schedule.is_at(plant, start):
+                plants.append(copy.copy(plant))
+                plants[-1].name = f"{plant.name} to {end:g}"
+                sizes.append(own._replace(setpoint=np.array([end - plant.y0[0]])))
+    return replace(setup, family=replace(family, plants=plants), sizes=sizes)
+
+
+def _stepped(plants: Sequence[PlantModel], dt: float) -> list[PlantModel]:
+    """Local models become one plant. So do those of a costly one, as its guide."""
+    from ctrlopt.tuning.plants.stepped.blend import blended  # It loads Numba.
+
+    are_local = [plant.is_linear for plant in plants]
+    stepped = list(plants) if any(are_local) else [plant.stepped_at(dt) for plant in plants]
+    if not (any(are_local) or any(plant.is_costly for plant in stepped)):
+        return stepped
+    rising = sorted(range(len(plants)), key=lambda index: plants[index].y0[0])
+    models = [_checked_model(stepped[index]) for index in rising]
+    for lower, upper in pairwise(models):
+        _check_neighbours(lower, upper)
+    if any(are_local) and not all(are_local):
+        raise ValueError("A schedule takes one nonlinear plant or local models, not a mixture.")
+    for index, point in zip(rising, blended(models, dt), strict=True):
+        stepped[index] = point if all(are_local) else stepped[index].guided_by(point)
+    return stepped
+
+
+def _checked_model(plant: PlantModel) -> Plant:
+    if plant.uncertainty or not isinstance(plant, Plant):
+        raise ValueError(
+            "A schedule cannot allow for the uncertainty of a fit or of a measured response. Give "
+            "it models that you take for the truth, such as each fit's .plant."
+        )
+    if plant.dt != 0 or plant.has_feedthrough:
+        raise ValueError(
+            "A schedule's local models must be continuous, with more poles than zeros."
+        )
+    return plant
+
+
+def _check_neighbours(lower: Plant, upper: Plant) -> None:
+    if lower.y0[0] == upper.y0[0]:
+        raise ValueError(
+            f"{lower.name} and {upper.name} both rest at {format_number(lower.y0[0])}. A schedule "
+            "takes one model for each operating point, as in Plant(G, u0=50, y0=4)."
+        )
+    if lower.static_gain is None or upper.static_gain is None:
+        return
+    gains = np.append(lower.static_gain, upper.static_gain)
+    if np.all(gains * (upper.u0 - lower.u0) <= 0):
+        raise ValueError(
+            f"The inputs at rest of {lower.name} and {upper.name}, {format_number(lower.u0[0])} "
+            f"and {format_number(upper.u0[0])}, do not fit their gains. Give each model the u0 "
+            "that holds its y0."
+        )
+
+
+def averaged(goal: Goal, controller: Controller) -> Goal:
+    """The goal of a schedule has the mean cost."""
+    if not isinstance(controller, Scheduled) or goal.cost is None or goal.cost.is_averaged:
+        return goal
+    return Goal(Mean(goal.cost), goal.specs)
+
+
+def prepared(setup: Setup, controller: Controller, wanted: Goal, x0: Any, rounds: Rounds) -> Job:
+    """As `prepare`. A schedule also starts from the gains that suit each level alone."""
+    job = prepare(setup, controller, wanted, x0)
+    if not (isinstance(controller, Scheduled) and job.start_is_stable):
+        return job
+    alone = _tuned_alone(job, controller, rounds)
+    job = replace(job, goal=averaged(job.goal, controller), is_costly=False, seeks_islands=False)
+    if x0 is not None:
+        return replace(job, other_starts=[alone])
+    baseline = controller.fixed_at(alone)
+    return replace(
+        job, start=alone, other_starts=[job.start], baseline=baseline, baseline_name="alone"
+    )
+
+
+def _tuned_alone(job: Job, schedule: Scheduled, rounds: Rounds) -> Values:
+    """Each level's gains for the same goal on its small steps, or else its start."""
+    setup = job.bench.setup
+    values = dict(job.start)
+    for level, (prefix, block) in zip(schedule.levels, schedule.blocks.items(), strict=True):
+        first = next(
+            i for i, plant in enumerate(setup.family.plants) if schedule.is_at(plant, level)
+        )
+        family = replace(setup.family, plants=[setup.family.plants[first]])
+        there = replace(setup, family=family, sizes=[setup.sizes[first]])
+        if not block.free:
+            continue
+        goal = Goal(job.goal.cost, job.users_specs)
+        own = replace(prepare(there, block, goal, None), is_costly=False, seeks_islands=False)
+        design = Tuner(own, rounds.on_a_model()).design()
+        if design.stable:
+            values |= prefixed(prefix, design.values)
+    return values
