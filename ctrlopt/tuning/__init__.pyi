@@ -4,12 +4,15 @@ from .api import tune as tune
 from .case import Logged as Logged
 from .controllers.cascade import Cascade as Cascade
 from .controllers.decentralised import Decentralised as Decentralised
+from .controllers.feedforward import Feedforward as Feedforward
 from .controllers.lead_lag import LeadLag as LeadLag
 from .controllers.notch_low_pass import LowPass as LowPass
 from .controllers.notch_low_pass import Notch as Notch
 from .controllers.pid import PI as PI
 from .controllers.pid import PID as PID
 from .controllers.pid import P as P
+from .controllers.scheduled import Scheduled as Scheduled
+from .controllers.smith import SmithPredictor as SmithPredictor
 from .controllers.structure import Structure as Structure
 from .export.difference import DifferenceEquation as DifferenceEquation
 from .export.forms import Gains as Gains
@@ -18,6 +21,9 @@ from .metrics.bandwidth import Bandwidth as Bandwidth
 from .metrics.base import Metric as Metric
 from .metrics.base import Spec as Spec
 from .metrics.bounds import PeakGain as PeakGain
+from .metrics.dead_time import LeastDeadTime as LeastDeadTime
+from .metrics.dead_time import MostDeadTime as MostDeadTime
+from .metrics.dead_time import RobustMs as RobustMs
 from .metrics.frequency import Crossover as Crossover
 from .metrics.frequency import GainMargin as GainMargin
 from .metrics.frequency import Ms as Ms
