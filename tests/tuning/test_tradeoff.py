@@ -14,9 +14,12 @@ from ctrlopt.tuning import (
     IAE,
     IE,
     PI,
+    PID,
     Bandwidth,
+    LowPass,
     Ms,
     NoiseGain,
+    Notch,
     P,
     PhaseMargin,
     Plant,
@@ -131,3 +134,14 @@ def test_an_offset_is_integrated_over_one_window_in_all_rows():
     assert len({design.bench.setup.window for design in found.designs}) == 1
     assert "The error does not die away" in str(found)
     assert "At " not in str(found)
+
+
+def test_a_series_follows_its_basins_to_the_separate_tunings():
+    axis = Plant((s**2 + 0.03 * s + 0.5) / (s**2 * (s**2 + 0.04 * s + 1)), delay=0.3)
+    series = PID(n=10) * Notch() * LowPass()
+    curve = tradeoff(axis, series, -Bandwidth(), limits=[1.5, 1.6, 1.7, 1.8, 2.0])
+    assert curve.table["success"].all()
+    assert sum(design.evaluations for design in curve.designs[1:-1]) < 30
+    for limit in (1.6, 1.8):
+        separate = tune(axis, series, -Bandwidth(), [Ms() <= limit])
+        assert curve.at(limit).cost < 0.99 * separate.cost

@@ -131,7 +131,9 @@ class Chain(Composite, Block):
 
     def other_starts(self, family: Family, aims: Aims) -> list[Values]:
         best, *others = _basins(self, family, aims)
-        least = best.bandwidth / _WORTH_A_DESCENT if aims.basins is None else 0.0
+        # A basin's bandwidth says little about another cost, or about the next limit's bandwidth.
+        is_ranked = aims.are_the_goal and aims.basins is None
+        least = best.bandwidth / _WORTH_A_DESCENT if is_ranked else 0.0
         return [other.values for other in others if other.bandwidth > least]
 
     @property

@@ -35,6 +35,7 @@ class Aims(NamedTuple):
     Attributes:
         integral_time: The most ti, in units of 1 / bandwidth. The default suits a cost on loads.
         bounds: Specs of the goal. Those that have a `bound` over frequency count.
+        are_the_goal: Whether the widest bandwidth within them is all that the goal asks for.
         basins: Along a trade-off, the free parameters of all starts for the last limit, if there
             was one. A start that is a search itself keeps near them, and gives one for each basin.
     """
@@ -43,6 +44,7 @@ class Aims(NamedTuple):
     noise_gain: float
     integral_time: float = 3.0
     bounds: tuple[Spec, ...] = ()
+    are_the_goal: bool = True
     basins: tuple[tuple[float, ...], ...] | None = None
 
 

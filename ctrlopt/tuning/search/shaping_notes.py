@@ -10,6 +10,7 @@ from ctrlopt.tuning.controllers.base import Controller
 from ctrlopt.tuning.controllers.notch_low_pass import LowPass, Notch
 from ctrlopt.tuning.controllers.resonances import resonances_of
 from ctrlopt.tuning.controllers.start import Curve
+from ctrlopt.tuning.metrics.frequency import Ms
 from ctrlopt.tuning.results.assessment import Assessment
 
 # A notch whose gain stays above this does next to nothing.
@@ -23,6 +24,8 @@ _NEARLY_ON_THE_LIMIT = 0.8
 _MOST_LISTED = 3
 # A resonance often moves by this share.
 _DRIFT = 0.1
+# That is worth a remark if it raises Ms by this factor.
+_FRAGILE = 1.5
 
 
 def on_shaping(tunable: Controller, found: Assessment) -> list[str]:
@@ -62,10 +65,13 @@ def _on_drift(name: str, notch: Notch, found: Assessment) -> list[str]:
     """Ms says nothing of a resonance that moves. To move the notch instead does much the same."""
     key, frequency = next(iter(notch.params.items()))
     moved = ({f"{name}.{key}": (1 + sign * _DRIFT) * frequency} for sign in (-1, 1))
-    if all(found.bench.is_stable(found.tuned.fixed_at(values)) for values in moved):
+    loops = [loop for values in moved for loop in found.bench.loops(found.tuned.fixed_at(values))]
+    ms = max(Ms().value(loop) if loop.stable else math.inf for loop in loops)
+    if ms < _FRAGILE * found.value(Ms()):
         return []
+    harm = "The loop is unstable" if math.isinf(ms) else f"Ms rises to {format_number(ms, 2)}"
     return [
-        f"The loop is unstable if the {name} is {100 * _DRIFT:g} % off its resonance. If that "
+        f"{harm} if the {name} is {100 * _DRIFT:g} % off its resonance. If that "
         "moves with load, position or wear, tune for a family of plants that shows it."
     ]
 

@@ -98,3 +98,11 @@ def test_the_ends_of_a_chirp_are_left_out_where_they_are_biased(highest):
     true = plant(np.exp(1j * omega * dt))
     assert np.all(np.abs(true - centres) < radii + 0.02 * np.abs(true))
     assert 0.9 < omega[-1] / (2 * np.pi * highest) < 1.3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_model_has_no_resonance_that_the_plant_lacks(seed):
+    plant = pair(1, 0.3, 0.03) * pair(3.6, 0.1, 0.03) / (s**2 * (0.05 * s + 1))
+    poles = MeasuredPlant(noisy(plant, seed)).model.poles
+    ringing = poles[poles.imag > np.abs(poles.real)]
+    np.testing.assert_allclose(np.sort(np.abs(ringing)), [1, 3.6], rtol=0.01)

@@ -77,17 +77,21 @@ def _draw_curve(
     assert design.goal.cost is not None
     (weight, term), *others = design.goal.cost.terms()
     is_maximised = weight == -1 and not others
-    sign = -1 if is_maximised else 1
+    factor = -1.0 if is_maximised else 1.0
+    label = _axis_label(term if is_maximised else design.goal.cost)
+    if is_maximised and term.is_frequency and design.loops[0].plant.in_hz:
+        factor /= math.tau
+        label = f"{plain(term.label)}, Hz"
     x = [each.limit for each in passing]
-    y = [sign * each.cost for each in passing.values()]
+    y = [factor * each.cost for each in passing.values()]
     axes.plot(x, y, color=GREY, linewidth=1.2)
     axes.scatter(x, y, color=colours, zorder=3)
     if today is not None:
         x.append(today.value(spec.metric))
-        y.append(sign * today.cost)
+        y.append(factor * today.cost)
         axes.plot(x[-1], y[-1], "*", markersize=14, color=RED)
         axes.annotate("today", (x[-1], y[-1]), (9, -3), textcoords="offset points", color=RED)
-    axes.set_ylabel(_axis_label(term if is_maximised else design.goal.cost))
+    axes.set_ylabel(label)
     for values, axis, set_scale in (
         (x, axes.xaxis, axes.set_xscale),
         (y, axes.yaxis, axes.set_yscale),
