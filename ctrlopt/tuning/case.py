@@ -78,7 +78,11 @@ class FrequencyCase(Protocol):
 
     def gain_margins(self, loop: LoopName = None) -> list[float]: ...
 
-    def delay_margins(self, loop: LoopName = None) -> list[float]: ...
+    def delay_margins(self, loop: LoopName = None, sign: int = 1) -> list[float]:
+        """How much dead time may be added or, with the sign -1, taken away."""
+
+    def peaks_with_delay_error(self, error: float, loop: LoopName = None) -> list[float]:
+        """The peak of |S| in each band, with a dead time that is up to this far off."""
 
     @property
     def poles(self) -> np.ndarray:

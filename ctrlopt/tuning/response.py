@@ -147,8 +147,16 @@ class Response:
             other = self._resampled(self._between(times, left))
         other.t = times
         if self.period and self.u is not None:
-            other.u = self.u[left]
+            other.u = self._held_controls(self.u, times + slack, left)
         return other
+
+    def _held_controls(self, u: np.ndarray, times: np.ndarray, left: np.ndarray) -> np.ndarray:
+        """A step of several samples has the control of its first and of its last at its ends."""
+        right = np.minimum(left + 1, len(self.t) - 1)
+        further = np.round((self.t[right] - self.t[left]) / self.period) - 1
+        passed = np.floor((times - self.t[left]) / self.period)
+        share = np.divide(passed, further, out=np.zeros(len(times)), where=further > 0)
+        return u[left] + ((u[right] - u[left]).T * share).T
 
     def _between(self, times: np.ndarray, left: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """What reads a signal at these times, on the lines from the points `left` to the next."""

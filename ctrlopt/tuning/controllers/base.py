@@ -21,9 +21,10 @@ from ctrlopt.tuning.export.forms import Gains
 from ctrlopt.tuning.export.routine import Routine
 from ctrlopt.tuning.export.units import LoopUnits, UnitsLike
 from ctrlopt.tuning.linear.system import System
-from ctrlopt.tuning.metrics.base import Spec
+from ctrlopt.tuning.metrics.base import Metric, Spec
 from ctrlopt.tuning.plants.base import PlantModel
 from ctrlopt.tuning.plants.family import Family
+from ctrlopt.tuning.scenario import Scenario
 from ctrlopt.tuning.simulation.interfaces import Clamp, OpenLoop, SideInput
 
 from .opening import judged_sides, one_by_one, opened_at
@@ -41,12 +42,14 @@ class Controller(ABC):
         computing_delay: The time from a measurement to the change of the output.
         controlled: The plant's outputs that have a set-point: rising indices.
         x0: Values to start from, unless the caller of `tune` gives some.
+        names_itself: Whether its `title` is enough to tell it from the other blocks.
     """
 
     dt: float
     computing_delay: float
     controlled: list[int]
     x0: Any = None
+    names_itself = False
 
     # Its parameters.
 
@@ -90,6 +93,10 @@ class Controller(ABC):
     def sampled_by_default(self, dt: float) -> Self:
         """A copy with this sample time, unless the user has stated one or made it continuous."""
 
+    def prepared_for(self, family: Family, scenarios: Sequence[Scenario]) -> Self:
+        """A copy with what it takes from the plants or from a goal's scenarios, such as a model."""
+        return self
+
     def tracking(self, outputs: Sequence[int]) -> Self:
         """A copy that gives these outputs a set-point, if it has left that choice open."""
         return self
@@ -126,6 +133,20 @@ class Controller(ABC):
 
     def own_limits(self, prefix: str) -> list[Spec]:
         """Default limits that keep a block usable. Its parameters' names have this prefix."""
+        return []
+
+    def default_limits(self, metrics: Sequence[Metric]) -> list[Spec]:
+        """Those of all its blocks and of its structure, for a goal that has these metrics."""
+        return [spec for prefix, block in self.blocks.items() for spec in block.own_limits(prefix)]
+
+    @property
+    def tunes_feedback(self) -> bool:
+        """Whether any free parameter has a part in its robustness and its noise gain."""
+        return True
+
+    @property
+    def shown_metrics(self) -> list[Metric]:
+        """What a design's table shows for this structure, beside the usual metrics."""
         return []
 
     def single_loops(self, plant: PlantModel) -> list[PlantModel]:
@@ -213,6 +234,14 @@ class Controller(ABC):
     @abstractmethod
     def feedback(self, points: np.ndarray) -> np.ndarray:
         """K in u = -K y, at values of s or z."""
+
+    def inner_loop(self, points: np.ndarray) -> np.ndarray:
+        """The gain around a loop within it, in which it reads its own delayed output."""
+        return np.zeros(len(points))
+
+    def return_difference(self, points: np.ndarray) -> np.ndarray:
+        """That of such a loop, whose zeros are further poles of K. They need not be stable."""
+        return np.ones(len(points))
 
     def open_loops(
         self, G: np.ndarray, K: np.ndarray, loop: LoopName, *, one_at_a_time: bool

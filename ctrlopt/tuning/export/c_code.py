@@ -25,6 +25,7 @@ class _CFile:
             "max": f"{self.name}_max",
             **{constant: f"{self.macro}_{constant}" for constant in routine.constants},
             **{state: f"s->{state}" for state in routine.states},
+            **{line: f"s->{line}[s->{line}_index]" for line in routine.lines},
         }
         for port in listing.inputs:
             self.names |= port.elements()
@@ -38,7 +39,12 @@ class _CFile:
         return _block_comment([*self.listing.heading(), "", *comment([use])])
 
     def declarations(self) -> list[str]:
-        members = {f"{self.real} {name};": note for name, note in self.routine.states.items()}
+        lines = self.routine.lines
+        members = {
+            f"{self.real} {name}{f'[{lines[name]}]' if name in lines else ''};": note
+            for name, note in self.routine.states.items()
+        }
+        members |= {f"long {line}_index;": "where its oldest value is" for line in lines}
         members["int ready;"] = "whether the states above have been set"
         track = (
             "Call this before the first step, and in each sample while the loop is in manual, with "
@@ -109,7 +115,7 @@ class _CFile:
         ]
         body = [
             *taken,
-            *self._statements(self.routine.start),
+            *self._statements(self.routine.start, fills=True),
             *broken(f"s->ready = {self._finite()};"),
         ]
         return [*self._track_signature(), "{", *indented(body), "}"]
@@ -130,6 +136,10 @@ class _CFile:
             "}",
             "",
             *self._statements(self.routine.step),
+            *(
+                f"s->{line}_index = (s->{line}_index + 1) % {length};"
+                for line, length in self.routine.lines.items()
+            ),
             *after,
         ]
         return [*self._step_signature(), "{", *indented(body), "}"]
@@ -172,7 +182,7 @@ class _CFile:
             return f"const {self.real} {port.name}[{len(port.variables)}]"
         return f"{self.real} {port.name}"
 
-    def _statements(self, statements: list[Statement]) -> list[str]:
+    def _statements(self, statements: list[Statement], *, fills: bool = False) -> list[str]:
         undeclared = set(self.routine.temporaries(statements))
         lines = []
         for each in statements:
@@ -185,6 +195,10 @@ class _CFile:
             if each.condition:
                 condition = with_names(each.condition, self.names)
                 lines += [f"if ({condition}) {{", *indented([line]), "}"]
+            elif fills and each.target in self.routine.lines:
+                index = f"s->{each.target}_index"
+                loop = f"for ({index} = {self.routine.lines[each.target]}; {index} > 0;) {{"
+                lines += [loop, *indented([f"{index}--;", line]), "}"]
             else:
                 lines += broken(line)
         return lines

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -139,6 +139,22 @@ class DifferenceEquation:
             note = "Anti-windup by back-calculation" if unwinding else ""
             change = sum_of([INCREMENT, unwinding])
             routine.updates.append(Statement("i_term", change, note, base="i_term"))
+
+
+def with_term(routine: Routine, term: str) -> Routine:
+    """A copy of a PID's routine that adds a variable to its output, ahead of the limits."""
+    is_velocity_form = "last_terms" in routine.states
+    signs = {"last_terms": "+", "terms": "+"} if is_velocity_form else {"i_term": "-", WANTED: "+"}
+
+    def extended(statements: list[Statement]) -> list[Statement]:
+        return [
+            each._replace(value=f"{each.value} {signs[each.target]} {term}")
+            if each.target in signs
+            else each
+            for each in statements
+        ]
+
+    return replace(routine, start=extended(routine.start), outputs=extended(routine.outputs))
 
 
 def _weighted_error(routine: Routine, name: str, weight: float, term: str) -> str:

@@ -81,7 +81,8 @@ class Listing:
 
     @property
     def inputs(self) -> list[Port]:
-        return _ports(self.routine.setpoints) + _ports(self.routine.measurements)
+        routine = self.routine
+        return _ports(routine.setpoints) + _ports(routine.measurements) + _ports(routine.loads)
 
     @property
     def result(self) -> Port:

@@ -13,11 +13,11 @@ from numpy.typing import ArrayLike
 from ctrlopt.core.formatting import format_exact, format_number
 
 from .actuator import WANTED
-from .routine import MEASUREMENT, OUTPUT, SETPOINT, Routine, Statement, with_names
+from .routine import LOAD, MEASUREMENT, OUTPUT, SETPOINT, Routine, Statement, with_names
 
 # Enough for the printed equations to replay a simulation, without showing rounding noise.
 _DIGITS = 12
-_LETTERS = {SETPOINT: "r", MEASUREMENT: "y", OUTPUT: "u", WANTED: "v", "error": "e"}
+_LETTERS = {SETPOINT: "r", MEASUREMENT: "y", OUTPUT: "u", WANTED: "v", "error": "e", LOAD: LOAD}
 
 
 def python_code(routine: Routine, dt: float) -> str:
@@ -26,6 +26,8 @@ def python_code(routine: Routine, dt: float) -> str:
     ports = routine.setpoints, routine.measurements, routine.results
     r, y, _ = (", ".join(map(_short, names)) for names in ports)
     _, y0, u0 = (", ".join(map(_at_first, names)) for names in ports)
+    if routine.loads:
+        y, y0 = f"{y} and the measured {LOAD}", f"{y0}, {_at_first(LOAD)}"
     return "\n".join(
         [
             f"# Once, at rest with measurement {y0} and output {u0}:",
@@ -80,7 +82,13 @@ def _blocks(routine: Routine, number: Callable[[float], str]) -> tuple[list[str]
     for port, measured in routine.tracked.items():
         first.append(f"{_at_first(port)} = {_at_first(measured)}  # Or the present set-point")
     at_first = names | {port: _at_first(port) for port in routine.inputs}
-    return first + _lines(routine.start, at_first), _lines(routine.step, names)
+    once = first + _lines(routine.start, at_first)
+    oldest = {line: f"{line}[{line}_index]" for line in routine.lines}
+    each_sample = _lines(routine.step, names | oldest)
+    for line, length in routine.lines.items():
+        once += [f"{line} = [{line}] * {length}", f"{line}_index = 0"]
+        each_sample.append(f"{line}_index = ({line}_index + 1) % {length}")
+    return once, each_sample
 
 
 def _lines(statements: Iterable[Statement], names: dict[str, str]) -> list[str]:

@@ -15,6 +15,7 @@ from typing import NamedTuple
 SETPOINT = "setpoint"
 MEASUREMENT = "measurement"
 OUTPUT = "output"
+LOAD = "load"
 # The meaning of a state that is set at the start, and never moves.
 BIAS = "the bias"
 
@@ -69,6 +70,9 @@ class Routine:
         start: Sets the states so that the next sample gives the results that are there now.
         outputs, changes, updates: A sample, in three phases: the results, by how much the states
             are to change, and the new states. A cascade adds its anti-windup to the second.
+        loads: The measured loads, which are inputs too.
+        lines: The states that are delay lines, with their lengths in samples. In a sample, such a
+            name is the line's oldest value, which an update replaces. The start fills all of it.
     """
 
     setpoints: list[str] = field(default_factory=lambda: [SETPOINT])
@@ -80,10 +84,12 @@ class Routine:
     outputs: list[Statement] = field(default_factory=list)
     changes: list[Statement] = field(default_factory=list)
     updates: list[Statement] = field(default_factory=list)
+    loads: list[str] = field(default_factory=list)
+    lines: dict[str, int] = field(default_factory=dict)
 
     @property
     def inputs(self) -> list[str]:
-        return self.setpoints + self.measurements
+        return self.setpoints + self.measurements + self.loads
 
     @property
     def step(self) -> list[Statement]:
@@ -125,7 +131,9 @@ class Routine:
             [rename(name) for name in self.results],
             {rename(name): each for name, each in self.constants.items()},
             {rename(name): meaning for name, meaning in self.states.items()},
-            *([each.renamed(rename) for each in getattr(self, phase)] for phase in _PHASES),
+            **{phase: [each.renamed(rename) for each in getattr(self, phase)] for phase in _PHASES},
+            loads=[rename(name) for name in self.loads],
+            lines={rename(name): length for name, length in self.lines.items()},
         )
 
     def substituted(self, old: str, new: str) -> Routine:
@@ -172,6 +180,7 @@ def joined(
     for part in parts:
         whole.constants |= part.constants
         whole.states |= part.states
+        whole.lines |= part.lines
         for phase in _PHASES:
             getattr(whole, phase).extend(getattr(part, phase))
     return whole

@@ -40,6 +40,7 @@ class _FunctionBlock:
         self.names = {"0": "0.0", "min": "MIN", "max": "MAX"}
         for port in [*listing.inputs, listing.result]:
             self.names |= port.elements()
+        self.names |= {line: f"{line}[{line}_index]" for line in self.routine.lines}
         self.first_setpoints = {name: f"first_{name}" for name in self.routine.setpoints}
 
     def declarations(self) -> list[str]:
@@ -57,10 +58,11 @@ class _FunctionBlock:
             constants[self._constant(name, each.value)] = each.meaning
         constants[self._constant("FINITE_BELOW", _FINITE_BELOW)] = ""
         states = {
-            f"{name} : {self.real};": meaning
+            f"{name} : {self._type(routine.lines.get(name))};": meaning
             for name, meaning in routine.states.items()
             if name not in routine.results
         }
+        states |= {f"{line}_index : DINT;": "where its oldest value is" for line in routine.lines}
         states["ready : BOOL;"] = "whether the states above have been set"
         temporaries = [
             *self.first_setpoints.values(),
@@ -85,7 +87,7 @@ class _FunctionBlock:
             "(* Set the states so that automatic goes on from the present output. *)",
             *_if("manual OR NOT ready", self._start()),
             "",
-            *_if("NOT (manual OR fault)", self._statements(self.routine.step)),
+            *_if("NOT (manual OR fault)", self._statements(self.routine.step) + self._turns()),
         ]
 
     def _start(self) -> list[str]:
@@ -97,22 +99,35 @@ class _FunctionBlock:
             each.renamed(lambda name: self.first_setpoints.get(name, name))
             for each in self.routine.start
         ]
-        return [*lines, *self._statements(start), "ready := NOT fault;"]
+        return [*lines, *self._statements(start, fills=True), "ready := NOT fault;"]
+
+    def _turns(self) -> list[str]:
+        """Each delay line moves on by a sample."""
+        return [
+            f"{line}_index := SEL({line}_index < {length - 1}, 0, {line}_index + 1);"
+            for line, length in self.routine.lines.items()
+        ]
+
+    def _type(self, length: int | None) -> str:
+        return self.real if length is None else f"ARRAY[0..{length - 1}] OF {self.real}"
 
     def _declared(self, port: Port) -> str:
-        size = f"ARRAY[0..{len(port.variables) - 1}] OF " if port.is_array else ""
-        return f"{port.name} : {size}{self.real};"
+        return f"{port.name} : {self._type(len(port.variables) if port.is_array else None)};"
 
     def _constant(self, name: str, value: float) -> str:
         return f"{name} : {self.real} := {self.listing.number(value)};"
 
-    def _statements(self, statements: list[Statement]) -> list[str]:
+    def _statements(self, statements: list[Statement], *, fills: bool = False) -> list[str]:
         lines = []
         for each in statements:
             if each.note:
                 lines.append(f"(* {each.note} *)")
             assignment = broken(with_names(f"{each.target} := {each.expression};", self.names))
             condition = with_names(each.condition, self.names)
+            if fills and each.target in self.routine.lines:
+                index = f"{each.target}_index"
+                loop = f"FOR {index} := 0 TO {self.routine.lines[each.target] - 1} DO"
+                assignment = [loop, *indented(assignment), "END_FOR;", f"{index} := 0;"]
             lines += _if(condition, assignment) if condition else assignment
         return lines
 

@@ -65,19 +65,22 @@ def linear_routine(system: System, tracked: Sequence[int], ranges: list[OutputRa
     return routine.pruned()
 
 
-def behind_filters(head: Routine, filters: Mapping[str, System], *, on_error: bool) -> Routine:
-    """A single loop that reads its error, or else its set-point and measurement, through filters.
+def filter_routine(system: System) -> Routine:
+    """From "input" to the output. It starts as if its input had always been what it is."""
+    routine = Routine()
+    (terms,) = _add_states(routine, system, ["input"])
+    routine.start.append(Statement(OUTPUT, terms))
+    routine.outputs.append(Statement(OUTPUT, terms))
+    return routine
 
-    Each filter starts as if its input had always been what it is.
-    """
+
+def behind_filters(head: Routine, filters: Mapping[str, System], *, on_error: bool) -> Routine:
+    """A single loop that reads its error, or its set-point and measurement, through filters."""
     parts = []
 
     def filtered(signal: str, label: str) -> str:
         for name, system in filters.items():
-            part = Routine()
-            (terms,) = _add_states(part, system, ["input"])
-            part.start.append(Statement(OUTPUT, terms))
-            part.outputs.append(Statement(OUTPUT, terms))
+            part = filter_routine(system)
             # The filters of both signals share their constants.
             shared = {constant: f"{name.upper()}_{constant}" for constant in part.constants}
             parts.append(part.prefixed(f"{name}_{label}", input=signal, **shared))

@@ -114,7 +114,7 @@ def set_up(
         least_horizon=max([0.0, *needed]),
     )
     _check_scenarios(setup, controller, goal)
-    return setup, controller
+    return setup, controller.prepared_for(setup.family, goal.scenarios)
 
 
 def _check_scenarios(setup: Setup, controller: Controller, goal: Goal) -> None:

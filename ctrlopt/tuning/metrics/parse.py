@@ -13,7 +13,7 @@ from typing import Any
 from ctrlopt.core.checks import suggestion
 from ctrlopt.tuning.scenario import STANDARD_SCENARIOS, Scenario
 
-from . import bandwidth, bounds, frequency, integrals, margins, noise, transient
+from . import bandwidth, bounds, dead_time, frequency, integrals, margins, noise, transient
 from .base import Metric, Spec
 from .reading import Reading
 from .time import TimeMetric
@@ -47,6 +47,9 @@ METRICS: dict[str, type[Metric]] = {
         margins.DelayMargin,
         margins.DiskMargin,
         margins.LeastDamping,
+        dead_time.RobustMs,
+        dead_time.LeastDeadTime,
+        dead_time.MostDeadTime,
     )
 }
 _OPERATORS: dict[type, Callable[..., Any]] = {

@@ -182,6 +182,7 @@ class Assessment:
             shown += [IAE(scenario), PeakError(scenario)]
             shown += [] if scenario.noise is None else [ControlNoise(scenario)]
         shown += [each for each in _ALWAYS_SHOWN if self.shows_time or not each.reads_response]
+        shown += self.tuned.shown_metrics
         plant = self.loops[0].plant
         if plant.inputs * plant.outputs > 1:
             shown += [Ms("input"), Ms("output")]

@@ -205,6 +205,7 @@ def _described(controller: Controller, title: str, *, familiar: bool) -> list[st
             lines.append("Given controller")
             continue
         words = [word for word in prefix.split(".") if word not in ("", block.title.lower())]
+        words = [] if block.names_itself else words
         name = title + " ".join([*words, block.title])
         line = f"{name} with {format_values(block.stated_values)}"
         if familiar and block.familiar_values:

@@ -44,13 +44,14 @@ _HEADROOM = 1.15
 def default_limits(family: Family, controller: Controller, goal: Goal) -> list[Spec]:
     """The limits on robustness and on control effort that this goal leaves to us."""
     limits = []
+    if not controller.tunes_feedback:
+        return controller.default_limits(goal.metrics)
     has_own_design = controller.is_users_own and goal.cost is not None
     if not (goal.covers(Aspect.ROBUSTNESS) or has_own_design):
         limits.append(Spec(Ms(), "<=", DEFAULT_MS, "default"))
     if not (controller.is_users_own or controller.has_ideal_derivative):
         limits += _noise_limits(family, controller, goal)
-    for prefix, block in controller.blocks.items():
-        limits += block.own_limits(prefix)
+    limits += controller.default_limits(goal.metrics)
     if _seeks_bandwidth(goal):
         limits += bandwidth_limits(controller)
     return limits

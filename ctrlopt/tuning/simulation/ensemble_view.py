@@ -27,7 +27,8 @@ class EnsembleView:
 
     def __init__(self, plants: EnsembleSpectrum, nominal: LoopSamples, edges: np.ndarray) -> None:
         controller = nominal.controller
-        if len(near := near_resonances(controller.resonances(), nominal.spectrum.density)):
+        near = near_resonances(controller.resonances(), nominal.spectrum.density)
+        if len(near := np.append(near, nominal.echo_points)):
             plants = plants.on(np.union1d(plants.omega, near[near < plants.omega[-1]]))
         self._plants = plants
         self._edges = edges
@@ -39,7 +40,8 @@ class EnsembleView:
             plants.is_coarse,
             plants.pole_factor,
             self._K,
-            pole_factor(nominal.spectrum, points, controller.critical_poles()),
+            pole_factor(nominal.spectrum, points, controller.critical_poles())
+            * controller.return_difference(points),
         )
 
     def peaks(self, function: Sensitivity) -> np.ndarray:

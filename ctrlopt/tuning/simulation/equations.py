@@ -96,8 +96,7 @@ class Wiring:
     @property
     def echo(self) -> float:
         """The dead time after which the law reads its own first output, or 0."""
-        side = self.side_input
-        return side.delay if side is not None and side.load is None else 0.0
+        return self.side_input.echo if self.side_input else 0.0
 
     @property
     def measured_loads(self) -> int:

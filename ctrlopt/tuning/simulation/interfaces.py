@@ -103,6 +103,13 @@ class Feedback(Protocol):
 
     def feedback(self, points: np.ndarray) -> np.ndarray: ...
 
+    @property
+    def side_input(self) -> SideInput | None: ...
+
+    def inner_loop(self, points: np.ndarray) -> np.ndarray: ...
+
+    def return_difference(self, points: np.ndarray) -> np.ndarray: ...
+
     def critical_poles(self) -> list[complex]: ...
 
     def resonances(self) -> np.ndarray: ...
@@ -138,6 +145,11 @@ class SideInput(NamedTuple):
 
     delay: float
     load: int | None = None
+
+    @property
+    def echo(self) -> float:
+        """The delay, if the signal is the law's own output, and otherwise 0."""
+        return self.delay if self.load is None else 0.0
 
     def read_from(self, timeline: Timeline) -> Profile:
         """The load as the law reads it, which is 0 if it is not measured."""

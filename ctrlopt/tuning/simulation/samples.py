@@ -20,6 +20,12 @@ _EXTENSION = np.logspace(0.25, 6, 24)
 _MOST_EXTENSIONS = 8
 # A search needs so many points between the top of a controller's resonance and its -3 dB.
 _POINTS_IN_A_HALF_WIDTH = 2
+# A dead time within the controller is followed in steps of so many radians, while a loop's gain is
+# above the first share in a search and the second in the final check, for up to so many points.
+_ECHO_STEP = 0.2
+_NOTICEABLE_ECHO = 0.12
+_FINAL_ECHO = 0.01
+_MOST_ECHO_POINTS = 20_000
 
 
 def coarse_points(omega: np.ndarray, delay: float) -> np.ndarray:
@@ -35,6 +41,9 @@ class LoopSamples:
         omega, points: Shape (n,): the frequencies, rising, and the values of s or z.
         G: Shape (n, outputs, inputs): the plant.
         K: Shape (n, inputs, outputs): the controller, in u = -K y.
+        echo: A dead time within the controller, or 0.
+        echo_points: The frequencies that were added to follow its turns.
+        follows_echo: Whether it took few enough.
     """
 
     def __init__(self, spectrum: Spectrum, controller: Feedback) -> None:
@@ -50,6 +59,9 @@ class LoopSamples:
         if len(resonances) and (spectrum.density > 1 or not self._resolves(resonances)):
             near = near_resonances(resonances, spectrum.density)
             self._add(np.setdiff1d(near[near < self.omega[-1]], self.omega))
+        self.echo = controller.side_input.echo if controller.side_input else 0.0
+        self.echo_points = np.empty(0)
+        self.follows_echo = not self.echo or self._follow_echo()
 
     @property
     def is_single_loop(self) -> bool:
@@ -70,6 +82,26 @@ class LoopSamples:
         if len(low):
             shares = np.arange(1, np.max(parts)) / np.broadcast_to(parts, len(low))[:, None]
             self._add((low * (high / low) ** shares)[shares < 1])
+
+    def _follow_echo(self) -> bool:
+        """Add points for each turn of the dead times, for as long as the inner loop shows them."""
+        inner_gain = np.abs(self.controller.inner_loop(self.points))
+        least = _FINAL_ECHO if self.spectrum.density > 1 else _NOTICEABLE_ECHO
+        shows = np.flatnonzero(np.maximum(inner_gain, np.abs(self._loop[:, 0, 0])) > least)
+        last = shows[-1] + 1 if len(shows) else 0
+        turns = np.diff(self.omega[: last + 1]) * max(self.echo, self.spectrum.delay)
+        parts = np.ceil(turns / _ECHO_STEP)
+        kept = np.flatnonzero(np.cumsum(parts) <= _MOST_ECHO_POINTS)
+        beyond = inner_gain[len(kept) + 1 :]
+        omega = self.omega
+        spans = [
+            np.linspace(omega[k], omega[k + 1], int(parts[k]) + 1)[1:-1]
+            for k in kept[parts[kept] > 1]
+        ]
+        if spans:
+            self.echo_points = np.concatenate(spans)
+            self._add(self.echo_points)
+        return bool(beyond.max(initial=0.0) <= _NOTICEABLE_ECHO)
 
     def _resolves(self, resonances: np.ndarray) -> bool:
         """Whether the grid is fine enough around these poles for a search."""

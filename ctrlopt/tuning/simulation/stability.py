@@ -9,6 +9,9 @@ cancelled ones included, and each takes half a turn off the phase of F(jÏ‰) as Ï
 So the loop is stable exactly if that phase ends where it began. For a sampled loop the same holds
 on the unit circle, with the factors (z - p) / z.
 
+A controller with a loop within it, as a Smith predictor has, gives F that loop's return difference
+as a further factor. It cancels the poles that the inner loop gives K, stable or not.
+
 The grid is refined until the phase can be followed. If it cannot, the loop has a pole on the
 boundary or no end of crossovers, and counts as unstable.
 """
@@ -50,7 +53,9 @@ def is_stable(samples: LoopSamples) -> bool:
     for _ in range(_MOST_REFINEMENTS):
         loop = samples.loop_gain()
         determinant = return_difference(loop)
-        if not np.isfinite(determinant).all():
+        if samples.echo:
+            determinant = determinant * samples.controller.return_difference(samples.points)
+        if not (samples.follows_echo and np.isfinite(determinant).all()):
             return False
         # With dead time, a gain of 1 at infinite frequency means endless unstable poles.
         if never_stops_turning and _reaches_one(loop[-_FAR_POINTS:]):

@@ -6,28 +6,32 @@ import builtins
 import inspect
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import model_validator
+from pydantic import BeforeValidator, model_validator
 
+from ctrlopt.core.checks import one_of
 from ctrlopt.files.settings import validated
 from ctrlopt.tuning.controllers.base import Controller
 from ctrlopt.tuning.controllers.block import Block
 from ctrlopt.tuning.controllers.cascade import Cascade
 from ctrlopt.tuning.controllers.chain import Chain, filter_names
 from ctrlopt.tuning.controllers.decentralised import Decentralised
+from ctrlopt.tuning.controllers.feedforward import Feedforward
 from ctrlopt.tuning.controllers.lead_lag import LeadLag
 from ctrlopt.tuning.controllers.notch_low_pass import LowPass, Notch
 from ctrlopt.tuning.controllers.pid import PI, PID, P
+from ctrlopt.tuning.controllers.smith import SmithPredictor
 from ctrlopt.tuning.export.units import Units
 from ctrlopt.tuning.export.units_table import UnitsTable
 
-from .values import SpecTable, ValueOrRange
+from .values import SpecTable, ValueOrRange, lag_polynomial, listed
 
 # The blocks that `type` can name. Each of their arguments needs a key in `ControllerTable`.
 CONTROLLER_TYPES: dict[str, type[Block]] = {"P": P, "PI": PI, "PID": PID, "LeadLag": LeadLag}
 # Those that may follow it in a series, as in "PID * Notch", each with a table of its own.
 FILTER_TYPES: dict[str, type[Block]] = {"Notch": Notch, "LowPass": LowPass, "LeadLag": LeadLag}
+_KEYS_BESIDE_THE_HEAD = {"type", "form", "filters", "units", "ff", "smith"}
 _KEYS_OF_A_CASCADE = {"inner", "outer", "anti_windup"}
 
 
@@ -49,6 +53,53 @@ class FilterTable(SpecTable):
         if unknown := arguments.keys() - inspect.signature(kind).parameters.keys():
             raise ValueError(f"A {kind.__name__} has no {min(unknown)}.")
         return kind(**arguments)
+
+
+class FeedforwardTable(SpecTable):
+    """`[controller.ff]`: the arguments of `Feedforward`."""
+
+    source: str | None = None
+    k: ValueOrRange = None
+    lead: ValueOrRange = None
+    lag: ValueOrRange = None
+    delay: float | None = None
+    derivatives: float | None = None
+    column: float | None = None
+
+    def around(self, inner: Any) -> Controller:
+        return Feedforward(inner, **self.model_dump(exclude_none=True))
+
+
+class SmithTable(SpecTable):
+    """`[controller.smith]`: the predictor's model, as far as it is not the plant."""
+
+    num: list[float] | None = None
+    den: list[float] | None = None
+    gain: float | None = None
+    time_constants: Annotated[list[float], BeforeValidator(listed)] | None = None
+    delay: float | None = None
+    dt: float | None = None
+
+    def around(self, inner: Any) -> Controller:
+        keys = self.model_dump(exclude_none=True).keys() - {"delay", "dt"}
+        model: Any = None
+        if keys == {"num", "den"}:
+            model = (self.num, self.den)
+            if self.dt:
+                import control
+
+                model = control.tf(*model, self.dt)
+        elif keys == {"gain", "time_constants"}:
+            model = [self.gain], lag_polynomial(self.time_constants or [])
+        elif keys:
+            raise ValueError("A predictor's model needs num and den, or gain and time_constants.")
+        if keys and self.delay is None:
+            raise ValueError("A predictor's own model needs its delay.")
+        return SmithPredictor(inner, model, delay=self.delay)
+
+
+# What `type` may add after a +, by the key of its table.
+_STRUCTURES = {"feedforward": "ff", "ff": "ff", "smith": "smith", "smithpredictor": "smith"}
 
 
 class ControllerTable(SpecTable):
@@ -86,6 +137,31 @@ class ControllerTable(SpecTable):
     loops: list[ControllerTable] | None = None
     inputs: list[int] | None = None
     filters: dict[str, FilterTable] | None = None
+    ff: FeedforwardTable | None = None
+    smith: SmithTable | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_structures(cls, given: Any) -> Any:
+        """A type such as "PI + Smith" stands for an empty table, and flags give keys as in ff.k."""
+        if not isinstance(given, Mapping):
+            return given
+        rest: dict[str, Any] = {}
+        tables: dict[str, dict[str, Any]] = {}
+        for key, value in given.items():
+            name, dot, own_key = str(key).lower().partition(".")
+            if name == "type" and isinstance(value, str):
+                value, *added = value.split("+")
+                for each in added:
+                    word = each.strip().removesuffix("()").replace(" ", "")
+                    tables.setdefault(one_of("In type, what follows a +", word, _STRUCTURES), {})
+                value = value.strip()
+            if name in _STRUCTURES and (dot or isinstance(value, Mapping)):
+                table = tables.setdefault(_STRUCTURES[name], {})
+                table.update({own_key: value} if dot else value)
+            else:
+                rest[key] = value
+        return rest | tables
 
     @model_validator(mode="before")
     @classmethod
@@ -106,13 +182,25 @@ class ControllerTable(SpecTable):
 
     def build(self, form: str | None = None) -> Controller:
         """The controller. Each PID that names no form of its own is in this one."""
-        blocks = {name: table._block(form) for name, table in self._by_loop().items()}
+        tables = self._by_loop()
+        if "" not in tables and any(table.ff or table.smith for table in tables.values()):
+            raise ValueError("A feedforward or a Smith predictor is for a single loop.")
+        blocks = {name: table._block(form) for name, table in tables.items()}
         if "inner" in blocks:
             across = self.model_dump(include={"anti_windup"}, exclude_none=True)
             return Cascade(blocks["inner"], blocks["outer"], **across)
         if "" in blocks:
-            return blocks[""]
+            return self._augmented(blocks[""])
         return Decentralised(list(blocks.values()), inputs=self.inputs)
+
+    def _augmented(self, block: Block) -> Controller:
+        if self.ff and self.smith:
+            raise ValueError("A controller has a feedforward or a Smith predictor, but not both.")
+        structure = self.ff or self.smith
+        try:
+            return structure.around(block) if structure else block
+        except TypeError as error:
+            raise ValueError(str(error)) from None
 
     def loop_units(self) -> dict[str, Units]:
         """Those of each loop that has some, by its name."""
@@ -153,7 +241,7 @@ class ControllerTable(SpecTable):
         return Chain([head, *filters]) if filters else head
 
     def _head(self, kind: builtins.type[Block], asked_form: str | None) -> Block:
-        arguments = self.model_dump(exclude_none=True, exclude={"type", "form", "filters", "units"})
+        arguments = self.model_dump(exclude_none=True, exclude=_KEYS_BESIDE_THE_HEAD)
         arguments = (self.units or UnitsTable()).build().to_model(arguments, self.dt or 0.0)
         form = self._form(asked_form if issubclass(kind, PID) else None)
         try:

@@ -69,10 +69,14 @@ class InterpretedST:
 
     def _as_python(self, body):
         lines, depth = [], 0
-        for statement in re.findall(r"\s*(if .*? then|.*?;)", body, re.DOTALL):
+        for statement in re.findall(r"\s*(if .*? then|for .*? do|.*?;)", body, re.DOTALL):
             statement = " ".join(statement.split())
-            if statement == "end_if;":
+            if statement in ("end_if;", "end_for;"):
                 depth -= 1
+                continue
+            if loop := re.fullmatch(r"for (\w+) := (\d+) to (\d+) do", statement):
+                lines.append(" " * depth + f"for {loop[1]} in range({loop[2]}, {loop[3]} + 1):")
+                depth += 1
                 continue
             assert statement.startswith("if ") or re.match(r"\w+", statement)[0] in self.memory
             lines.append(" " * depth + statement.replace(":=", "=").replace(" then", ":"))
