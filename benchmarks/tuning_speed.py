@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from ctrlopt import problems
 from ctrlopt.cli.console import print_table
-from ctrlopt.tuning import IAE, PI, Goal, Ms, Plant, evaluate, tune
+from ctrlopt.tuning import IAE, PI, Goal, Ms, Plant, Scenario, evaluate, tune
 from ctrlopt.tuning.loops.bench import Bench
 from ctrlopt.tuning.loops.setup import set_up
 from ctrlopt.tuning.scenario import SETPOINT_STEP
@@ -100,20 +100,23 @@ def peer_loop(dt: float, rate_limit: float | None) -> Any:
     return ct.interconnect(parts, inputs="r", outputs="y")
 
 
-def saturated_loop(name: str, dt: float, rate_limit: float | None = None) -> list[Row]:
-    """That loop for 600 s, without and with closing it."""
+def saturated_loop(
+    name: str, dt: float, rate_limit: float | None = None, profile: np.ndarray | None = None
+) -> list[Row]:
+    """That loop for 600 s after a step or under a profile, without and with closing it."""
     t = np.arange(601.0)
+    scenario = SETPOINT_STEP if profile is None else Scenario(t, profile)
     controller = PI(kc=7, ti=140, limits=(0, 100), rate_limit=rate_limit, dt=dt)
     setup, fixed = set_up(Plant(OVEN, 15), controller, Goal(), 40, None, None)
     simulator = setup.family.plants[0].simulator(setup.family.timing)
-    (stimulus,) = setup.stimuli(0, SETPOINT_STEP)
+    (stimulus,) = setup.stimuli(0, scenario)
     accuracy = Bench(setup).made_for(fixed, []).loops(fixed)[0].grids.accuracy
 
     def close() -> Simulation:
         return simulator.closed_by(fixed.fixed_at({"kp": 7.0}), accuracy)
 
     def run_peer(loop: Any) -> np.ndarray:
-        return ct.input_output_response(loop, t, 40).outputs
+        return ct.input_output_response(loop, t, 40 if profile is None else profile).outputs
 
     closed, peers = close(), peer_loop(dt, rate_limit)
     ours, response = seconds(lambda: closed.run(stimulus, 600), 200)
@@ -128,11 +131,17 @@ def saturated_loop(name: str, dt: float, rate_limit: float | None = None) -> lis
 
 
 def saturated_loops() -> list[Row]:
+    ramps = np.interp(np.arange(601), [0, 60, 250, 260, 400, 600], [0, 40, 40, 15, 15, 35])
+    waves = ramps + 5 * np.sin(np.arange(601) / 15)
     return [
         *saturated_loop("Saturated loop, sampled", 1.0),
         *saturated_loop("Rate limit too, sampled", 1.0, 2.0),
         *saturated_loop("Saturated loop, continuous", 0.0),
         *saturated_loop("Rate limit too, continuous", 0.0, 2.0),
+        *saturated_loop("Ramps, both limits, sampled", 1.0, 2.0, ramps),
+        *saturated_loop("Waves, both limits, sampled", 1.0, 2.0, waves),
+        *saturated_loop("Ramps, both limits, continuous", 0.0, 2.0, ramps),
+        *saturated_loop("Waves, both limits, continuous", 0.0, 2.0, waves),
     ]
 
 

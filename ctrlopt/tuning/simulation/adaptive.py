@@ -121,17 +121,15 @@ class AdaptiveLoop:
         stop = max(walk.row, 2)
         times = record.times[1 : stop + 1]
         both = np.stack([record.starts[1:stop], record.ends[1:stop]], axis=1)
-        driven = self._ladders.pieces.along(
-            times, slice(layout.loads.stop - layout.setpoints.start)
-        )
+        driven = self._ladders.pieces.along(times, layout.loads.stop - layout.setpoints.start)
         signals = Signals(times.repeat(2)[1:-1], both.reshape(2 * len(both), -1))
-        driven = driven.reshape(len(signals.times), -1)
         rows: slice | np.ndarray = slice(-1 if walk.status == AT_END else None)
         times = signals.times[rows]
         if self._ladders.wiring.model.is_discrete:
             rows, times = _at_samples(signals.times)
         signals = Signals(times, signals.values[rows])
-        setpoints, loads = np.hsplit(driven[rows], [len(stimulus.setpoint)])
+        setpoints = driven[rows, : len(stimulus.setpoint)]
+        loads = driven[rows, len(stimulus.setpoint) :]
         ending = {AT_END: Ending.UNKNOWN, DIVERGED: Ending.DIVERGED}.get(walk.status)
         if ending is Ending.DIVERGED:
             signals.values[-1] = np.nan

@@ -115,6 +115,7 @@ class ModelLoop:
         self._sampled = plant.held and SampledLoop(plant.held, self._wiring, limiters, accuracy)
         self._low, self._high = controller.bounds()[:, : len(plant.u0)]
         self._is_ideal = controller.ideal
+        self._driven: dict[Timeline, AdaptiveLoop] = {}
 
     @cached_property
     def _adaptive(self) -> AdaptiveLoop:
@@ -135,10 +136,13 @@ class ModelLoop:
         held = plant.held_timeline(timeline, self.controller, self.accuracy)
         if self._sampled and held:
             return self._sampled.follow(held)
-        drive = plant.drive(timeline, self.controller.side_input)
-        wiring = plant.wiring(self.controller, self._limiters, drive)
-        loop = AdaptiveLoop(wiring, self._limiters, self.accuracy, plant.nonlinearity, drive)
-        return loop.follow(stimulus)
+        if timeline not in self._driven:
+            drive = plant.drive(timeline, self.controller.side_input)
+            wiring = plant.wiring(self.controller, self._limiters, drive)
+            self._driven[timeline] = AdaptiveLoop(
+                wiring, self._limiters, self.accuracy, plant.nonlinearity, drive
+            )
+        return self._driven[timeline].follow(stimulus)
 
     def _response(self, stimulus: Stimulus, trajectory: Trajectory) -> Response:
         return as_response(stimulus, trajectory, self._controls(trajectory), self.plant.u0)

@@ -36,12 +36,16 @@ class Pieces(NamedTuple):
     breaks: np.ndarray
     lines: np.ndarray
 
-    def along(self, steps: np.ndarray, columns: slice) -> np.ndarray:
-        """Shape (steps, 2, columns): some values at both ends of the steps between these times."""
-        pieces = np.searchsorted(self.breaks[:-1], steps[:-1], side="right") - 1
-        values, slopes = (half[:, columns][pieces, None] for half in np.hsplit(self.lines, 2))
-        elapsed = np.column_stack([steps[:-1], steps[1:]]) - self.breaks[pieces, None]
-        return values + slopes * elapsed[:, :, None]
+    def along(self, steps: np.ndarray, count: int) -> np.ndarray:
+        """So many of the values, with a row for both ends of each step between these times."""
+        pieces = np.searchsorted(self.breaks[:-1], steps[:-1], side="right").repeat(2) - 1
+        elapsed = steps.repeat(2)[1:-1] - self.breaks.take(pieces)
+        first_slope = self.lines.shape[1] // 2
+        columns = [
+            self.lines[:, i].take(pieces) + self.lines[:, first_slope + i].take(pieces) * elapsed
+            for i in range(count)
+        ]
+        return np.column_stack(columns)
 
 
 NO_PIECES = Pieces(np.array([0.0, math.inf]), np.empty((1, 0)))

@@ -10,8 +10,9 @@ from .interfaces import Accuracy
 
 # Over x radians, the trapezoid rule misses by x² / 12. So x is this times √tolerance.
 _RADIANS_PER_ROOT = math.sqrt(12)
-# A response has about so many points for each unit of effort, if that takes fewer,
+# A long response has about so many points for each unit of effort, up to a limit,
 _POINTS = 10_000
+_MOST_POINTS = 160_000
 # but they lie at most so many radians apart at the loop's speed.
 _WIDEST = 0.25
 # Those of a verdict also cut the gaps between samples or given times, so that a rough run differs.
@@ -27,7 +28,8 @@ def point_spacing(timeline: Timeline, accuracy: Accuracy, rate: float, gap: floa
     """
     fastest = max(accuracy.speed, timeline.fastest_rate, rate)
     wanted = _RADIANS_PER_ROOT * math.sqrt(accuracy.tolerance) / fastest
-    affordable = min(timeline.end / (_POINTS * accuracy.effort), _WIDEST / accuracy.speed)
+    points = min(_POINTS * accuracy.effort, _MOST_POINTS)
+    affordable = min(timeline.end / points, _WIDEST / accuracy.speed)
     spacing = max(wanted, accuracy.roughness * affordable)
     if accuracy.is_final:
         return min(spacing, accuracy.roughness * gap / _LEAST_PARTS)
