@@ -34,7 +34,8 @@ class Part(Block):
         return self.system.to_control()
 
     def values_in(self, form: str | None, span: float) -> dict[str, float]:
-        return self.params
+        """It has no PID gains, and its times stay in the model's units."""
+        return {}
 
 
 class Augmented(Controller):
@@ -95,8 +96,9 @@ class Augmented(Controller):
 
     def given(self, values: Mapping[str, Any]) -> Controller:
         inner, own = self._split(values)
-        if unknown := own.keys() - self.part.settings.keys():
-            known = list(prefixed(self._prefix, self.part.settings))
+        names = dict.fromkeys([*self.part.settings, "delay"])
+        if unknown := own.keys() - names.keys():
+            known = prefixed(self._prefix, names)
             raise ValueError(f"There is no {self._prefix}{min(unknown)}. Use {', '.join(known)}.")
         keeps_its_gains = not inner and not self.inner.free
         given = self.inner if keeps_its_gains else self.inner.given(inner)

@@ -94,6 +94,8 @@ class Compensator(Part):
     def fixed_at(self, values: Mapping[str, Any]) -> Compensator:
         fixed = super().fixed_at(values)
         fixed._check_lag()
+        if (delay := values.get("delay")) is not None:
+            real_number("delay", delay, least=0)
         return fixed
 
     def aimed_at(self, ideal: IdealFeedforward) -> Compensator:

@@ -137,7 +137,7 @@ class SmithPredictor(Augmented):
             delay = self.part.settings.get("delay")
             model = _checked_model(by_delay[len(by_delay) // 2], delay)
             prepared = self._with(self.inner, Predictor(model, delay))
-        if not prepared.side_input.delay:
+        if prepared.side_input.delay <= 0:
             raise ValueError("The dead time is below half a sample, so it needs no predictor.")
         prepared.part.system  # noqa: B018  It refuses a model with another sample time.
         return prepared
