@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -50,6 +51,12 @@ def with_scenarios(file: SpecFile, flags: list[str] | None) -> SpecFile:
         name: validated(ScenarioTable, table, f"The scenario {name}")
         for name, table in tables.items()
     }
+    words = re.findall(r"\w+", " ".join([file.minimize or "", *file.subject_to]).lower())
+    for name in scenarios.keys() - file.scenario.keys() if file.minimize else ():
+        if name.lower() not in words:
+            raise ValueError(
+                f'No cost or spec reads {name}. Add one, as in --minimize "IAE({name})".'
+            )
     return file.model_copy(update={"scenario": scenarios})
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +15,7 @@ from ctrlopt.tuning.response import Ending, Response
 from ctrlopt.tuning.scenario import STANDARD_SCENARIOS, Scenario, ScenarioLike
 from ctrlopt.tuning.simulation.frequency import FrequencyView
 
+from .aftermath import HORIZONS, is_restless_after
 from .grids import Grids
 from .recorder import Recorder
 
@@ -92,7 +94,24 @@ class Loop:
     @cached_property
     def runs_away(self) -> bool:
         """Whether limits or a nonlinear plant keep a response from coming to rest."""
-        return any(_is_restless(response, self.horizon) for response in self._large_signals())
+        after_steps = (_is_restless(response, self.horizon) for response in self._large_signals())
+        return any(after_steps) or bool(self.upsetting_scenarios)
+
+    @cached_property
+    def upsetting_scenarios(self) -> list[Scenario]:
+        """The goal's scenarios after which it does not calm down. A costly plant is spared this."""
+        if not self.is_large_signal or self.plant.is_costly:
+            return []
+        roughly = self.grids.resolution._replace(density=1, is_final=False)
+        grids = replace(self.grids, resolution=roughly)
+        upsetting = []
+        for scenario in grids.setup.scenarios:
+            if scenario.can_end_at_rest:
+                longer = scenario.prolonged(HORIZONS * self.horizon)
+                simulation = grids.simulator_for(longer).closed_by(self.controller, grids.accuracy)
+                if is_restless_after(simulation.run(grids.stimuli(longer)[0]), scenario.t[-1]):
+                    upsetting.append(scenario)
+        return upsetting
 
     @cached_property
     def sticks(self) -> bool:

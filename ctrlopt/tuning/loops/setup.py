@@ -40,6 +40,7 @@ class Setup:
         window: When integrals end. None means once the response has died away.
         least_horizon: The shortest on which the goal can be judged.
         critical: The indices of the plausible plants on which a search checks every limit.
+        scenarios: The user's own, which the goal reads.
     """
 
     family: Family
@@ -48,6 +49,7 @@ class Setup:
     window: float | None = None
     least_horizon: float = 0.0
     critical: tuple[int, ...] = ()
+    scenarios: tuple[Scenario, ...] = ()
 
     @cached_property
     def plausible(self) -> Setup:
@@ -112,17 +114,17 @@ def set_up(
         controlled=tuple(controller.controlled),
         window=horizon,
         least_horizon=max([0.0, *needed]),
+        scenarios=tuple(scenario for scenario in goal.scenarios if not scenario.is_step),
     )
-    _check_scenarios(setup, controller, goal)
+    _check_scenarios(setup, controller)
     return setup, controller.prepared_for(setup.family, goal.scenarios)
 
 
-def _check_scenarios(setup: Setup, controller: Controller, goal: Goal) -> None:
-    own = [scenario for scenario in goal.scenarios if not scenario.is_step]
-    names = Counter(scenario.name for scenario in own)
+def _check_scenarios(setup: Setup, controller: Controller) -> None:
+    names = Counter(scenario.name for scenario in setup.scenarios)
     if repeated := [name for name, count in names.items() if count > 1]:
         raise ValueError(f"Two different scenarios have the name {repeated[0]}. Rename one.")
-    for scenario in own:
+    for scenario in setup.scenarios:
         (stimulus,) = setup.stimuli(0, scenario)
         assert stimulus.timeline is not None
         has_rate_limit = np.isfinite(controller.rate_limits()).any()

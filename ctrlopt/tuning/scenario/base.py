@@ -179,11 +179,28 @@ class Scenario:
     @cached_property
     def without_noise(self) -> Scenario:
         """The same set-points and loads, with a perfect sensor."""
-        quiet = copy.copy(self)
-        quiet.noise = None
-        quiet._timelines = {}
-        vars(quiet).pop("digest", None)
-        return quiet
+        return self._changed(noise=None)
+
+    def prolonged(self, time: float) -> Scenario:
+        """Without noise, and with its last values held for so much longer."""
+
+        def held(signal: np.ndarray | None) -> np.ndarray | None:
+            return signal if signal is None or len(signal) == 1 else np.vstack([signal, signal[-1]])
+
+        t = np.append(self.t, self.t[-1] + time)
+        return self._changed(t=t, setpoint=held(self.setpoint), load=held(self.load), noise=None)
+
+    @property
+    def can_end_at_rest(self) -> bool:
+        """Not if the model of its load integrates or swings for ever."""
+        return self.path is None or not len(self.path.rational.unstable_poles)
+
+    def _changed(self, **attributes: Any) -> Scenario:
+        changed = copy.copy(self)
+        vars(changed).update(attributes, _timelines={})
+        for cached in ("digest", "without_noise", "load_profile"):
+            vars(changed).pop(cached, None)
+        return changed
 
     @property
     def first_setpoint(self) -> np.ndarray | None:

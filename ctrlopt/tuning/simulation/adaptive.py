@@ -44,6 +44,8 @@ _STEPS_PER_PIECE = 400
 _MOST_ROWS = 6_000_000
 # The first step after a timeline's corner covers at most so many radians at the loop's speed.
 _ONSET = 0.25
+# A response grows if its peak is this many times that of its first half.
+_GROWTH = 100
 
 
 class Nonlinearity(Protocol):
@@ -161,7 +163,7 @@ class AdaptiveLoop:
             return walk
 
         walk.advance()
-        course = course._replace(is_pilot=walk.status != AT_END)
+        course = course._replace(is_pilot=walk.status != AT_END or _grows(walk))
         if self._nonlinearity is not None:
             tolerance = max(accuracy.tolerance, _FINEST_NONLINEAR)
             walk.restart(_held_to(course, tolerance, _NONLINEAR_STILLNESS))
@@ -289,6 +291,14 @@ class AdaptiveLoop:
             u = controls[:, :inputs] - loads
         errors = -signals.values[:, wiring.controlled]
         return Trajectory(signals.times * self._ladders.tick, errors, u, ending)
+
+
+def _grows(walk: Walk) -> bool:
+    """Whether a pilot's late signals are so large that their sizes would swamp the early ones."""
+    record = walk.record
+    middle = np.searchsorted(record.times[: walk.row], record.times[walk.row] / 2)
+    early = np.abs(record.ends[1 : middle + 1, : walk.course.outputs]).max()
+    return bool(record.sizes[PEAK, : walk.course.outputs].max() > _GROWTH * early)
 
 
 def _at_samples(both_ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from ctrlopt.tuning import (
     IAE,
     PI,
+    PID,
     ControlNoise,
     ModelMatch,
     Ms,
@@ -139,3 +140,21 @@ def test_a_spec_file_names_its_scenarios_and_finds_their_files(tmp_path):
     assert design.cost == pytest.approx(design.value(sum(map(IAE, same))), rel=1e-9)
     titles = {axes.get_title() for axes in design.plot().axes}
     assert {"Scenario day", "Scenario ramp", "Scenario feed"} <= titles
+
+
+@pytest.mark.parametrize(
+    ("plant", "controller", "small", "large"),
+    [
+        (Plant(ct.tf(1, [5, 1, 0]), 0.3), PID(1, 0.1, 2, 0.2, rate_limit=0.6, dt=0.1), 0.1, 400),
+        (ct.tf(1, [10, -1]), PI(4, 0.4, limits=(-2, 2)), 1, 3),
+    ],
+    ids=["swings", "runs away"],
+)
+def test_a_scenario_that_upsets_a_limited_loop_for_good_fails_it(plant, controller, small, large):
+    def checked(size):
+        job = Scenario([0, 40], size, name="move")
+        return evaluate(plant, controller, IAE(job), step=0.05, load=0.01)
+
+    assert checked(small).success
+    assert not checked(large).success
+    assert "It is the scenario move" in str(checked(large))

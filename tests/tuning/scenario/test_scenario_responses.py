@@ -214,3 +214,10 @@ def test_a_users_function_gets_even_times_and_no_window():
     design = evaluate(Plant(G, 1.3), PI(1.4, 0.2), horizon=20)
     mean = Custom(lambda response: np.mean(response.e**2), job)
     assert design.value(mean) == pytest.approx(design.value(ISE(job)) / 80, rel=1e-3)
+
+
+def test_a_loop_that_runs_away_behind_its_limits_is_followed_to_the_end():
+    """The limit holds u at -2 from some time on, so y - 2 grows as exp(t / 10)."""
+    design = evaluate(1 / (10 * s - 1), PI(4, 0.4, limits=(-2, 2)))
+    soon, late = (design.value(PeakError(Scenario([0, end], 3))) + 1 for end in (100, 600))
+    assert late == pytest.approx(soon * np.exp(50), rel=1e-3)
