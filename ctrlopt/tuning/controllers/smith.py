@@ -165,7 +165,7 @@ class SmithPredictor(Augmented):
 
     def default_limits(self, metrics: Sequence[Metric]) -> list[Spec]:
         limits = super().default_limits(metrics)
-        if any(metric.limits_dead_time for metric in metrics):
+        if any(isinstance(each, RobustMs | LeastDeadTime | MostDeadTime) for each in metrics):
             return limits
         return [*limits, Spec(RobustMs(self._delay_error), "<=", _MOST_ROBUST_MS, "default")]
 

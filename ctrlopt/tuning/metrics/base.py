@@ -67,7 +67,6 @@ class Metric:
         needs_model: It cannot be computed from a logged response.
         reads_model: It needs a rational model, which for a measured response is a fitted one.
         is_frequency: It is in radians per unit of time, so a table may add it in Hz.
-        limits_dead_time: It says how far the plant's dead time may be wrong.
         cumulative: It grows with the horizon, so it stops at the end of the response's window.
         is_peak: The rest of a record could not lower it, so a part can show a broken limit.
         is_averaged: Over several cases its mean counts, and not its worst.
@@ -84,7 +83,6 @@ class Metric:
     needs_model = False
     reads_model = False
     is_frequency = False
-    limits_dead_time = False
     cumulative = False
     is_peak = False
     is_averaged = False

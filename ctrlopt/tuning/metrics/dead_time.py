@@ -20,7 +20,6 @@ class RobustMs(Metric):
 
     aspect = Aspect.ROBUSTNESS
     needs_model = True
-    limits_dead_time = True
 
     def __init__(self, error: float) -> None:
         self.error = real_number("The dead time's error", error, above=0)
@@ -50,7 +49,6 @@ class MostDeadTime(Metric):
 
     larger_is_better = True
     needs_model = True
-    limits_dead_time = True
 
     def parts(self, case: Any) -> list[float]:
         return [_dead_time(case) + margin for margin in case.frequency.delay_margins()]
@@ -63,7 +61,6 @@ class LeastDeadTime(Metric):
     """The shortest dead time of the plant down to which the loop stays stable."""
 
     needs_model = True
-    limits_dead_time = True
 
     def parts(self, case: Any) -> list[float]:
         margins = case.frequency.delay_margins(sign=-1)

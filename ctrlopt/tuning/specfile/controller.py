@@ -21,6 +21,7 @@ from ctrlopt.tuning.controllers.feedforward import Feedforward
 from ctrlopt.tuning.controllers.lead_lag import LeadLag
 from ctrlopt.tuning.controllers.notch_low_pass import LowPass, Notch
 from ctrlopt.tuning.controllers.pid import PI, PID, P
+from ctrlopt.tuning.controllers.scheduled import Scheduled, level_names
 from ctrlopt.tuning.controllers.smith import SmithPredictor
 from ctrlopt.tuning.export.units import Units
 from ctrlopt.tuning.export.units_table import UnitsTable
@@ -31,7 +32,7 @@ from .values import SpecTable, ValueOrRange, lag_polynomial, listed
 CONTROLLER_TYPES: dict[str, type[Block]] = {"P": P, "PI": PI, "PID": PID, "LeadLag": LeadLag}
 # Those that may follow it in a series, as in "PID * Notch", each with a table of its own.
 FILTER_TYPES: dict[str, type[Block]] = {"Notch": Notch, "LowPass": LowPass, "LeadLag": LeadLag}
-_KEYS_BESIDE_THE_HEAD = {"type", "form", "filters", "units", "ff", "smith"}
+_KEYS_BESIDE_THE_HEAD = {"type", "form", "filters", "units", "ff", "smith", "schedule"}
 _KEYS_OF_A_CASCADE = {"inner", "outer", "anti_windup"}
 
 
@@ -98,6 +99,14 @@ class SmithTable(SpecTable):
         return SmithPredictor(inner, model, delay=self.delay)
 
 
+class ScheduleTable(SpecTable):
+    """`[controller.schedule]`: the arguments of `Scheduled`."""
+
+    at: list[float]
+    on: str = "measurement"
+    transitions: list[list[float]] | None = None
+
+
 # What `type` may add after a +, by the key of its table.
 _STRUCTURES = {"feedforward": "ff", "ff": "ff", "smith": "smith", "smithpredictor": "smith"}
 
@@ -139,6 +148,7 @@ class ControllerTable(SpecTable):
     filters: dict[str, FilterTable] | None = None
     ff: FeedforwardTable | None = None
     smith: SmithTable | None = None
+    schedule: ScheduleTable | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -186,6 +196,12 @@ class ControllerTable(SpecTable):
         if "" not in tables and any(table.ff or table.smith for table in tables.values()):
             raise ValueError("A feedforward or a Smith predictor is for a single loop.")
         blocks = {name: table._block(form) for name, table in tables.items()}
+        if self.schedule is not None:
+            pids: list[Any] = list(blocks.values())
+            try:
+                return Scheduled(pids, **self.schedule.model_dump())
+            except TypeError as error:
+                raise ValueError(str(error)) from None
         if "inner" in blocks:
             across = self.model_dump(include={"anti_windup"}, exclude_none=True)
             return Cascade(blocks["inner"], blocks["outer"], **across)
@@ -210,7 +226,14 @@ class ControllerTable(SpecTable):
     def _by_loop(self) -> dict[str, ControllerTable]:
         """The table of each loop. Units that stand above them hold for all."""
         keys = self.model_fields_set - {"type", "units"}
-        if self.inner is not None and self.outer is not None and keys <= _KEYS_OF_A_CASCADE:
+        if self.schedule is not None:
+            names = level_names(self.schedule.at)
+            if self.loops is None:
+                return dict.fromkeys(names, self)
+            if len(self.loops) != len(names) or keys != {"loops", "schedule"}:
+                raise ValueError("Give a schedule one controller, or only a loop for each level.")
+            tables = dict(zip(names, self.loops, strict=True))
+        elif self.inner is not None and self.outer is not None and keys <= _KEYS_OF_A_CASCADE:
             tables = {"inner": self.inner, "outer": self.outer}
         elif self.loops is not None and keys <= {"loops", "inputs"}:
             tables = {f"loop{i}": table for i, table in enumerate(self.loops)}
