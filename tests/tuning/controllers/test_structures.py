@@ -14,19 +14,21 @@ from ctrlopt.tuning import (
     IAE,
     PI,
     PID,
+    Feedforward,
     LeadLag,
     LeastDamping,
+    LeastDeadTime,
     LowPass,
+    MostDeadTime,
     Ms,
     PeakError,
     Plant,
+    RobustMs,
     Scenario,
+    SmithPredictor,
     evaluate,
     tune,
 )
-from ctrlopt.tuning.controllers.feedforward import Feedforward
-from ctrlopt.tuning.controllers.smith import SmithPredictor
-from ctrlopt.tuning.metrics.dead_time import LeastDeadTime, MostDeadTime, RobustMs
 from ctrlopt.tuning.simulation import closed_loop
 from ctrlopt.tuning.specfile import controller_from
 from tests.tuning.export.targets import CompiledC, InterpretedST
