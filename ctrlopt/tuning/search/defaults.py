@@ -127,6 +127,7 @@ def aims_of(goal: Goal) -> Aims:
         _upper_limit(goal, Ms) or DEFAULT_MS,
         _upper_limit(goal, NoiseGain) or math.inf,
         bounds=tuple(spec for spec in goal.specs if _is_a_bound(spec)),
+        are_the_goal=is_the_aims(goal),
     )
     return aims._replace(integral_time=MOST_INTEGRAL_TIME) if _seeks_bandwidth(goal) else aims
 
