@@ -54,6 +54,7 @@ class ResponseCurve:
 
     Args:
         integrators: By default, the slope at the lowest frequencies gives them.
+        is_unstable: Whether the plant is known to have unstable poles.
 
     Attributes:
         data: As they were measured.
@@ -64,7 +65,9 @@ class ResponseCurve:
         unresolved: The frequencies beside a resonance whose height the data do not show.
     """
 
-    def __init__(self, data: Measurement, integrators: int | None = None) -> None:
+    def __init__(
+        self, data: Measurement, integrators: int | None = None, *, is_unstable: bool = False
+    ) -> None:
         self.data = data
         self.delay = _dead_time(data.omega, data.response)
         x = np.log(data.omega)
@@ -91,7 +94,7 @@ class ResponseCurve:
         self._extra = (disks.noise + disks.hidden)[kept]
         self._unseen = (FAINTEST_RESIDUE * noise * np.gradient(x))[kept]
         self.knots = np.unique(np.exp(fit.spline.t).clip(*self.band))
-        self.low = LowEnd.of(self._x, logs[kept], noise[kept], integrators)
+        self.low = LowEnd.of(self._x, logs[kept], noise[kept], integrators, is_unstable=is_unstable)
 
     @property
     def band(self) -> tuple[float, float]:

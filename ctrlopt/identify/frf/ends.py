@@ -63,7 +63,13 @@ class LowEnd:
 
     @classmethod
     def of(
-        cls, x: np.ndarray, logs: np.ndarray, scatter: np.ndarray, integrators: int | None
+        cls,
+        x: np.ndarray,
+        logs: np.ndarray,
+        scatter: np.ndarray,
+        integrators: int | None,
+        *,
+        is_unstable: bool,
     ) -> LowEnd:
         """From the smoothed log G at x = log ω. The integrators are counted unless given."""
         fall, count = _first_fall(x, logs.real, scatter[0])
@@ -75,8 +81,9 @@ class LowEnd:
         is_straight = waviness < _PLAIN * max(spans, 1) ** 2 + scatter[0]
         is_settled = is_straight and abs(next_fall - fall) < _UNSETTLED * max(spans, 1)
         # A few poor points can feign a slope, but then suggest another sign than the next ones do.
+        # So does an unstable pole.
         signs = np.round(_half_turns(logs[[0, rest.start]], np.array([fall, next_fall])))
-        is_settled = is_settled and signs[0] == signs[1]
+        is_settled = is_settled and (is_unstable or signs[0] == signs[1])
         # Near a resonance or an unstable pole the slope misleads, but given integrators do not.
         falls = [fall] if is_settled else []
         if integrators is not None:

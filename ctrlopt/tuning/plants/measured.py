@@ -111,7 +111,9 @@ class MeasuredPlant(PlantModel):
         if in_hz is not None:
             repeats = [replace(each, in_hz=in_hz) for each in repeats]
         self.measured: ResponseCurve = ResponseCurve(
-            _timed(Measurement.joined(repeats), dt, delay).cleaned(), integrators
+            _timed(Measurement.joined(repeats), dt, delay).cleaned(),
+            integrators,
+            is_unstable=self._unstable > 0,
         )
         self.may_be_unstable = unstable_poles is None and shows_unstable_poles(self.measured)
         self._fit = _LazyFit(self.measured, self._unstable)

@@ -74,27 +74,28 @@ def _is_unresolved(omega: float, curve: ResponseCurve, dt: float) -> bool:
 
 def on_unseen_modes(loops: Sequence[Loop]) -> list[str]:
     """How lightly damped a mode must be to hide in the noise and still harm these stable loops."""
-    harmful, fatal = (
-        max(_harmful_damping(loop, growth) for loop in loops) for growth in (_HARM, math.inf)
-    )
+    harmful, place = max(_harmful_damping(loop, _HARM) for loop in loops)
+    fatal, _ = max(_harmful_damping(loop, math.inf) for loop in loops)
     if harmful < LEAST_DAMPING:
         return []
     return [
         "A weak resonance can hide in the noise between two points. It would need a damping ratio "
-        f"below {format_number(harmful, 2)} to raise Ms by {100 * (_HARM - 1):.0f} %, and below "
-        f"{format_number(fatal, 2)} to make the loop unstable."
+        f"below {format_number(harmful, 2)}, near {place}, to raise Ms by "
+        f"{100 * (_HARM - 1):.0f} %, and below {format_number(fatal, 2)} to make the loop unstable."
     ]
 
 
-def _harmful_damping(loop: Loop, growth: float) -> float:
-    """That at which the circle of an unseen mode can raise Ms by this factor."""
+def _harmful_damping(loop: Loop, growth: float) -> tuple[float, str]:
+    """The most at which the circle of an unseen mode can raise Ms by this factor, and where."""
     curve = loop.plant.measured
     if curve is None:
-        return 0.0
-    samples = loop.frequency.samples
-    L = samples.loop_gain()[:, 0, 0]
+        return 0.0, ""
+    omega = loop.frequency.omega
+    L = loop.frequency.samples.loop_gain()[:, 0, 0]
     room = np.abs(1 + L) - np.abs(1 + L).min() / growth
-    return float(np.max(curve.unseen_residues(samples.omega) * np.abs(L) / room))
+    dampings = curve.unseen_residues(omega) * np.abs(L) / room
+    worst = np.argmax(dampings)
+    return float(dampings[worst]), curve.data.frequency_text(omega[worst])
 
 
 def rests_on_the_asymptote(spec: Spec, loop: Loop) -> bool:
