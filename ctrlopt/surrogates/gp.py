@@ -136,6 +136,12 @@ class GP:
         inverse, _ = lapack.dtrtri(self.factor, lower=True)
         return (self.weights.T / np.einsum("ij,ij->j", inverse, inverse)).T
 
+    def roughness(self) -> np.ndarray:
+        """Q (n, n), such that `weights` = Q y. So yᵀQ y is how unlikely the values y are."""
+        inverse, _ = lapack.dpotrs(self.factor, np.eye(len(self.points)), lower=True)
+        of_ones = inverse.sum(axis=1)
+        return inverse - np.outer(of_ones, of_ones / of_ones.sum())
+
     def _condition(self, values: np.ndarray) -> None:
         count = len(values)
         of_ones, _ = lapack.dpotrs(self.factor, np.ones(count), lower=True)

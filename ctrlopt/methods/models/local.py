@@ -19,6 +19,7 @@ from .cost import CostModel, WarpedCost
 from .failures import FailureBoundary
 from .fitting import GPFitter
 from .limits import LocalLimits
+from .mixture import RATIONAL_LENGTHS, MixtureContest
 from .signal import SignalCost, signal_lengths, signals_of
 from .subset import nearest_rows
 
@@ -42,12 +43,16 @@ class Frame:
 
 @dataclass
 class WarmStarts:
-    """What one local model hands on to the next: its metric, and each GP's hyperparameters."""
+    """What one local model hands on to the next.
+
+    That is its metric, each GP's hyperparameters, and the `MixtureContest`'s lead.
+    """
 
     metric: np.ndarray | None = None
     cost: np.ndarray | None = None
     signal: np.ndarray | None = None
     constraints: np.ndarray | None = None
+    rational_lead: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -124,8 +129,11 @@ def fit_local_model(
     """
     rows = _neighbours(history, centre, warm.metric)
     signal_rows = _rows_with_signals(history, rows) if use_signal else None
+    failed = history.failed
     if signal_rows is not None:
-        rows = signal_rows
+        rows, blown_up = signal_rows
+        if not history.noisy:  # Else the model of the signal would step there again and again.
+            failed = np.vstack([failed, history.points[blown_up]])
     origin = history.points[centre]
     frame = Frame(origin, typical_size(np.linalg.norm(history.points[rows] - origin, axis=1)))
 
@@ -134,7 +142,8 @@ def fit_local_model(
     assert isinstance(cost.gp.kernel, Bowl)
     metric = cost.gp.kernel.metric(cost.gp.params)
     warm.metric = metric
-    constraints = ConstraintModel(fitting.constraint_groups(metric), fitting.failures(metric))
+    failures = fitting.failures(failed, metric)
+    constraints = ConstraintModel(fitting.constraint_groups(metric), failures)
     limits = LocalLimits.near(history, frame.centre, frame.unit)
     return LocalModel(history, rows, frame, cost.gp, metric, cost, constraints, limits)
 
@@ -155,8 +164,11 @@ def _neighbours(history: History, centre: int, metric: np.ndarray | None) -> np.
     return np.concatenate([[centre], rows[rows != centre]])
 
 
-def _rows_with_signals(history: History, rows: np.ndarray) -> np.ndarray | None:
-    """The nearest rows whose signals can be compared with the centre's, or None if too few."""
+def _rows_with_signals(history: History, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """The nearest rows whose signals can be compared with the centre's, and those that blew up.
+
+    None if there are too few of the former.
+    """
     (length,) = signal_lengths(history, rows[:1])
     if not length:
         return None
@@ -164,11 +176,13 @@ def _rows_with_signals(history: History, rows: np.ndarray) -> np.ndarray | None:
         rows = rows[: constants.SIGNALS_PER_AXIS * history.dimension + constants.SPARE_SIGNALS]
     costs = history.costs[rows]
     excess = Warp.of(costs).excess(costs)
-    rows = rows[excess <= max(excess[0], constants.BLOWN_UP)]
+    has_blown_up = excess > max(excess[0], constants.BLOWN_UP)
+    blown_up = rows[has_blown_up]
+    rows = rows[~has_blown_up]
     usable = rows[signal_lengths(history, rows) == length]
     # A gradient needs d + 1 signals. If there are not even that many rows, all must have one.
     needed = max(min(history.dimension + 1, len(rows)), 2)
-    return usable if len(usable) >= needed else None
+    return (usable, blown_up) if len(usable) >= needed else None
 
 
 class _LocalFitting:
@@ -201,14 +215,21 @@ class _LocalFitting:
             lazy=self.lazy_refit,
             metric_freedom=constants.SIGNAL_METRIC_FREEDOM,
         )
+        signals = signals_of(history, self.rows)
+        contest = None
+        if not history.noisy and signals.shape[1] in RATIONAL_LENGTHS:
+            contest = MixtureContest(self.warm.rational_lead, newest=int(self.rows.argmax()))
         model = SignalCost(
             self.offsets,
             self.costs,
-            signals_of(history, self.rows),
+            signals,
             fitter,
             power=history.power,
             discount_far=not history.noisy,
+            contest=contest,
         )
+        if contest is not None:
+            self.warm.rational_lead = contest.lead
         self.warm.signal = model.hyper
         return model
 
@@ -235,9 +256,8 @@ class _LocalFitting:
         )
         return [group]
 
-    def failures(self, metric: np.ndarray) -> GP | None:
-        """None if no trial has failed nearby."""
-        failed = self.history.failed
+    def failures(self, failed: np.ndarray, metric: np.ndarray) -> GP | None:
+        """None if none of these points is nearby."""
         if not len(failed):
             return None
         nearest = nearest_rows(failed, self.frame.centre, metric, constants.MOST_FAILURES)

@@ -13,6 +13,7 @@ from ctrlopt.methods.geometry import typical_size
 from ctrlopt.surrogates.gp import TINY
 
 from .fitting import GPFitter
+from .mixture import LinearMixture, Mixture, MixtureContest
 from .shortening import shortened
 
 # The kernel is fitted to the components that are at least this share of the largest in size.
@@ -40,8 +41,8 @@ def signals_of(history: History, rows: np.ndarray) -> np.ndarray:
 class SignalCost:
     """A `CostModel`: cost(x) = Σ_j |r_j(x)|^p + rest(x).
 
-    Each sample r_j of the signal is an output of one GP, and so is the rest: whatever the signal
-    leaves out, such as other terms of the cost, noise and dropped samples.
+    A GP weighs the known signals, and their `Mixture` is the signal r. The same GP models the rest:
+    whatever the signal leaves out, such as other terms of the cost, noise and dropped samples.
 
     Args:
         points, costs: Shapes (n, d) and (n,).
@@ -50,9 +51,10 @@ class SignalCost:
         power: p.
         discount_far: Trust a signal less the more it differs from the first. That suits a search
             that closes in on the first point, but under noise all signals differ.
+        contest: Lets the signals be mixed as a ratio, if that predicts them better.
 
     Attributes:
-        gp: Of the shortened signal.
+        gp: Its outputs are the weights of the n signals.
         hyper: The hyperparameters, from which a later fit can start.
         unit: The cost that is 1 on the model's scale.
     """
@@ -66,6 +68,7 @@ class SignalCost:
         *,
         power: float,
         discount_far: bool,
+        contest: MixtureContest | None = None,
     ) -> None:
         self.power = power
         # One unit for both, in which neither the signals nor the costs exceed 1.
@@ -74,29 +77,32 @@ class SignalCost:
             self.unit = float(np.clip(np.float64(size) ** power, TINY, 1 / TINY))
         self.values = costs / self.unit
         signals /= size
-        signals = shortened(signals, power)
+        if contest is None:
+            signals = shortened(signals, power)
 
         factors = _nugget_factors(signals) if discount_far else 1.0
         fit = fitter.fit(points, _leading_components(signals), nugget_factors=factors)
         self.hyper = fit.hyper
-        self.gp = fit.gp.with_values(signals)
+        self.gp = fit.gp.with_values(np.eye(len(points)))
+        rational = contest and contest.winner(signals, self.gp)
+        self._mixture: Mixture = rational or LinearMixture(signals)
         self._corner = (_CORNER_ROUNDING * np.abs(signals[0]).mean()) ** 2 + TINY
         self._rest = self.gp.with_values(self.values - self._sum(self.gp.mean(points)))
 
     def lower_bound(self, points: np.ndarray, beta: float) -> np.ndarray:
         """The mean alone, whatever β is: a search on the signal only exploits."""
-        signal = self.gp
-        cross = signal.kernel.cross(signal.params, points, signal.points)
-        of_signal = self._sum(signal.level + cross @ signal.weights)
+        gp = self.gp
+        cross = gp.kernel.cross(gp.params, points, gp.points)
+        of_signal = self._sum(gp.level + cross @ gp.weights)
         return of_signal + self._rest.level + cross @ self._rest.weights
 
     def lower_bound_with_gradient(self, point: np.ndarray, beta: float) -> tuple[float, np.ndarray]:
-        signal = self.gp
-        cross, cross_gradient = signal.kernel.slope(signal.params, point, signal.points)
-        terms, by_sample = self._terms(signal.level + cross @ signal.weights)
-        by_cross = signal.weights @ by_sample + self._rest.weights
-        value = terms.sum() + self._rest.level + cross @ self._rest.weights
-        return value, by_cross @ cross_gradient
+        gp = self.gp
+        cross, cross_gradient = gp.kernel.slope(gp.params, point, gp.points)
+        of_signal, by_weight = self._sum_with_gradient(gp.level + cross @ gp.weights)
+        by_cross = gp.weights @ by_weight + self._rest.weights
+        value = of_signal + self._rest.level + cross @ self._rest.weights
+        return float(value), by_cross @ cross_gradient
 
     def predicted_reduction(self, point: np.ndarray) -> float:
         return float(self.values[0] - self.lower_bound(point[None], 0.0)[0]) * self.unit
@@ -108,25 +114,23 @@ class SignalCost:
         is one more output of the GP, with values v at the n points, and so it has the prior
         variance vᵀK⁻¹v / n.
         """
-        signal = self.gp
         rest = self._rest
-        terms, by_sample = self._terms(signal.mean(points))
+        of_signal, by_weight = self._sum_with_gradient(self.gp.mean(points))
         rest_mean, rest_std = rest.predict(points)
-        centred = by_sample @ (signal.values - signal.level).T + (rest.values - rest.level)
-        solved = by_sample @ signal.weights.T + rest.weights
-        prior_variance = np.maximum((centred * solved).mean(axis=1), 0.0)
-        std = rest_std / rest.scale * np.sqrt(prior_variance)
-        return terms.sum(axis=1) + rest_mean, std
+        linearised = rest.with_values((by_weight + rest.values).T)
+        return of_signal + rest_mean, rest_std / rest.scale * linearised.scale
 
-    def _sum(self, signals: np.ndarray) -> np.ndarray:
-        """Σ |r|^p along the last axis, with the corner rounded: |r|² becomes r² + corner."""
+    def _sum(self, weights: np.ndarray) -> np.ndarray:
+        """Σ |r|^p for weights (..., n), with the corner rounded: |r|² becomes r² + corner."""
+        signals, _ = self._mixture.at(weights)
         return ((signals * signals + self._corner) ** (self.power / 2)).sum(axis=-1)
 
-    def _terms(self, signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The terms of that sum, and their derivatives by r."""
+    def _sum_with_gradient(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same, and its derivatives by the weights."""
+        signals, pullback = self._mixture.at(weights)
         squares = signals * signals + self._corner
         terms = squares ** (self.power / 2)
-        return terms, self.power * signals * terms / squares
+        return terms.sum(axis=-1), pullback(self.power * signals * terms / squares)
 
 
 def _nugget_factors(signals: np.ndarray) -> np.ndarray:
