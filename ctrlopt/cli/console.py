@@ -1,8 +1,11 @@
 """Output and error handling shared by the command lines."""
 
+import codecs
+import io
 import json
 import math
 import sys
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,10 +19,37 @@ JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON instead of a 
 
 # The same exit status that Typer gives for a wrong option.
 _BAD_INPUT_STATUS = 2
+# The error handler for output that is redirected in a code page, as Windows does by default.
+_IN_ASCII = "ctrlopt.in_ascii"
+_ASCII_SIGNS = {
+    "±": "+/-",
+    "≤": "<=",
+    "≥": ">=",
+    "°": "deg",
+    "·": "*",
+    "×": "x",
+    "²": "^2",
+    "−": "-",
+}
+
+
+def _in_ascii(error: UnicodeError) -> tuple[str, int]:
+    """One character that the output cannot hold: a sign, a Greek letter's name, or its code."""
+    assert isinstance(error, UnicodeEncodeError)
+    character = error.object[error.start]
+    name = unicodedata.name(character, "").lower().split()
+    spelled = name[-1] if "greek" in name else json.dumps(character).strip('"')
+    return _ASCII_SIGNS.get(character, spelled), error.start + 1
+
+
+codecs.register_error(_IN_ASCII, _in_ascii)
 
 
 def run(app: typer.Typer) -> None:
     """Run a command line. Bad input ends it with one message and exit status 2."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors=_IN_ASCII)
     try:
         app()
     except (ValueError, OSError) as error:

@@ -1,12 +1,13 @@
 """`ctrlopt fit`: from logs to a file that `ctrlopt tune` takes."""
 
-import shlex
 import warnings
 import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from ctrlopt.core.formatting import shell_word
 
 from .console import JsonFlag, check_writable, print_json
 from .log_options import with_log_options
@@ -79,7 +80,7 @@ def fit(
             summary(plant) | {"plot": str(plot), "output": str(output) if accepted else None}
         )
     elif accepted:
-        print(f"{plant}\nWrote {plot} and {output}. Next: ctrlopt tune {shlex.quote(str(output))}")
+        print(f"{plant}\nWrote {plot} and {output}. Next: ctrlopt tune {shell_word(output)}")
     else:
         print(f"{plant}\nWrote {plot}, but no model to tune on. --force writes it anyway.")
     raise typer.Exit(0 if accepted else 1)

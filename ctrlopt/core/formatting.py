@@ -2,6 +2,9 @@
 
 import math
 import numbers
+import re
+import shlex
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -61,6 +64,17 @@ def format_values(values: Mapping[str, Any], digits: int | None = 4) -> str:
         for value in values.values()
     )
     return ", ".join(f"{name} = {text}" for name, text in zip(values, texts, strict=True))
+
+
+def shell_word(value: object) -> str:
+    """A path or name as one argument in the user's shell.
+
+    On Windows, cmd and PowerShell both take double quotes, and a backslash escapes nothing.
+    """
+    text = str(value)
+    if sys.platform != "win32":
+        return shlex.quote(text)
+    return text if re.fullmatch(r"[\w.:/\\-]+", text) else '"' + text.replace('"', '""') + '"'
 
 
 def format_count(count: int, noun: str) -> str:

@@ -103,7 +103,7 @@ class ExecutorBackend(Backend):
     def submit(self, item: Any) -> Future[Done]:
         try:
             return self._submit(Parcel(item))
-        except RuntimeError as error:  # The executor is shut down or broken.
+        except Exception as error:  # It is shut down or broken. Dask has its own classes for that.
             raise PoolBroken.by(error) from error
 
     def _submit(self, item: Parcel) -> Future[Done]:

@@ -25,6 +25,9 @@ from .run import FinishedRun, PlannedRun, execute
 
 Methods = str | Method | Sequence[str | Method] | Mapping[str, str | Method]
 
+# The plan of all runs is made before the first, and each run keeps its result.
+MOST_REPEATS = 100_000
+
 
 def compare(
     problem: Problem | Callable[..., Any],
@@ -61,7 +64,7 @@ def compare(
     if baselines is None:
         baselines = (budgets[0], budgets[-1])
     baselines = _sorted_budgets("baselines", baselines)
-    repeats = whole_number("repeats", repeats, least=1)
+    repeats = whole_number("repeats", repeats, least=1, most=MOST_REPEATS)
     seed = whole_number("seed", seed, least=0)
     if RANDOM in by_label and by_label[RANDOM] != RANDOM:
         raise ValueError(f"The label {RANDOM!r} belongs to random search. Choose another.")

@@ -70,7 +70,7 @@ def transaction(path: Path, access: Access, *, write: bool) -> Iterator[sqlite3.
                 # A writer was killed. A reader may not repair the file, so it repairs a copy.
                 copy = _temporary_copy(path, stack)
                 connection = _begin(copy, Access.READ_WRITE, stack, write=False)
-            if access is Access.CREATE and not path.stat().st_size:
+            if access is Access.CREATE and is_blank(path):
                 for statement in _SCHEMA:
                     connection.execute(statement)
             version = _format_version(connection, path)
@@ -80,6 +80,12 @@ def transaction(path: Path, access: Access, *, write: bool) -> Iterator[sqlite3.
             connection.commit()
     except sqlite3.Error as error:
         raise _explained(error, path) from error
+
+
+def is_blank(path: Path) -> bool:
+    """Whether the file holds nothing yet. On a FAT drive, SQLite for macOS writes an S into it."""
+    size = path.stat().st_size
+    return size == 0 or (size == 1 and path.read_bytes() == b"S")
 
 
 def connect(path: Path, access: Access, timeout: float) -> sqlite3.Connection:

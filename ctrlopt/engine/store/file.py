@@ -17,7 +17,7 @@ from ctrlopt.engine.events import EVENTS_BY_ACTION, Event
 
 from . import runs
 from .codec import decode, encode
-from .database import Access, StoreError, damaged, pragma, transaction
+from .database import Access, StoreError, damaged, is_blank, pragma, transaction
 
 # Only a file up to this size (64 MB) has every page checked, since that reads all of it.
 _CHECKED_BYTES = 2**26
@@ -123,7 +123,7 @@ class FileLog(EventLog):
 
     def is_new(self) -> bool:
         """Whether this transaction creates the file, which is empty until the first commit."""
-        return not self.path.stat().st_size
+        return is_blank(self.path)
 
     def check(self, *, every_page: bool) -> None:
         """Look for damage beyond the rows that were read."""
