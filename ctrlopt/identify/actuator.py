@@ -56,7 +56,8 @@ def plant_input(values: Values, record: Record, scales: Scales) -> Held:
         return Held(opening.knots, opening.levels - at_rest)
 
     def flow(change: np.ndarray) -> np.ndarray:
-        return curved(values["curvature"][:, None], record.u0 + change, scales.inputs)
+        curvature, shape = values["curvature"][:, None], values["curve_shape"][:, None]
+        return curved(curvature, shape, record.u0 + change, scales.inputs)
 
     return Held(opening.knots, flow(opening.levels) - flow(at_rest))
 

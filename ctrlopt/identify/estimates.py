@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from .curves import SHAPE
 from .ensemble import Ensemble, interval
 from .experiment import Experiment
 from .likelihood import GAIN
@@ -121,9 +122,9 @@ class Estimates:
 
 
 def extras(mode: Mode) -> dict[str, float]:
-    """Those that this model has, as in `DrawnPlants`."""
+    """Those that this model has, as in `DrawnPlants`, but for the shape of a curve."""
     found = extras_of(mode.values, mode.likelihood.scales)
-    return {name: float(value) for name, value in found.items()}
+    return {name: float(value) for name, value in found.items() if name != SHAPE.name}
 
 
 def sensor_noise(

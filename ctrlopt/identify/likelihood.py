@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .actuator import actuator_parameters, plant_input
-from .curves import CURVES, bend_gain, unbent
+from .curves import CURVES, SHAPE, bend_gain, unbent
 from .dipole import SIZES, dipole_columns, dipole_parameters
 from .disturbances import filter_settings, noise_parameters
 from .kernels import all_pass, simulate, whiten
@@ -81,6 +81,8 @@ class ModelLikelihood:
         parameters += structure.parameters(scales)
         parameters += actuator_parameters(structure.extras, scales)
         parameters += [each for extra, each in CURVES.items() if extra in structure.extras]
+        if Extra.CURVE in structure.extras:
+            parameters.append(SHAPE)
         self._has_dipole = Extra.DIPOLE in structure.extras
         if self._has_dipole:
             parameters += dipole_parameters(scales)

@@ -39,7 +39,7 @@ _WITHOUT_DIPOLE = (2, 4)
 _WITH_DIPOLE = (4, 6)
 # The value of each extra in a plant that lacks it.
 _ABSENT = {"backlash": 0.0, "rate_limit": np.inf, "floor": -np.inf, "ceiling": np.inf}
-_ABSENT |= {"curvature": 0.0, "bend": 0.0, "gain_spread": 0.0}
+_ABSENT |= {"curvature": 0.0, "curve_shape": 1.0, "bend": 0.0, "gain_spread": 0.0}
 
 
 class Draws(NamedTuple):
@@ -58,7 +58,7 @@ class DrawnPlants(NamedTuple):
     Attributes:
         linear: With the gain of an average log, in the middle of the ranges of `scales`.
         extras: By name, each of shape (plants,), in the input's units and seconds. The gain's
-            spread between logs is a share of it. `curves` explains the curvature and the bend.
+            spread between logs is a share of it. `curves` explains the curve and the bend.
     """
 
     linear: Ensemble
@@ -67,7 +67,9 @@ class DrawnPlants(NamedTuple):
 
     def gains_at(self, u: ArrayLike, y: ArrayLike) -> np.ndarray:
         """At this input and measurement, as multiples of those of `linear`."""
-        curve = curve_gain(self.extras["curvature"], u, self.scales.inputs)
+        curve = curve_gain(
+            self.extras["curvature"], self.extras["curve_shape"], u, self.scales.inputs
+        )
         return curve * bend_gain(self.extras["bend"], y, self.scales.outputs)
 
     def anywhere(self, rng: np.random.Generator) -> Ensemble:
@@ -163,5 +165,6 @@ def extras_of(values: Mapping[str, Any], scales: Scales) -> dict[str, Any]:
     """Those among the parameters of one model or of a batch, as in `DrawnPlants`."""
     logarithms = ("backlash", "rate_limit", "gain_spread")
     found = {name: np.exp(value) for name, value in values.items() if name in logarithms}
-    found |= {name: value for name, value in values.items() if name in ("curvature", "bend")}
+    of_curves = ("curvature", "curve_shape", "bend")
+    found |= {name: value for name, value in values.items() if name in of_curves}
     return found | actuator_ends(values, scales)

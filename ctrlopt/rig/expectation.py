@@ -102,7 +102,8 @@ class ModelStatus:
     Attributes:
         formula, extras: The transfer function in seconds, and what the plant has beyond it.
         margins: Ms, GainMargin and PhaseMargin, at the highest gain that the step passes through.
-        defaults: The limits that were added to the study's own.
+        defaults, relaxed: The limits that were added to the study's own, and those among them that
+            have given way.
         waived: The value and the limit, by name, where they pass a default of `tune` that this
             study leaves out.
         excused: Specs that each log of these settings missed, by no more than its noise explains.
@@ -115,6 +116,7 @@ class ModelStatus:
     extras: dict[str, float]
     margins: dict[str, Interval]
     defaults: list[str]
+    relaxed: list[str]
     waived: dict[str, tuple[float, float]]
     excused: list[str]
     unstable: float
@@ -144,6 +146,11 @@ class ModelStatus:
             )
         if self.defaults:
             lines.append(f"Limits by default: {', '.join(self.defaults)}.")
+        if self.relaxed:
+            lines.append(
+                "No settings were found that meet every limit with the usual defaults, so these "
+                f"have given way: {', '.join(self.relaxed)}."
+            )
         for name, (value, limit) in self.waived.items():
             lines.append(
                 f"{name} is {format_number(value, _DIGITS)}, so the sensor's noise moves the "

@@ -59,14 +59,16 @@ class Planner:
         self._own_runs = [run for run in runs if run.in_budget]
 
     def has_finished(self) -> bool:
-        """Whether the latest run was to confirm the advice, and has done so."""
+        """Whether the latest run was to confirm the advice, and no other is worth making."""
         made = [run for run in self._own_runs if run.state is not RunState.PENDING]
         if not made or not (made[-1].closes and made[-1].done) or self._model is None:
             return False
         if made[-1].params == self._repeated_present(made):
             return True
+        best = self._study.result().params
+        is_confirmed = any(run.closes and run.done and run.params == best for run in made)
         # The run's own log may have shown that there is more to gain, or that a limit is in doubt.
-        return made[-1].params == self._study.result().params and self._model.has_converged
+        return is_confirmed and self._model.has_converged
 
     def _repeated_present(self, made: list[RigRun]) -> dict[str, Any] | None:
         """The present settings, if the latest run has repeated them after the study's end."""

@@ -40,13 +40,14 @@ def test_a_gain_that_changes_with_the_measurement_is_named_and_allowed_for():
     assert true_ms(stripper, tune(fit, PI())) <= 1.6
 
 
-@pytest.mark.parametrize("size", [0.0, -0.4, 0.9])
-def test_the_slopes_of_the_curves_are_their_gains(size):
+@pytest.mark.parametrize(("size", "shape"), [(0.0, 1), (-0.4, 0), (0.9, 1), (-0.5, 3)])
+def test_the_slopes_of_the_curves_are_their_gains(size, shape):
     x = np.linspace(0, 9, 9001)
-    arguments = np.array(size), x, (2.0, 6.0)
-    assert np.gradient(curved(*arguments), x) == pytest.approx(curve_gain(*arguments), rel=1e-3)
-    assert np.gradient(unbent(*arguments), x) == pytest.approx(1 / bend_gain(*arguments), rel=1e-3)
-    for gain in (curve_gain(*arguments), bend_gain(*arguments)):
+    bend = np.array(size), x, (2.0, 6.0)
+    curve = np.array(size), shape, x, (2.0, 6.0)
+    assert np.gradient(curved(*curve), x) == pytest.approx(curve_gain(*curve), rel=1e-3)
+    assert np.gradient(unbent(*bend), x) == pytest.approx(1 / bend_gain(*bend), rel=1e-3)
+    for gain in (curve_gain(*curve), bend_gain(*bend)):
         assert gain[-1] / gain[0] == pytest.approx(np.exp(2 * size))
 
 

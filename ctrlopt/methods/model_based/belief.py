@@ -60,6 +60,7 @@ class Belief:
     Attributes:
         broken_points: Where a run broke an abort limit.
         failed_points: Where one failed, unless those are the only settings that have also worked.
+        is_shown: For each quantity, whether the runs show it.
         good_points: The other settings that were run, as far as they are compared.
     """
 
@@ -71,7 +72,7 @@ class Belief:
         self.step = step
         self.limits = np.array([quantity.limit for quantity in twin.quantities])
         self.scales = np.array([quantity.scale for quantity in twin.quantities])
-        self._is_shown = np.array([quantity.error > 0 for quantity in twin.quantities])
+        self.is_shown = np.array([quantity.error > 0 for quantity in twin.quantities])
         self._outlooks: dict[bytes, Outlook] = {}
         self._centrals: dict[bytes, np.ndarray] = {}
 
@@ -150,7 +151,8 @@ class Belief:
     def excesses(self, values: np.ndarray) -> np.ndarray:
         """For each limit, how far the values are past it."""
         limited = np.isfinite(self.limits)
-        return (values[limited] - self.limits[limited]) / self.scales[limited]
+        units = self.scales / np.where(self.is_shown, 1.0, constants.UNSEEN_WEIGHT)
+        return (values[limited] - self.limits[limited]) / units[limited]
 
     def merit(self, values: np.ndarray) -> float:
         """The cost with an exact penalty for each limit that is passed."""
@@ -170,7 +172,7 @@ class Belief:
 
     def _scores(self, back_off: dict[str, float]) -> np.ndarray:
         """The back-off of each quantity. The cost has none."""
-        scores = np.where(self._is_shown, back_off["shown"], back_off["unseen"])
+        scores = np.where(self.is_shown, back_off["shown"], back_off["unseen"])
         scores[0] = 0.0
         return scores
 
@@ -207,7 +209,7 @@ class Belief:
             return {}
         no_model = Prediction.of(np.zeros(len(points)))
         discrepancies = {}
-        for index in np.flatnonzero(self._is_shown).tolist():
+        for index in np.flatnonzero(self.is_shown).tolist():
             size = self.twin.quantities[index].error
             prior = ErrorPrior(
                 size=size,

@@ -28,6 +28,9 @@ TOLERATED_COST_ERROR = 0.08
 
 # A violation of one unit weighs as much as this many e-folds of the cost.
 PENALTY = 10.0
+# No run warns of a lost margin, so its violation weighs this many times as much as another. A
+# spec that is out of reach then cannot buy a little speed with much robustness.
+UNSEEN_WEIGHT = 10.0
 # Points that screen the trust region for each parameter, before the local search.
 SCREENED_PER_PARAMETER = 8
 # The back-offs depend on the settings, so the local search is repeated with those at its result.

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from ctrlopt.core.space import Space
-from ctrlopt.methods.free_search import FreeSearch, within_limits
+from ctrlopt.methods.free_search import FreeFunction, FreeSearch, within_limits
 
 from . import constants
 from .belief import Belief
@@ -33,19 +33,27 @@ class Guidance:
     margin: float
 
     @cached_property
+    def target(self) -> np.ndarray:
+        """The optimum within a step, before that is shortened for safety."""
+        return _optimum(self.belief)
+
+    @property
+    def aims_past_a_limit(self) -> bool:
+        return bool((self.belief.accepted(self.target) > self.belief.limits).any())
+
+    @cached_property
     def next_point(self) -> np.ndarray | None:
         """The best run's own point if no other is worth a run, and None if no step is safe."""
-        return _next_point(self.belief, self.margin)
+        return _next_point(self.belief, self.target, self.margin)
 
     @property
     def has_converged(self) -> bool:
         return self.next_point is not None and np.array_equal(self.next_point, self.belief.best)
 
 
-def _next_point(belief: Belief, margin: float) -> np.ndarray | None:
+def _next_point(belief: Belief, target: np.ndarray, margin: float) -> np.ndarray | None:
     best = belief.best
     anchor = belief.anchor
-    target = _optimum(belief)
     if not _is_worthwhile(belief, target):
         return best
     space = belief.history.space
@@ -138,12 +146,29 @@ class _ShiftedModel:
     def local_optimum(self, start: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """Between these bounds. A twin also takes values between those that a parameter allows."""
         cube = Space.of([(0, 1)] * len(start))
-        function = within_limits(self._cost_and_excesses, self._belief.history.limits)
-        search = FreeSearch(function, cube, low=low, high=high, tolerance=constants.TOLERANCE)
-        return search.local_minimum(start)
+
+        def solved(problem: FreeFunction) -> np.ndarray:
+            function = within_limits(problem, self._belief.history.limits)
+            search = FreeSearch(function, cube, low=low, high=high, tolerance=constants.TOLERANCE)
+            return search.local_minimum(start)
+
+        point = solved(self._cost_and_excesses)
+        if (self._belief.excesses(self.values(point)) <= 0).all():
+            return point
+        return min([point, solved(self._merit_within_margins)], key=self.merit)
 
     def _cost_and_excesses(self, point: np.ndarray) -> np.ndarray | None:
         values = self.values(point)
         if not np.isfinite(values).all():
             return None
         return np.append(values[0], self._belief.excesses(values))
+
+    def _merit_within_margins(self, point: np.ndarray) -> np.ndarray | None:
+        """For limits that cannot all be met: only those that no run shows stay constraints."""
+        belief = self._belief
+        values = self.values(point)
+        if not np.isfinite(values).all():
+            return None
+        is_margin = ~belief.is_shown & np.isfinite(belief.limits)
+        excesses = belief.excesses(np.where(is_margin, values, belief.limits - belief.scales))
+        return np.append(belief.merit(np.where(is_margin, belief.limits, values)), excesses)

@@ -22,8 +22,11 @@ from ctrlopt.tuning.metrics.base import Spec
 from ctrlopt.tuning.metrics.frequency import GainMargin, Ms, PhaseMargin
 
 from .doubt import LARGEST_SCATTER
+from .goal import RELAXED
 from .twin import LOGGED_COST, RigTwin
 
+# A limit binds if a value is within this share of it.
+_BINDING = 0.05
 _MARGINS = (Ms(), GainMargin(), PhaseMargin())
 # Enough for a smooth line, since an expected response has no noise.
 _EXPECTED_SAMPLES = 200
@@ -61,6 +64,18 @@ class Adviser:
     def unproven(self) -> list[str]:
         """Those, and the ones that they are likely but not shown to meet."""
         return self._passed(self.constraints)
+
+    def defaults_in_the_way(self) -> list[str]:
+        """The names of the default limits that bind, if some limit is out of reach."""
+        defaults = [each.name for each in self._twin.goal.limits if each.spec.origin]
+        if not defaults or self.can_meet_limits() or not self.guidance.has_converged:
+            return []
+        excesses = self._excesses(self._belief.designed(self.guidance.target))
+        return [name for name in defaults if excesses[name] > -_BINDING]
+
+    def can_meet_limits(self) -> bool:
+        """Whether the best settings do, or those that the search aims at."""
+        return not self.missed or not self.guidance.aims_past_a_limit
 
     def _excesses(self, values: np.ndarray) -> dict[str, float]:
         pairs = zip(self._twin.goal.limits, (self._twin.signs * values)[1:LOGGED_COST], strict=True)
@@ -109,12 +124,14 @@ class Adviser:
                 middle = float(np.quantile(values, 0.5, method="nearest"))
                 margins[measure_name(metric)] = Interval(middle, low, high)
         always_missed = [set(run.missed) for run in runs]
+        limits = self._twin.goal.limits
         fit = self._twin.plants.test.fit
         return ModelStatus(
             formula=fit.formula,
             extras=fit.extras,
             margins=margins,
-            defaults=[limit_label(each) for each in self._twin.goal.limits if each.spec.origin],
+            defaults=[limit_label(each) for each in limits if each.spec.origin],
+            relaxed=[limit_label(each) for each in limits if each.spec.origin == RELAXED],
             waived=self._waived_and_passed(),
             excused=sorted(set.intersection(*always_missed) - set(self.missed)) if runs else [],
             unstable=sum(not loop.frequency.stable for loop in loops) / len(loops),

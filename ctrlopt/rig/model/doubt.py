@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _USUAL_SCATTER = 0.03
 # What the structures leave out acts like a gain that is off by this share, even if no log shows it.
 _LEAST_DOUBT = 0.01
-# A curve may have another shape, so how far it raises the gain is known to this share.
+# A curve may have a shape that none of them has, so its rise is known to this share.
 _DOUBT_OF_CURVE = 0.05
 # The model's error around the crossover is the size of two and a half standard deviations, since
 # only a part of it points towards -1.

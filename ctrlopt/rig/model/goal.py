@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from ctrlopt.core.formatting import significant
 from ctrlopt.rig.scoring.goal import unlogged_limits
 from ctrlopt.rig.settings import RigSettings
 from ctrlopt.tuning.controllers.base import Controller
@@ -9,6 +13,7 @@ from ctrlopt.tuning.controllers.pid import PI, PID
 from ctrlopt.tuning.loops.bench import Bench
 from ctrlopt.tuning.loops.setup import set_up
 from ctrlopt.tuning.metrics.base import Aspect, Metric, Spec
+from ctrlopt.tuning.metrics.frequency import Ms, NoiseGain
 from ctrlopt.tuning.metrics.goal import Goal
 from ctrlopt.tuning.metrics.limit import LimitKind
 from ctrlopt.tuning.plants.family import Family
@@ -20,6 +25,9 @@ from .plants import RigTest
 # The default cap on noise gain follows the model. New settings keep this share of it in reserve, so
 # that the next fit does not reject them.
 _CAP_RESERVE = 0.1
+# A default gives way by these factors in turn. On a live plant Ms stops at 2, which is still usual.
+GIVING_WAY = ({Ms: 1.125, NoiseGain: 2.0}, {Ms: 1.25, NoiseGain: 4.0})
+RELAXED = "relaxed"
 
 
 def model_goal(
@@ -40,6 +48,20 @@ def model_goal(
     if cost is None:
         cost = _default_cost(test, kind, Goal(None, [*wanted.specs, *defaults]), present)
     return Goal(cost, [*wanted.specs, *defaults], abort=aborts), waived
+
+
+def given_way(goal: Goal, names: Collection[str], factors: Mapping[type, float]) -> Goal:
+    """The goal with the default limits of these names raised by the factor of their metric."""
+    specs = []
+    for limit in goal.limits:
+        spec = limit.spec
+        if limit.name in names and type(spec.metric) in factors:
+            raised = significant(factors[type(spec.metric)] * spec.limit, 3)
+            spec = replace(spec, limit=raised, origin=RELAXED)
+        if limit.kind is LimitKind.SPEC:
+            specs.append(spec)
+    aborts = [limit.spec for limit in goal.limits if limit.kind is LimitKind.ABORT]
+    return Goal(goal.cost, specs, abort=aborts)
 
 
 def reserve_of(spec: Spec) -> float:

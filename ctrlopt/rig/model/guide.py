@@ -24,12 +24,13 @@ from ctrlopt.rig.scoring.goal import unlogged_limits
 from ctrlopt.rig.scoring.judge import Judge
 from ctrlopt.rig.status import RigStatus
 from ctrlopt.threads import one_blas_thread
+from ctrlopt.tuning.metrics.goal import Goal
 from ctrlopt.tuning.scenario import LOAD_STEP, SETPOINT_STEP
 from ctrlopt.tuning.simulation.interfaces import Timing
 
 from .advice import Adviser
 from .fit import RigFit
-from .goal import model_goal
+from .goal import GIVING_WAY, given_way, model_goal
 from .knowledge import learned, read_logged
 from .law import Law
 from .plants import Representatives, RigTest
@@ -138,11 +139,21 @@ class Guide:
             return None
         logged = self._judge.goal
         goal, waived = model_goal(self._judge.settings, logged, test, controller)
-        twin = RigTwin(history.space, law, goal, logged, plants, self._notes, point)
         method = self._study.method
         assert isinstance(method, ModelBased)
-        guidance = method.guidance_of(twin, history)
-        return None if guidance is None else Adviser(guidance, twin, self._judge, waived)
+
+        def adviser_for(goal: Goal) -> Adviser | None:
+            twin = RigTwin(history.space, law, goal, logged, plants, self._notes, point)
+            guidance = method.guidance_of(twin, history)
+            return None if guidance is None else Adviser(guidance, twin, self._judge, waived)
+
+        strict = adviser_for(goal)
+        if strict is not None and (names := strict.defaults_in_the_way()):
+            for factors in GIVING_WAY:
+                relaxed = adviser_for(given_way(goal, names, factors))
+                if relaxed is not None and relaxed.can_meet_limits():
+                    return relaxed
+        return strict
 
     def _has_log(self, number: int) -> bool:
         return number in self._notes and bool(self._notes[number].steps)

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ctrlopt.compiled import kernel
+from ctrlopt.identify.curves import curve_terms
 from ctrlopt.tuning.linear.hold import held
 from ctrlopt.tuning.linear.system import System
 from ctrlopt.tuning.simulation.limiters import Limiters
@@ -29,28 +30,33 @@ MOST_TICKS = 50_000
 _ROUNDING = 1e-3
 
 
-class GainCurve(NamedTuple):
-    """As in `identify.curves`, with the range's middle as a change from the level at rest."""
+class CurveRange(NamedTuple):
+    """That of a curve or a bend, with its middle as a change from the level at rest."""
 
-    size: float
     middle: float
-    half_range: float
+    half: float
 
     @classmethod
-    def of(cls, size: float, ends: Sequence[float], at_rest: float) -> GainCurve:
+    def of(cls, ends: Sequence[float], at_rest: float) -> CurveRange:
         low, high = ends
-        return cls(size, (low + high) / 2 - at_rest, (high - low) / 2)
+        return cls((low + high) / 2 - at_rest, (high - low) / 2)
 
 
 class Nonlinearities(NamedTuple):
-    """The extras of a plant, with positions as changes from the one at rest."""
+    """The extras of a plant, with positions as changes from the one at rest.
+
+    Attributes:
+        curve, bend: The `curve_terms` of `identify.curves`, and the bend's tanh(k).
+    """
 
     rate_limit: float
     backlash: float
     floor: float
     ceiling: float
-    curve: GainCurve
-    bend: GainCurve
+    curve: tuple[float, ...]
+    bend: float
+    inputs: CurveRange
+    outputs: CurveRange
 
     @classmethod
     def of(
@@ -62,13 +68,16 @@ class Nonlinearities(NamedTuple):
         y0: float,
     ) -> Nonlinearities:
         """`inputs` and `outputs` are the ranges to which the curve and the bend refer."""
+        curve = curve_terms(extras.get("curvature", 0.0), extras.get("curve_shape", 1.0))
         return cls(
             rate_limit=extras.get("rate_limit", math.inf),
             backlash=extras.get("backlash", 0.0),
             floor=extras.get("floor", -math.inf) - u0,
             ceiling=extras.get("ceiling", math.inf) - u0,
-            curve=GainCurve.of(extras.get("curvature", 0.0), inputs, u0),
-            bend=GainCurve.of(math.tanh(extras.get("bend", 0.0)), outputs, y0),
+            curve=tuple(map(float, curve)),
+            bend=math.tanh(extras.get("bend", 0.0)),
+            inputs=CurveRange.of(inputs, u0),
+            outputs=CurveRange.of(outputs, y0),
         )
 
 
@@ -135,11 +144,11 @@ def _march(
     stem = plug = 0.0
     reach = extras.rate_limit * plant.tick
     at_rest = _flow(extras, 0.0)
-    linear_at_rest = _unbent_rest(extras.bend)
+    linear_at_rest = _unbent_rest(extras.bend, extras.outputs)
     for k in range(count):
         y[k] += _dot(plant.C, x)
-        if extras.bend.size:
-            y[k] = _bent(extras.bend, linear_at_rest + y[k] / extras.bend.half_range)
+        if extras.bend:
+            y[k] = _bent(extras.bend, extras.outputs, linear_at_rest + y[k] / extras.outputs.half)
         if k % law.ticks_a_sample == 0:
             reads[len(states) + 1] = y[k]
             _sample(law, reads, states)
@@ -179,27 +188,29 @@ def _sample(law: _SampledLaw, reads: np.ndarray, states: np.ndarray) -> None:
 def _flow(extras: Nonlinearities, position: float) -> float:
     """`identify.curves.curved` behind the floor and the ceiling, plus a constant."""
     opening = _clip(position, extras.floor, extras.ceiling)
-    size, middle, half_range = extras.curve
-    if not size:
+    constant, varying, rate = extras.curve
+    if not varying:
         return opening
-    return half_range * _exponential(size, (opening - middle) / half_range, -1.0, 1.0)
+    middle, half = extras.inputs
+    place = (opening - middle) / half
+    return half * (constant * place + varying * _exponential(rate, place, -1.0, 1.0))
 
 
 @kernel(inline="always")
-def _bent(bend: GainCurve, linear: float) -> float:
+def _bent(bend: float, outputs: CurveRange, linear: float) -> float:
     """The inverse of `identify.curves.unbent`, from an output in half ranges."""
-    first, last = math.log1p(-bend.size) / bend.size, math.log1p(bend.size) / bend.size
-    return bend.middle + bend.half_range * _exponential(bend.size, linear, first, last)
+    first, last = math.log1p(-bend) / bend, math.log1p(bend) / bend
+    return outputs.middle + outputs.half * _exponential(bend, linear, first, last)
 
 
 @kernel(inline="always")
-def _unbent_rest(bend: GainCurve) -> float:
+def _unbent_rest(bend: float, outputs: CurveRange) -> float:
     """The output for which `_bent` gives 0."""
-    place = -bend.middle / bend.half_range
-    if not bend.size:
+    place = -outputs.middle / outputs.half
+    if not bend:
         return place
     inside = _clip(place, -1.0, 1.0)
-    return math.log1p(bend.size * inside) / bend.size + (place - inside) / (1 + bend.size * inside)
+    return math.log1p(bend * inside) / bend + (place - inside) / (1 + bend * inside)
 
 
 @kernel(inline="always")

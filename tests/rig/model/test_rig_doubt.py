@@ -55,3 +55,15 @@ def test_a_gain_that_differs_widely_between_runs_leaves_the_margins_unchecked():
     status = rig.status()
     assert (status.success, status.unchecked) == (False, ["Ms"])
     assert "may be far worse" in repr(status) and not rig.result().success
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("rise_time", "is_in_reach"), [(33, True), (3, False)])
+def test_the_default_ms_gives_way_only_to_a_spec_that_is_then_met(rise_time, is_in_reach):
+    belt = RIGS["belt"]
+    rig = told(belt, [], subject_to=[f"RiseTime < {rise_time}"])
+    rng = np.random.default_rng(0)
+    status = rig.run(lambda **gains: belt.log(gains, rng))
+    assert status.success == bool(status.model.relaxed) == is_in_reach
+    assert (belt.ms(status.best) > 1.6) == ("have given way" in repr(status)) == is_in_reach
+    assert max(belt.ms(run.params) for run in status.runs) < (2 if is_in_reach else 1.65)
