@@ -77,6 +77,12 @@ def false_claims(rig: SimulatedRig, course: Course, *, gross: bool = False) -> l
     return [not meets_specs(rig, gains, nearly=gross) for gains, claim in pairs if claim.success]
 
 
+def withheld_claims(rig: SimulatedRig, course: Course) -> list[bool]:
+    """For each advice that truly meets every spec, whether the study did not claim so."""
+    pairs = zip(course.advice, course.claims, strict=True)
+    return [not claim.success for gains, claim in pairs if gains and meets_specs(rig, gains)]
+
+
 def ms_covered(rig: SimulatedRig, course: Course) -> list[bool]:
     """For each interval of Ms, whether it holds the true one."""
     pairs = zip(course.advice, course.claims, strict=True)

@@ -9,7 +9,16 @@ from ctrlopt.cli.console import print_table
 
 from .optima import recorded_optima
 from .peers import recorded_scores
-from .scoring import MISS, Course, false_claims, gain_covered, harmful_runs, ms_covered, score
+from .scoring import (
+    MISS,
+    Course,
+    false_claims,
+    gain_covered,
+    harmful_runs,
+    ms_covered,
+    score,
+    withheld_claims,
+)
 from .simulator import SimulatedRig
 from .studies import SETTINGS, run_study
 
@@ -23,6 +32,8 @@ class StudyScore(NamedTuple):
     iae_ratio: float
     false_claims: list[bool]
     gross_claims: list[bool]
+    withheld_claims: list[bool]
+    ends_unclaimed: list[bool]
     ms_covered: list[bool]
     gain_covered: list[bool]
     as_expected: list[bool]
@@ -36,6 +47,8 @@ class StudyScore(NamedTuple):
             iae_ratio=rig.truth(course.advice[-1]).iae / least_iae,
             false_claims=false_claims(rig, course),
             gross_claims=false_claims(rig, course, gross=True),
+            withheld_claims=withheld_claims(rig, course),
+            ends_unclaimed=[not course.claims[-1].success],
             ms_covered=ms_covered(rig, course),
             gain_covered=gain_covered(rig, course),
             as_expected=course.as_expected,
@@ -63,7 +76,8 @@ def print_race(rigs: dict[str, SimulatedRig], method: str, seeds: range) -> None
     ]
     header = ["Rig", method, "Missed", "Harmful runs", "Runs", "IAE/optimum", *peers]
     print_table(header, rows, "Experiments until the advice is good")
-    header = ["Rig", "False claims", "Grossly so", "Ms within", "Gain within", "Cost as expected"]
+    header = ["Rig", "False claims", "Grossly so", "Withheld", "None at the end"]
+    header += ["Ms within", "Gain within", "Cost as expected"]
     rows = [[name, *_honesty(of_rig)] for name, of_rig in studies.items()]
     print_table(header, rows, "Claims that every spec is met, and 95 % intervals")
 

@@ -35,6 +35,7 @@ _STAND_INS |= {Extra.DIPOLE: ~(Extra.DIPOLE | Extra.GAIN_BY_LOG)}
 _FAR_WORSE = 2.0
 # The search for a curve also starts where the gain doubles or halves over the range.
 _CLEAR_CURVE = 0.35
+_FEW_LOGS = 3
 # A true curve does not raise the simulated errors by this factor.
 _WORSE = 1.15
 
@@ -230,7 +231,9 @@ class StructureSearch:
 
     def _with_other_extras(self, mode: Mode) -> list[Mode]:
         """This, and the fits with each extra added or dropped in turn from the best so far."""
-        modes = [mode, *self._anti_resonance(mode), *self._clearly_curved(mode)]
+        modes = [mode, *self._anti_resonance(mode)]
+        if len(self.records) <= _FEW_LOGS:
+            modes += self._clearly_curved(mode)
         # A dipole comes first, or a nonlinear actuator would stand in for it.
         for extra in sorted(self._extras_of(mode.structure), key=lambda e: e is not Extra.DIPOLE):
             best = _best(modes)
@@ -243,7 +246,7 @@ class StructureSearch:
         return modes
 
     def _clearly_curved(self, mode: Mode) -> list[Mode]:
-        """A fresh search, since lags mimic a slight curve so well that none grows out of them."""
+        """A fresh search, since in few logs lags mimic a curve so well that none grows from 0."""
         modes = []
         for extra, parameter in CURVES.items():
             if extra in self._extras_of(mode.structure) & ~mode.structure.extras:

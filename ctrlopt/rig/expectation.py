@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ctrlopt.core.formatting import format_number, significant
+from ctrlopt.core.formatting import format_list, format_number, significant
 
 # No prediction is good to more digits.
 _DIGITS = 3
@@ -22,9 +22,9 @@ _EXTRAS = {
     "rate_limit": "rate limit {} per second",
     "floor": "no further effect of an output below {}",
     "ceiling": "no further effect of an output above {}",
-    "curvature": "gain that is {} times as high at the highest output as at the lowest",
-    "bend": "gain that is {} times as high at the highest measurement as at the lowest",
-    "gain_spread": "gain that scatters by {} from run to run",
+    "curvature": "a gain that is {} times as high at the highest output as at the lowest",
+    "bend": "a gain that is {} times as high at the highest measurement as at the lowest",
+    "gain_spread": "a gain that scatters by {} from run to run",
 }
 
 
@@ -157,7 +157,8 @@ class ModelStatus:
                 f'actuator more than `tune` allows. For a quieter one, add "{name} <= {limit:g}".'
             )
         extras = [_EXTRAS[name].format(_size(name, each)) for name, each in self.extras.items()]
-        lines.append(f"Model: {', with '.join([self.formula, *extras])}.")
+        beyond = f", with {format_list(extras)}" if extras else ""
+        lines.append(f"Model: {self.formula}{beyond}.")
         return "\n".join(lines)
 
 

@@ -13,6 +13,7 @@ from benchmarks.rigs.scoring import (
     harmful_runs,
     ms_covered,
     score,
+    withheld_claims,
 )
 from benchmarks.rigs.sets import RIGS
 
@@ -61,4 +62,5 @@ def test_claims_and_intervals_are_judged_by_the_truth():
     course = Course(advice=[BEST, bold, bold], claims=claims)
     assert false_claims(OVEN, course) == [False, True]
     assert false_claims(OVEN, course, gross=True) == [False, False]
+    assert withheld_claims(OVEN, Course(advice=[BEST, bold, BEST], claims=claims)) == [False, True]
     assert ms_covered(OVEN, course) == [True, False]

@@ -121,7 +121,7 @@ def fit_recordings(recordings: list[Recording], earlier: RigFit | None) -> RigFi
         plausible_extras=model.plausible.extras,
         output_range=list(model.plausible.scales.outputs),
         for_margins=uncertainty.to_data(),
-        u0=inputs[0],
+        u0=rounded_for_file(inputs[0]),
         y0=rounded_for_file(outputs[0]),
         travel=inputs[1] - inputs[0],
         warm_start=model.solution.warm_start,
