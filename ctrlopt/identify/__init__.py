@@ -4,8 +4,8 @@
 
 - `log` reads the signals. `experiment` tells how they were taken, with `noise` and `glitches`.
 - `problem` condenses the logs to `records`.
-- `likelihood` joins the `actuator`, one of the `structures` and the `disturbances`, with the loops
-  in `kernels`. All that is searched over is one of the `parameters`.
+- `likelihood` joins the `actuator`, the `curves`, one of the `structures`, a `dipole` and the
+  `disturbances`, with the loops in `kernels`. All that is searched over is one of the `parameters`.
 - `selection` finds the `mode` of each structure from `guesses`, and weighs it by its evidence.
 - `posterior` draws an `ensemble` of plausible plants from those with weight, by `sampling`.
 - `nominal` picks the one model to show, and `estimates` gives its numbers.

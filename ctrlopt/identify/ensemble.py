@@ -130,7 +130,7 @@ class Ensemble:
         num, den = np.hsplit(table[:, 1:], [_NUMERATOR_LENGTHS[table.shape[1]]])
         ensemble = cls(num, den, delay=table[:, 0])
         is_valid = np.isfinite(table).all(axis=1) & (ensemble.delay >= 0)
-        is_valid &= ensemble.num.any(axis=1) & ensemble.den[:, -2:].any(axis=1)
+        is_valid &= (ensemble.num[:, -1] != 0) & ensemble.den[:, -2:].any(axis=1)
         is_valid &= _degrees(ensemble.num) < _degrees(ensemble.den)
         if not is_valid.all():
             raise ValueError(

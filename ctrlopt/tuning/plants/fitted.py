@@ -37,7 +37,7 @@ class PlantFit(Plant):
     Attributes:
         kind: "first_order", "second_order", "third_order", "integrating" or "unstable".
         params, stderr: By name: gain, delay and, if the model has them, time_constant, damping,
-            lag and lead.
+            lag, lead and the four of a dipole.
         gain_interval: Holds the gain with a probability of 95 %.
         ensemble: The plants that the logs leave plausible.
         explained: The share of the measurement's variance that the model reproduces (R²).
