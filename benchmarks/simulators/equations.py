@@ -68,6 +68,22 @@ def pipeline(x, u):
     return (pressure - sensor) / 0.5, rate, swing, min(max(u - valve, -15.0), 15.0)
 
 
+def blower(x, u):
+    """An air flow behind a drive with a ramp, a fan whose pressure goes with its speed squared."""
+    sensor, flow, speed, _ = x
+    ramp = min(max((u - speed) / 0.8, -6.0), 6.0)
+    return (flow - sensor) / 1.2, (speed**2 / 100 - flow * abs(flow) / 4) / 15, ramp, 0.0
+
+
+def jacket(x, u):
+    """An exothermic batch, unstable on its own, whose input is the valve of a cooling jacket."""
+    sensor, batch, wall, valve = x
+    heat = 0.25 * math.exp((batch - 60) / 40)
+    cooling = 0.002 * valve * (wall - 15)
+    exchange = 0.02 * (batch - wall)
+    return (batch - sensor) / 4, heat - exchange, 8 * exchange - cooling, (u - valve) / 3
+
+
 def advanced(rates, x, u, h):
     """The states after one step of the classical Runge-Kutta method."""
     a = rates(x, u)

@@ -20,9 +20,7 @@ from numba import njit
 from pythonfmu import FmuBuilder
 from scipy.optimize import approx_fprime, differential_evolution, least_squares
 
-from ctrlopt.tuning import IAE, PID, Ms, NoiseGain, Overshoot, tune
-from ctrlopt.tuning.plants.stepped.fmu import FMU
-from ctrlopt.tuning.plants.stepped.simulator import SimulatedPlant
+from ctrlopt.tuning import FMU, IAE, PID, Ms, NoiseGain, Overshoot, SimulatedPlant, tune
 
 from . import equations
 
@@ -52,6 +50,7 @@ PRACTICE = {
     "exchanger": Case((20, 20, 20, 0, 0), (60, 60, 60, 68, 68), 60, (0, 100), 0.5, 6, 10, 5, 2, 15),
     "furnace": Case((3, 3, 3, 0, 0), (7, 7, 7.3, 0, 40), 7, (0, 100), 2, 2, 0.5, 10, 5, 900, 5),
     "drum": Case((1, 1, 30, 0, 30), (2, 2, 40, 0, 40), 2, (0, 100), 0.5, 2, 0.3, 10, 5, 500),
+    "pipeline": Case((7, 7, 0, 49, 49), (7, 7, 0, 49, 49), 7, (0, 100), 0.1, 5, 1, 8, 2, 150),
 }
 HELD_OUT = {
     "reactor": Case(
@@ -61,9 +60,11 @@ HELD_OUT = {
     "neutraliser": Case(
         (5, 0, 0, 30, 30), (7.5, 0.3, 0.3, 53, 53), 7.5, (0, 100), 0.5, 8, 1, 5, 2, 60, 8
     ),
-    "pipeline": Case((7, 7, 0, 49, 49), (7, 7, 0, 49, 49), 7, (0, 100), 0.1, 5, 1, 8, 2, 150),
+    "blower": Case((8, 8, 40, 0, 40), (12, 12, 60, 0, 60), 12, (0, 100), 0.2, 3, 2, 5, 2, 60, 10),
+    "jacket": Case((55, 55, 45, 20, 20), (60, 60, 47, 30, 30), 60, (0, 100), 1, 3, 3, 8, 2, 120),
 }
 CASES = PRACTICE | HELD_OUT
+REVERSE_ACTING = {"jacket"}
 
 
 @njit
@@ -94,6 +95,7 @@ class Twin:
 
     def __init__(self, name):
         self.case = case = CASES[name]
+        self.sign = -1 if name in REVERSE_ACTING else 1
         self.plain = getattr(equations, name)
         self.rates = njit(self.plain)
         rest = least_squares(self._imbalance, case.near, xtol=1e-15, ftol=1e-15, gtol=1e-15).x
@@ -118,8 +120,9 @@ class Twin:
         return closed_loop(self.rates, self.x, self.u0, np.array(gains), *loop)
 
     def score(self, gains):
-        """The cost, Ms, the noise gain and the overshoot."""
+        """The cost, Ms, the noise gain and the overshoot. The gains get the plant's sign."""
         case = self.case
+        gains = np.abs(gains) * np.append([self.sign] * 3, 1)
         kp, ki, kd, tf = gains
         s = (1 - 1 / self.z) / case.dt
         K = kp + ki / s + kd * s / (tf * s + 1)

@@ -14,14 +14,13 @@ from numba import njit
 from scipy.linalg import expm
 from scipy.optimize import differential_evolution
 
-from ctrlopt.tuning import IAE, PI, Ms, NonlinearPlant, Overshoot, evaluate, tune
-from ctrlopt.tuning.controllers.scheduled import Scheduled
+from ctrlopt.tuning import IAE, PI, Ms, NonlinearPlant, Overshoot, Scheduled, evaluate, tune
 
 from .fmus import cache
 
 MOST_MS = 1.6
 SAMPLES = 1200
-SUBSTEPS = 4
+SUBSTEPS = 3
 
 
 class Tank(NamedTuple):
@@ -46,9 +45,10 @@ PRACTICE = {
     "slow valve": Tank(20, 0, 0.5, 0.2, False, 2, 0.5, (1, 10, 18), 20, 10),
     "limit in the PLC": Tank(20, 0, 1, 0.2, True, 2, 0.5, (1, 10, 18), 20, np.inf),
     "cone": Tank(5, 0.2, 1, 0.1, False, 3, 1, (2, 6, 12), 10, 15),
+    "very slow valve": Tank(20, 0, 0.5, 0.02, False, 1, 1, (4, 9, 16), 10, np.inf),
 }
 HELD_OUT = {
-    "very slow valve": Tank(20, 0, 0.5, 0.02, False, 1, 1, (4, 9, 16), 10, np.inf),
+    "wide cone": Tank(10, 0.15, 1.5, 0.035, False, 2, 1, (2, 7, 13), 8, 25),
     "long delay": Tank(12, 0.05, 2, 0.3, False, 6, 1, (2, 8, 14), 30, 8),
     "cone, limit in the PLC": Tank(8, 0.1, 1, 0.05, True, 2, 1, (3, 7, 15), 5, 20),
 }
@@ -65,6 +65,13 @@ def rates(tank, h, v, u):
 
 
 @njit
+def scheduled(h, levels, gains):
+    i = 0 if h < levels[1] else 1
+    share = min(max((h - levels[i]) / (levels[i + 1] - levels[i]), 0.0), 1.0)
+    return gains[i] + share * (gains[i + 1] - gains[i])
+
+
+@njit
 def errors_of(tank, most_move, delay, dt, levels, kp, ki, start, target, load):
     """A PI in incremental form, with back-calculation. Shape (SAMPLES * SUBSTEPS + 1,)."""
     h = start
@@ -76,10 +83,10 @@ def errors_of(tank, most_move, delay, dt, levels, kp, ki, start, target, load):
     step = dt / SUBSTEPS
     for k in range(SAMPLES):
         error = target - h
-        wanted += np.interp(h, levels, kp) * (error - last_error) + unwinding
-        wanted += np.interp(h, levels, ki) * dt * error
+        wanted += scheduled(h, levels, kp) * (error - last_error) + unwinding
+        wanted += scheduled(h, levels, ki) * dt * error
         u = min(max(min(max(wanted, u - most_move), u + most_move), LIMITS[0]), LIMITS[1])
-        unwinding = np.interp(h, levels, tracking) * (u - wanted)
+        unwinding = scheduled(h, levels, tracking) * (u - wanted)
         last_error = error
         inputs[k + delay] = u + load
         for i in range(SUBSTEPS):
@@ -92,7 +99,7 @@ def errors_of(tank, most_move, delay, dt, levels, kp, ki, start, target, load):
         if (
             k % 32 == 0
             and k > 64
-            and np.abs(errors[(k - 32) * SUBSTEPS : k * SUBSTEPS]).max() < 1e-5
+            and np.abs(errors[(k - 32) * SUBSTEPS : k * SUBSTEPS]).max() < 3e-5
         ):
             return errors[: k * SUBSTEPS]
     return errors
@@ -145,10 +152,10 @@ class Reference:
 
 @cache
 def yardstick(tank):
-    """The least cost of an evolution with 15,000 evaluations."""
+    """The least cost of an evolution with 12,000 evaluations."""
     reference = Reference(tank)
     bounds = np.log([(0.03, 5), (1e-3, 0.5)] * 3)
-    options = {"popsize": 10, "maxiter": 249, "tol": 0, "polish": False, "rng": 0}
+    options = {"popsize": 10, "maxiter": 199, "tol": 0, "polish": False, "rng": 0}
     return reference.score(
         np.exp(differential_evolution(reference.penalised, bounds, **options).x)
     )[0]

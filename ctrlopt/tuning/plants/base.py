@@ -179,6 +179,11 @@ class PlantModel(ABC):
         return True
 
     @property
+    def linearised_at(self) -> np.ndarray:
+        """The outputs near which its spectrum holds."""
+        return self.y0
+
+    @property
     def guide(self) -> PlantModel:
         """A plant with the same spectrum and state of rest that is quick to simulate."""
         return self

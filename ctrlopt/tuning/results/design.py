@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import json
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -24,6 +25,7 @@ from ctrlopt.tuning.export.units import LoopUnits, UnitsLike
 from ctrlopt.tuning.loops.loop import Loop
 from ctrlopt.tuning.metrics.base import Metric, Spec
 from ctrlopt.tuning.metrics.check import Check
+from ctrlopt.tuning.metrics.goal import Goal
 
 from .assessment import Assessment
 from .fitted_notes import on_noise, on_todays_gains
@@ -270,7 +272,7 @@ class Design(Assessment):
         controllers = self.tuned.rounded(
             digits, self._in_units(units, span).form(form), span, units
         )
-        candidates = map(self._with_controller, controllers)
+        candidates = map(self._with_controller, self._worth_a_run(controllers))
         nearest = next(candidates)
         if nearest.success or not self.success:
             return nearest
@@ -279,6 +281,15 @@ class Design(Assessment):
                 return candidate
         note = "Rounding breaks a spec. Keep more digits, or tighten its limit."
         return replace(nearest, notes=[*self.notes, note])
+
+    def _worth_a_run(self, controllers: Iterable[Controller]) -> Iterable[Controller]:
+        """On a costly plant, those that keep the specs in frequency, or else the first."""
+        if self._cheap is self:
+            return controllers
+        goal = Goal(None, [spec for spec in self.goal.specs if not spec.metric.reads_response])
+        found = [Assessment(goal, each, self._cheap.bench) for each in controllers]
+        passing = [each for each in found if all(check.passed for check in each.checks)]
+        return [each.tuned for each in passing or found[:1]]
 
     def _with_controller(self, controller: Controller) -> Design:
         tuned = controller.suited_to(self.loops[0].plant)

@@ -6,11 +6,14 @@ A start comes from the spectra, which know nothing of a valve's rate limit or an
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from ctrlopt.tuning.controllers.base import Controller
-from ctrlopt.tuning.controllers.start import Aims, Start
+from ctrlopt.tuning.controllers.composite import prefixed, unprefixed
+from ctrlopt.tuning.controllers.shaped import ShapedBlock
+from ctrlopt.tuning.controllers.start import Aims, Start, Values
 from ctrlopt.tuning.loops.bench import Bench
 from ctrlopt.tuning.loops.loop import Loop
 from ctrlopt.tuning.metrics.frequency import NoiseGain
@@ -45,6 +48,17 @@ def calm_start(bench: Bench, controller: Controller, aims: Aims) -> Start:
         aims = aims._replace(noise_gain=_SLOWING * min(noise_gain, aims.noise_gain))
         start = controller.start(family, aims)
     return first
+
+
+def slowed(controller: Controller, values: Values, factor: float) -> Values:
+    """With each PID's gain scaled, and its integral time growing so that the damping stays."""
+    scaled = dict(values)
+    for prefix, block in controller.blocks.items():
+        if block.free and isinstance(block, ShapedBlock):
+            old = block.fixed_at(unprefixed(prefix, values)).gains
+            new = replace(old, kp=factor * old.kp, ki=factor**2 * old.ki, kd=factor * old.kd)
+            scaled |= prefixed(prefix, block.values_for(new))
+    return scaled
 
 
 def _calms_down(loop: Loop) -> bool:

@@ -237,7 +237,7 @@ class _Commissioning:
             return None
         for _ in range(_CONSTANTS.most_speed_ups):
             faster = self._holder_for(_model_of(best.fit), _CONSTANTS.spare_samples * test.dt)
-            if not faster or faster.params["kp"] / holder.params["kp"] < _CONSTANTS.much_faster:
+            if not faster or not _is_much_faster(faster, holder):
                 break
             test.run.hand_over(law_of(faster), approach.u0, level)
             again = self._tested(test, level, _test_size(look, faster, level, floor))
@@ -264,8 +264,7 @@ class _Commissioning:
         model = _model_of(fit)
         spare = max(model.delay, _CONSTANTS.spare_samples * self._timing.dt)
         faster = self._holder_for(model, spare) if len(approach.inputs) else None
-        ratio = faster.params["ki"] / (holder.params.get("ki") or math.inf) if faster else 0.0
-        if faster is None or ratio < _CONSTANTS.much_faster:
+        if faster is None or not _is_much_faster(faster, holder):
             return approach
         test = self._started(faster, look)
         errors = test.hold(approach.y0, self._step / 10, _CONSTANTS.tolerance)
@@ -295,7 +294,7 @@ class _Commissioning:
         plant = self._plant
         model = _model_of(fit)
         remarks = [
-            f"The simulator rests at y = {format_number(approach.y0)} with u = "
+            f"The simulator rests at y = {format_number(approach.y0, 6)} with u = "
             f"{format_number(approach.u0)}. Stability and the values marked (model) are those of "
             f"{fit.formula}, identified from small steps there."
         ]
@@ -333,9 +332,15 @@ class _Commissioning:
         return ModelMismatch(omega, Y[is_shown] / U[is_shown] / modelled)
 
 
+def _is_much_faster(one: Controller, other: Controller) -> bool:
+    gains = ((one.params[name], other.params.get(name, 0.0)) for name in ("kp", "ki"))
+    return any(abs(new) > _CONSTANTS.much_faster * abs(old) for new, old in gains)
+
+
 def _test_size(look: FirstLook, holder: Controller, level: float, floor: float) -> float:
+    gain = max(abs(holder.params["kp"]), abs(look.step) / np.ptp(look.response))
     return max(
-        _CONSTANTS.test_share * abs(look.step / holder.params["kp"]),
+        _CONSTANTS.test_share * abs(look.step) / gain,
         _CONSTANTS.least_test_share * abs(level),
         _CONSTANTS.least_test_in_floors * floor,
     )

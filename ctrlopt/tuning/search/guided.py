@@ -8,8 +8,8 @@ the model's optimum, with the model as the `model` of its study.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,14 +24,13 @@ from ctrlopt.tuning.deadline import deadline
 from ctrlopt.tuning.loops.bench import BoxObjective
 from ctrlopt.tuning.loops.loop import all_stable
 from ctrlopt.tuning.loops.setup import Setup
-from ctrlopt.tuning.metrics.frequency import NoiseGain
 from ctrlopt.tuning.metrics.goal import Goal
 from ctrlopt.tuning.results.design import Design, design_of
 
 from . import notes
-from .defaults import aims_of
+from .calm import slowed
 from .job import Job
-from .rounds import CostlyRound, Rounds
+from .rounds import CostlyRound, Round, Rounds
 from .scheduled import prepared
 from .tuner import Tuner
 
@@ -42,10 +41,9 @@ class _GuidedConstants:
     density: int = 2
     # The box spans this factor each way from the model's optimum.
     box_factor: float = 4.0
-    # If the loop does not come to rest there, each further start aims for this share of the last
-    # one's noise gain.
-    slowing: float = 0.35
-    most_slowings: int = 4
+    # If the loop does not come to rest there, each further start has this share of the gain.
+    slowing: float = 0.5
+    most_slowings: int = 5
     # Without a budget, the trials end at so many, and so many more for each parameter.
     base_trials: int = 10
     trials_per_parameter: int = 10
@@ -57,7 +55,8 @@ class _GuidedConstants:
 
 
 _CONSTANTS = _GuidedConstants()
-NEVER_RESTS = (
+_NO_TRIALS = "These gains were found on the model alone, and the simulator only checked them."
+_NEVER_RESTS = (
     "If the simulator hunts or ripples for ever, as with stiction or a periodic load, give it a "
     "duration."
 )
@@ -74,20 +73,25 @@ def guided_design(
     # Each column of the table takes runs, so only the user's own gains get one.
     baseline = job.baseline if job.baseline_name == "x0" else None
     on_the_model = replace(modelled, bench=bench, baseline=baseline)
-    if not (modelled.stable and modelled.goal.scenarios):
-        return on_the_model
+    untried = replace(on_the_model, evaluations=0, notes=[*modelled.notes, _NO_TRIALS])
+    pairs = zip(setup.family.plants, modelled.loops, strict=True)
+    is_doubtful = any(plant.doubt(loop.frequency) for plant, loop in pairs)
+    if is_doubtful or not (modelled.stable and modelled.goal.scenarios):
+        return untried
     search = _GuidedSearch(job, modelled, on_the_model)
     if not search.keeps_limits(modelled.values):
-        return on_the_model
+        return untried
     with deadline(math.inf):
         return _after_trials(search, on_the_model, rounds)
 
 
 def _after_trials(search: _GuidedSearch, on_the_model: Design, rounds: Rounds) -> Design:
-    latest = rounds.run_guided(search.guide, search.plan)
+    latest = search.best(rounds)
     remarks = list(on_the_model.notes)
     if latest.found.unjudged or any(loop.runs_away for loop in latest.found.loops):
-        remarks.append(NEVER_RESTS)
+        remarks.append(_NEVER_RESTS)
+    if rounds.store is not None and len(rounds.history) > 1:
+        remarks.append(notes.FIRST_ROUND_STORED)
     if rounds.is_out_of_time:
         remarks.append(notes.SEARCH_OUT_OF_TIME)
     return design_of(
@@ -114,57 +118,60 @@ class RestingObjective(BoxObjective):
 
 
 class _GuidedSearch:
-    """The parts of the real round. `real` is the modelled design on the costly plants."""
+    """The rounds of real trials. `real` is the modelled design on the costly plants."""
 
     def __init__(self, job: Job, modelled: Design, real: Design) -> None:
         self._job = job
         self._modelled = modelled
-        goal = modelled.goal
-        self._in_frequency = Goal(None, [s for s in goal.specs if not s.metric.reads_response])
-        has_x0 = job.baseline_name == "x0" and self.keeps_limits(job.start)
-        self._x0 = [job.start] if has_x0 else []
-        self._box = Box(job.controller, modelled.values, _CONSTANTS.box_factor, self._x0)
-        in_time = Goal(goal.cost, [spec for spec in goal.specs if spec.metric.reads_response])
-        self.guide = CostlyRound(
-            objective=RestingObjective(self._box, in_time, real.bench, job.back_off),
-            model=BoxObjective(self._box, in_time, modelled.bench, job.back_off),
-            limits=[self._limits],
-            judged=BoxObjective(self._box, goal, modelled.bench),
-            start=modelled.values,
-        )
-
-    def _limits(self, x: np.ndarray) -> list[float]:
-        """Stability and the specs in frequency, which need no simulation."""
-        return self._excesses(self._box.fixed_at(x))
+        self._real = real
+        specs = modelled.goal.specs
+        self._in_frequency = Goal(None, [spec for spec in specs if not spec.metric.reads_response])
+        self._in_time = Goal(modelled.goal.cost, [s for s in specs if s.metric.reads_response])
 
     def keeps_limits(self, values: Values) -> bool:
-        return bool(np.all(np.array(self._excesses(self._job.controller.fixed_at(values))) <= 0))
+        return all(each <= 0 for each in self._excesses(self._job.controller.fixed_at(values)))
 
     def _excesses(self, controller: Controller) -> list[float]:
+        """Of stability and the specs in frequency, which need no simulation."""
         loops = self._modelled.bench.loops(controller)
         if not all_stable(loops):
             return [math.nan]
         return list(self._in_frequency.constraints(loops, self._job.back_off).values()) or [-1.0]
 
-    def _slower_starts(self) -> Iterator[Values]:
-        family = self._modelled.bench.setup.family
-        noise_gain = self._modelled.value(NoiseGain())
-        aims = aims_of(self._modelled.goal)
-        shares = _CONSTANTS.slowing ** np.arange(1, 1 + _CONSTANTS.most_slowings)
-        slower = (aims._replace(noise_gain=share * noise_gain) for share in shares)
-        return (self._job.controller.start(family, each).values for each in slower)
-
-    def plan(self, driver: Driver) -> None:
-        study = driver.study
-        driver.search(until=lambda study: study.history().number > 0)
-        if study.history().spent == 1 and self._x0:
-            driver.evaluate(map(self._box.point, self._x0))
-        for values in self._slower_starts():
-            if study.successes:
+    def best(self, rounds: Rounds) -> Round:
+        """A round ends at once if its start does not come to rest. The next starts slower."""
+        job = self._job
+        optimum = self._modelled.values
+        has_x0 = job.baseline_name == "x0" and self.keeps_limits(job.start)
+        latest = self._round(rounds, optimum, [job.start] if has_x0 else [])
+        for count in range(1, 1 + _CONSTANTS.most_slowings):
+            start = slowed(job.controller, optimum, _CONSTANTS.slowing**count)
+            if latest.result.params or not rounds.may_go_on():
                 break
-            if self.keeps_limits(values):
-                driver.evaluate([self._box.point(values)])
-        driver.search(until=_has_converged)
+            if start != optimum and self.keeps_limits(start):
+                latest = self._round(rounds, start, [])
+        return latest
+
+    def _round(self, rounds: Rounds, start: Values, others: list[Values]) -> Round:
+        back_off = self._job.back_off
+        on_the_model = self._modelled.bench
+        box = Box(self._job.controller, start, _CONSTANTS.box_factor, others)
+        parts = CostlyRound(
+            objective=RestingObjective(box, self._in_time, self._real.bench, back_off),
+            model=BoxObjective(box, self._in_time, on_the_model, back_off),
+            limits=[lambda x: self._excesses(box.fixed_at(x))],
+            judged=BoxObjective(box, self._modelled.goal, on_the_model),
+            start=start,
+        )
+        return rounds.run_guided(parts, partial(_plan, [box.point(each) for each in others]))
+
+
+def _plan(others: list[dict[str, Any]], driver: Driver) -> None:
+    study = driver.study
+    driver.search(until=lambda study: study.history().number > 0)
+    if study.history().spent == 1:
+        driver.evaluate(others)
+    driver.search(until=lambda study: not study.successes or _has_converged(study))
 
 
 def _has_converged(study: Study) -> bool:

@@ -15,15 +15,23 @@ from ctrlopt.tuning.controllers.base import Controller
 from ctrlopt.tuning.controllers.composite import prefixed
 from ctrlopt.tuning.controllers.scheduled import Scheduled
 from ctrlopt.tuning.controllers.start import Values
+from ctrlopt.tuning.loops.bench import Bench
 from ctrlopt.tuning.loops.setup import Setup
 from ctrlopt.tuning.metrics.goal import Goal
 from ctrlopt.tuning.metrics.mean import Mean
 from ctrlopt.tuning.plants.base import PlantModel
 from ctrlopt.tuning.plants.linear import Plant
+from ctrlopt.tuning.scenario import STANDARD_SCENARIOS
 
+from .calm import slowed
+from .defaults import default_cost
 from .job import Job, prepare
 from .rounds import Rounds
 from .tuner import Tuner
+
+# Gains that keep a transition swinging are scaled by this, up to so many times.
+_SLOWING = 0.6
+_MOST_SLOWINGS = 10
 
 
 def with_transitions(setup: Setup, schedule: Scheduled) -> Setup:
@@ -104,35 +112,43 @@ def averaged(goal: Goal, controller: Controller) -> Goal:
 
 
 def prepared(setup: Setup, controller: Controller, wanted: Goal, x0: Any, rounds: Rounds) -> Job:
-    """As `prepare`. A schedule also starts from the gains that suit each level alone."""
-    job = prepare(setup, controller, wanted, x0)
-    if not (isinstance(controller, Scheduled) and job.start_is_stable):
-        return job
-    alone = _tuned_alone(job, controller, rounds)
-    job = replace(job, goal=averaged(job.goal, controller), is_costly=False, seeks_islands=False)
+    """As `prepare`. A schedule starts from the gains that suit each level alone."""
+    if not isinstance(controller, Scheduled):
+        return prepare(setup, controller, wanted, x0)
+    alone = _tuned_alone(setup, controller, wanted, rounds)
+    calm, *slower = _calm_starts(setup, controller, alone)
+    start = controller.fixed_at(calm)
+    if wanted.cost is None and (bench := Bench(setup)).is_stable(start):
+        wanted = Goal(default_cost(bench.made_for(start, STANDARD_SCENARIOS), start), wanted.specs)
+    job = prepare(setup, controller, averaged(wanted, controller), start if x0 is None else x0)
+    job = replace(job, is_costly=False, seeks_islands=False)
     if x0 is not None:
-        return replace(job, other_starts=[alone])
+        return replace(job, other_starts=[calm])
     baseline = controller.fixed_at(alone)
-    return replace(
-        job, start=alone, other_starts=[job.start], baseline=baseline, baseline_name="alone"
-    )
+    return replace(job, other_starts=slower, baseline=baseline, baseline_name="alone")
 
 
-def _tuned_alone(job: Job, schedule: Scheduled, rounds: Rounds) -> Values:
-    """Each level's gains for the same goal on its small steps, or else its start."""
-    setup = job.bench.setup
-    values = dict(job.start)
+def _tuned_alone(setup: Setup, schedule: Scheduled, goal: Goal, rounds: Rounds) -> Values:
+    """Each level's gains for the same goal on its small steps."""
+    plants = setup.family.plants
+    values: Values = {}
     for level, (prefix, block) in zip(schedule.levels, schedule.blocks.items(), strict=True):
-        first = next(
-            i for i, plant in enumerate(setup.family.plants) if schedule.is_at(plant, level)
-        )
-        family = replace(setup.family, plants=[setup.family.plants[first]])
-        there = replace(setup, family=family, sizes=[setup.sizes[first]])
-        if not block.free:
-            continue
-        goal = Goal(job.goal.cost, job.users_specs)
-        own = replace(prepare(there, block, goal, None), is_costly=False, seeks_islands=False)
-        design = Tuner(own, rounds.on_a_model()).design()
-        if design.stable:
-            values |= prefixed(prefix, design.values)
+        if block.free:
+            index = next(i for i, plant in enumerate(plants) if schedule.is_at(plant, level))
+            family = replace(setup.family, plants=[plants[index]])
+            there = replace(setup, family=family, sizes=[setup.sizes[index]])
+            job = replace(prepare(there, block, goal, None), is_costly=False, seeks_islands=False)
+            values |= prefixed(prefix, Tuner(job, rounds.on_a_model()).design().values or job.start)
     return values
+
+
+def _calm_starts(setup: Setup, schedule: Scheduled, values: Values) -> list[Values]:
+    """These values, slowed until every transition comes to rest, and then once more."""
+    ladder = [slowed(schedule, values, _SLOWING**count) for count in range(_MOST_SLOWINGS)]
+    for calm, slower in pairwise(ladder):
+        fixed = schedule.fixed_at(calm)
+        if Bench(setup).is_stable(fixed):
+            loops = Bench(setup).made_for(fixed, ()).loops(fixed)
+            if not any(loop.cut_short for loop in loops):
+                return [calm, slower]
+    return [values]

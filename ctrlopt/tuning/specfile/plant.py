@@ -17,7 +17,7 @@ from ctrlopt.tuning.plants.stepped.simulator import SimulatedPlant
 from ctrlopt.tuning.plants.uncertainty import Uncertainty
 
 from .controller import ControllerTable
-from .values import Coefficients, Numbers, SpecTable, listed
+from .values import Coefficients, Numbers, SpecTable, lag_polynomial, listed
 
 _KEYS_OF_AN_FMU = {"control", "measurement", "parameters"}
 _KEYS_OF_ITS_RUNS = {"operating_points", "u0", "dt", "duration", "name"}
@@ -109,9 +109,4 @@ class PlantTable(SpecTable, MeasuredKeys):
 
     def _denominator(self) -> np.ndarray:
         """s^integrators Π (T s + 1)."""
-        if min(self.time_constants, default=0) < 0:
-            raise ValueError("A time constant is negative. Give an unstable plant as num, den.")
-        denominator = np.array([1.0] + [0.0] * self.integrators)
-        for time_constant in self.time_constants:
-            denominator = np.convolve(denominator, [time_constant, 1.0])
-        return denominator
+        return np.append(lag_polynomial(self.time_constants), [0.0] * self.integrators)

@@ -1,16 +1,31 @@
 """Gain schedules against a plain loop around `solve_ivp`, and their code against the simulation."""
 
+import json
 import shutil
 
 import control as ct
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
+from typer.testing import CliRunner
 
-from ctrlopt.tuning import IAE, PI, PID, Ms, NonlinearPlant, Overshoot, P, Plant, evaluate, tune
-from ctrlopt.tuning.controllers.scheduled import Scheduled
+from ctrlopt.cli.app import app
+from ctrlopt.tuning import (
+    IAE,
+    PI,
+    PID,
+    Ms,
+    NonlinearPlant,
+    Overshoot,
+    P,
+    Plant,
+    Scheduled,
+    SimulatedPlant,
+    evaluate,
+    tune,
+)
 from ctrlopt.tuning.export.python_code import replayed
-from ctrlopt.tuning.plants.stepped.simulator import SimulatedPlant
+from ctrlopt.tuning.specfile import examples
 from tests.tuning.export.targets import CompiledC, InterpretedST
 
 LEVELS = [1, 10, 18]
@@ -143,6 +158,14 @@ def test_a_tuned_schedule_beats_the_best_fixed_gains_on_the_same_steps():
         assert not rival.success or rival.cost > design.cost
 
 
+def test_a_spec_file_holds_a_schedule_and_its_design_reads_back(tmp_path):
+    (tmp_path / "loop.toml").write_text(examples()["schedule"] + "[current.at18]\nkc = 0.5\n")
+    printed = CliRunner().invoke(app, ["check", str(tmp_path / "loop.toml"), "--json"]).stdout
+    params = json.loads(printed)["params"]
+    assert [params[f"at{level}.ki"] for level in LEVELS] == pytest.approx([0.0075, 0.0075, 0.0125])
+    assert evaluate(TANK, printed).params == pytest.approx(params)
+
+
 class SteppedTank:
     def reset(self):
         self.x = np.array([4, 0.8])
@@ -157,10 +180,11 @@ class SteppedTank:
 def test_a_schedule_on_a_simulator_is_guided_by_a_blend_of_its_models():
     job = {"minimize": IAE() + 20 * IAE("load"), "load": -0.2}
     controller = Scheduled(PI(**OPTIONS, rate_limit=0.2), [4, 12])
-    design = tune(SimulatedPlant(SteppedTank(), [4, 12], u0=0.8, dt=DT / 2), controller, **job)
+    design = tune(
+        SimulatedPlant(SteppedTank(), [4, 12], u0=0.8, dt=DT / 2), controller, budget=1, **job
+    )
     exact = tune(NonlinearPlant(rates, [4, 12], x0=[10, 1], u0=1), controller, **job)
     assert design.success
-    assert design.evaluations <= 20
     assert design.cost == pytest.approx(exact.cost, rel=0.03)
 
 

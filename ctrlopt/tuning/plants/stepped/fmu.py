@@ -69,6 +69,7 @@ class FMU:
             fmi_type="CoSimulation",
             start_time=self._time,
             stop_time=self._time,
+            step_size=1.0,
             output_interval=1.0,
             start_values=self.parameters,
             output=[self._output.name],

@@ -145,7 +145,7 @@ class SteppedLoop:
                 return _at_rest(self._record(run, stimulus, Ending.AT_REST), errors[-1])
             time = wanted * self.pieces.dt
             if wanted >= most or time >= end or (time >= patience.enough and is_stalled(errors)):
-                return self._record(run, stimulus, Ending.CUT_SHORT)
+                return _up_to_last_peak(self._record(run, stimulus, Ending.CUT_SHORT))
             wanted = math.ceil(patience.growth * wanted)
 
     def _samples_in(self, time: float) -> int:
@@ -205,6 +205,15 @@ def _with_jumps(record: Trajectory, setpoint: Profile) -> Trajectory:
         errors=np.insert(record.errors, rows, errors[rows], axis=0),
         controls=np.insert(record.controls, rows, record.controls[rows - 1], axis=0),
         setpoints=np.insert(record.setpoints, rows, before[rows], axis=0),
+    )
+
+
+def _up_to_last_peak(record: Trajectory) -> Trajectory:
+    """A search holds the last error, so a swing must not end as it passes through 0."""
+    first = 3 * len(record.t) // 4
+    kept = slice(first + int(np.argmax(np.abs(record.errors[first:]))) + 1)
+    return record._replace(
+        t=record.t[kept], errors=record.errors[kept], controls=record.controls[kept]
     )
 
 

@@ -8,9 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from ctrlopt.cli.app import app
-from ctrlopt.tuning import IAE, PI, NonlinearPlant, Overshoot, evaluate, tune
-from ctrlopt.tuning.plants.stepped.fmu import FMU
-from ctrlopt.tuning.plants.stepped.simulator import SimulatedPlant
+from ctrlopt.tuning import FMU, IAE, PI, NonlinearPlant, Overshoot, SimulatedPlant, evaluate, tune
 
 pytest.importorskip("fmpy")
 pythonfmu = pytest.importorskip("pythonfmu")

@@ -20,10 +20,10 @@ from ctrlopt.tuning import (
     Plant,
     Scenario,
     SettlingTime,
+    SimulatedPlant,
     evaluate,
     tune,
 )
-from ctrlopt.tuning.plants.stepped.simulator import SimulatedPlant
 
 s = ct.tf("s")
 LAGS = 2 / ((10 * s + 1) * (3 * s + 1))
@@ -93,6 +93,7 @@ def test_the_operating_point_of_an_awkward_plant_is_found(system):
         assert found.value(metric) == pytest.approx(exact.value(metric), rel=0.01)
 
 
+@pytest.mark.slow
 def test_tuning_takes_few_runs_and_resumes_from_its_store(tmp_path):
     job = {"minimize": IAE() + IAE("load"), "subject_to": [Overshoot() <= 10], "load": 1}
     simulator = Linear(LAGS)
@@ -125,11 +126,21 @@ def test_a_spec_in_time_is_judged_on_the_simulator_and_not_on_its_model():
     assert not found.success
 
 
+@pytest.mark.slow
+def test_a_search_slows_down_until_the_simulator_comes_to_rest():
+    integrator = 0.2 / (s * (2 * s + 1))
+    on_the_model = tune(Plant(integrator, 1), PI(dt=DT)).tuned
+    assert not evaluate(SlowValve(integrator), on_the_model, load=0.1).success
+    assert tune(SlowValve(integrator), PI(dt=DT), load=0.1, budget=6).success
+
+
 def test_a_resonance_that_the_model_lacks_gives_no_verdict():
     system = LAGS * (s**2 + 0.05 * s + 0.49) / (s**2 + 0.02 * s + 0.49)
     controller = PID(1.2, 0.1, 2, 0.3, dt=DT)
     assert evaluate(Plant(system, 1), controller).value(Ms()) > 1.8
-    assert not evaluate(Linear(system), controller, subject_to=Ms() <= 1.7).success
+    found = evaluate(Linear(system), controller, subject_to=Ms() <= 1.7)
+    assert not found.success
+    assert found.value(Ms()) > 1.7 or "the identified model lacks" in found.message
 
 
 def test_a_noisy_simulator_gets_a_duration():
