@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ctrlopt.core.formatting import format_count
+from ctrlopt.core.formatting import format_count, shell_word
 
 from .console import JsonFlag, print_json, print_table
 
@@ -236,7 +235,7 @@ def _open(study: Path, *, readonly: bool = False) -> Rig:
 
 def _command_line(command: str, study: Path) -> str:
     """A command on this study, for the user to copy."""
-    return f"ctrlopt {command} {shlex.quote(str(study))}"
+    return f"ctrlopt {command} {shell_word(study)}"
 
 
 def _as_data(run: RigRun) -> dict[str, Any]:

@@ -1,11 +1,11 @@
 """The error for a log whose names do not settle its columns: the likely ones, and what to type."""
 
 import json
-import shlex
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from ctrlopt.core.formatting import shell_word
 from ctrlopt.files import Table
 from ctrlopt.files.time_columns import rising_columns
 from ctrlopt.files.time_units import name_words
@@ -44,7 +44,7 @@ def unsettled(table: Table, finder: ColumnFinder, roles: Sequence[str]) -> Value
     ]
     options = _first_choices(table, candidates)
     keywords = [f"{role}={_as_python(value)}" for role, value in options.items()]
-    flags = [f"--{role} {shlex.quote(str(value))}" for role, value in options.items()]
+    flags = [f"--{role} {shell_word(value)}" for role, value in options.items()]
     fix = f"By the data, {'; '.join(likely)}. " if likely else ""
     if "time" in roles:
         fix += "A log without times needs its sample period as dt. "

@@ -26,7 +26,10 @@ from .plants import RigTest
 # that the next fit does not reject them.
 _CAP_RESERVE = 0.1
 # A default gives way by these factors in turn. On a live plant Ms stops at 2, which is still usual.
-GIVING_WAY = ({Ms: 1.125, NoiseGain: 2.0}, {Ms: 1.25, NoiseGain: 4.0})
+GIVING_WAY: tuple[dict[type, float], ...] = (
+    {Ms: 1.125, NoiseGain: 2.0},
+    {Ms: 1.25, NoiseGain: 4.0},
+)
 RELAXED = "relaxed"
 
 
