@@ -97,7 +97,8 @@ class DesignPlot:
     @property
     def _name(self) -> str:
         """That of the main curve."""
-        return self.found.nominal.limiting_plant or ("given" if self.before is None else "tuned")
+        is_tuned = self.before is not None or getattr(self.found, "last_round", None) is not None
+        return self.found.nominal.limiting_plant or ("tuned" if is_tuned else "given")
 
     def _bode(self, *, shows_model: bool) -> BodePlot:
         return BodePlot(self.found, self.before, self.baseline_name, self._main, shows_model)
@@ -165,6 +166,9 @@ class DesignPlot:
             end = end_of_plain_growth(main) or end
         # Operating points differ in level, so they are compared by the change from rest.
         from_rest = len({(*loop.plant.y0, *loop.plant.u0) for loop in found.loops}) > 1
+        # Transitions between them are best seen at their own levels.
+        has_transitions = scenario.moves_setpoint and len({each.step for each in responses}) > 1
+        from_rest = from_rest and not has_transitions
         linear_end = end_of_linear_axis(main, end)
         start = -_BEFORE_STEP * linear_end
         column = StepColumn(upper, lower, stimulus, start, end, from_rest, bool(found.tuned.dt))
@@ -180,6 +184,8 @@ class DesignPlot:
         column.add(main, self._name, {})
 
         targets = stimulus.setpoint[stimulus.setpoint != 0] if from_rest else main.r
+        if has_transitions:
+            targets = np.array([loop.plant.y0 for loop in found.loops])
         for level in np.unique(targets) if np.size(targets) else [0.0]:
             upper.axhline(level, **GUIDE)
         if found.tuned.ideal and not from_rest:
@@ -219,7 +225,10 @@ class DesignPlot:
             axes.fill(-1 + circle.real / ms, circle.imag / ms, "C3", alpha=0.15, label=label)
         axes.plot(-1, 0, "+", color="C3", markersize=9)
         axes.set(xlim=(-2.2, 1.1), ylim=(-2.2, 1.1), aspect="equal", xlabel="Re L", ylabel="Im L")
-        axes.set_title("Nyquist curve", fontsize="medium")
+        is_identified = found.bench.setup.family.is_identified
+        axes.set_title(
+            "Nyquist curve" + ", on the identified model" * is_identified, fontsize="medium"
+        )
         handles, _ = axes.get_legend_handles_labels()
         if handles:
             axes.legend(fontsize="small", loc="lower right")

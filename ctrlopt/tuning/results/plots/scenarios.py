@@ -17,6 +17,7 @@ from .style import BASELINE, OTHER_PLANTS
 
 _SETPOINT: Style = {"color": "black", "linewidth": 0.8, "linestyle": "--"}
 _LOAD: Style = {"linewidth": 0.8}
+_CENTRED: Style = {"horizontalalignment": "center", "verticalalignment": "center", "color": "grey"}
 # A longer curve is drawn by its least and largest value in each of so many stretches of time.
 _STRETCHES = 1500
 # So many plants of a family are drawn beside the main one.
@@ -70,6 +71,9 @@ class ScenarioPlot:
             load = scenario.load_profile
             t = np.append(load.times, scenario.t[-1])
             _draw(loads[0], t, np.vstack([load.values, load.values[-1]]), "", _LOAD, "d")
+        elif loads:
+            loads[0].set_yticks([])
+            loads[0].text(0.5, 0.5, "none", transform=loads[0].transAxes, **_CENTRED)
 
 
 def _draw(

@@ -41,7 +41,8 @@ class StepColumn:
     held: bool
 
     def add(self, response: Response, label: str, style: Style) -> None:
-        y0 = response.r - self.stimulus.setpoint
+        # The transitions of a schedule have steps of their own sizes.
+        y0 = response.r - self.stimulus.setpoint * (response.step / self.stimulus.size)
         self._draw(self.upper, "y", response.t, response.y, y0, label, style)
         if self.held:
             style = style | {"drawstyle": "steps-post"}
