@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 _DEFAULTS = {"b": 1.0, "c": 1.0, "tf": 0.0, "method": "backward"}
 _OF_THE_DERIVATIVE = ("c", "tf")
+# By the key of its table.
+_ADDED_PARTS = {"smith": "Smith predictor", "ff": "feedforward"}
 
 
 class Preset(NamedTuple):
@@ -25,6 +27,11 @@ class Preset(NamedTuple):
         """Refuse a controller, given by its type and parallel values, that this one cannot run."""
         if settings["type"] not in ("P", "PI", "PID"):
             raise ValueError(f"{name} is a plain PID, and cannot run a {settings['type']}.")
+        if added := [part for key, part in _ADDED_PARTS.items() if key in settings]:
+            raise ValueError(
+                f"{name} is a plain PID, and cannot run a {added[0]}. Use code() or, if you build "
+                "that part yourself, give the units without the preset."
+            )
         fixes = [
             f"{key}={values[0]!r}"
             for key, values in self.allows.items()
