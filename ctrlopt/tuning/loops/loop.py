@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +14,7 @@ from ctrlopt.tuning.response import Ending, Response
 from ctrlopt.tuning.scenario import STANDARD_SCENARIOS, Scenario, ScenarioLike
 from ctrlopt.tuning.simulation.frequency import FrequencyView
 
-from .aftermath import HORIZONS, is_restless_after
+from .aftermath import upsets
 from .grids import Grids
 from .recorder import Recorder
 
@@ -57,7 +56,7 @@ class Loop:
 
     @cached_property
     def frequency(self) -> FrequencyView:
-        frozen = self.controller.frozen_at(self.plant.y0)
+        frozen = self.controller.frozen_at(self.plant.linearised_at)
         return FrequencyView(self.grids.spectrum, frozen, self.grids.band_edges)
 
     @property
@@ -102,16 +101,8 @@ class Loop:
         """The goal's scenarios after which it does not calm down. A costly plant is spared this."""
         if not self.is_large_signal or self.plant.is_costly:
             return []
-        roughly = self.grids.resolution._replace(density=1, is_final=False)
-        grids = replace(self.grids, resolution=roughly)
-        upsetting = []
-        for scenario in grids.setup.scenarios:
-            if scenario.can_end_at_rest:
-                longer = scenario.prolonged(HORIZONS * self.horizon)
-                simulation = grids.simulator_for(longer).closed_by(self.controller, grids.accuracy)
-                if is_restless_after(simulation.run(grids.stimuli(longer)[0]), scenario.t[-1]):
-                    upsetting.append(scenario)
-        return upsetting
+        scenarios = self.grids.setup.scenarios
+        return [each for each in scenarios if upsets(each, self.grids, self.controller)]
 
     @cached_property
     def sticks(self) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -120,6 +121,14 @@ def set_up(
     return setup, controller.prepared_for(setup.family, goal.scenarios)
 
 
+def check_further(setup: Setup, controller: Controller, scenarios: Iterable[Scenario]) -> None:
+    """Refuse a scenario that is asked for later, if a goal could not have had it either."""
+    for scenario in scenarios:
+        if not scenario.is_step and scenario not in setup.scenarios:
+            _check_scenarios(replace(setup, scenarios=(scenario,)), controller)
+            controller.prepared_for(setup.family, [*setup.scenarios, scenario])
+
+
 def _check_scenarios(setup: Setup, controller: Controller) -> None:
     names = Counter(scenario.name for scenario in setup.scenarios)
     if repeated := [name for name, count in names.items() if count > 1]:
@@ -136,12 +145,19 @@ def _check_scenarios(setup: Setup, controller: Controller) -> None:
             )
         for index in range(len(setup.family.plants)):
             plant = setup.plant_for(index, scenario)
-            if not _within(controller.bounds()[:, : plant.inputs], plant.u0):
+            at_rest = _outputs_at_rest(plant, controller)
+            if not _within(controller.bounds(), at_rest):
+                needs = "input and the inner set-point" if len(at_rest) > plant.inputs else "input"
                 raise ValueError(
-                    f"The scenario {scenario.name} starts settled, which takes the input "
-                    f"{_listed(plant.u0)}, outside the limits. Give the plant a state of rest in "
+                    f"The scenario {scenario.name} starts settled, which takes the {needs} "
+                    f"{_listed(at_rest)}, outside the limits. Give the plant a state of rest in "
                     "the scenario's units, as in Plant(G, u0=50, y0=65)."
                 )
+
+
+def _outputs_at_rest(plant: PlantModel, controller: Controller) -> np.ndarray:
+    """The controller's: the plant's inputs, and then a cascade's inner set-point."""
+    return np.concatenate([plant.u0, plant.y0])[: controller.bounds().shape[1]]
 
 
 def _resting_within_limits(plant: PlantModel, controller: Controller) -> PlantModel:
@@ -179,7 +195,7 @@ def _step_sizes(plant: PlantModel, controller: Controller, step: Any, load: Any)
     steps = _vector("step", step, len(controller.controlled))
     where = f" ({plant.name})" if plant.name else ""
     bounds = controller.bounds()
-    at_rest = np.concatenate([plant.u0, plant.y0])[: bounds.shape[1]]
+    at_rest = _outputs_at_rest(plant, controller)
     if not _within(bounds, at_rest):
         raise ValueError(
             f"At rest{where} the controller's output is {_listed(at_rest)}, outside its limits. "

@@ -10,6 +10,7 @@ from ctrlopt.core.formatting import format_number
 from ctrlopt.tuning.controllers.base import Controller
 from ctrlopt.tuning.loops.bench import Bench
 from ctrlopt.tuning.loops.loop import Loop, all_stable
+from ctrlopt.tuning.loops.setup import check_further
 from ctrlopt.tuning.loops.survey import Survey
 from ctrlopt.tuning.metrics.base import Metric, Spec, relative_excess
 from ctrlopt.tuning.metrics.check import Check
@@ -170,6 +171,8 @@ class Assessment:
 
     def value(self, metric: Metric) -> float:
         """Any metric's worst value, as in `design.value(RiseTime())`. NaN if it is unknown."""
+        read = [leaf.scenario for leaf in metric.leaves() if leaf.scenario is not None]
+        check_further(self.bench.setup, self.tuned, map(Scenario.of, read))
         return self._check(metric).value
 
     @cached_property
@@ -221,6 +224,7 @@ class Assessment:
         """
         named = {each.name: each for each in self.scenarios}
         scenario = named.get(scenario, scenario) if isinstance(scenario, str) else scenario
+        check_further(self.bench.setup, self.tuned, [Scenario.of(scenario)])
         loops = self.nominal.loops
         names = [loop.name for loop in loops]
         if isinstance(plant, str) and plant not in names:

@@ -10,7 +10,9 @@ from ctrlopt.tuning import (
     IAE,
     PI,
     PID,
+    Cascade,
     ControlNoise,
+    Feedforward,
     ModelMatch,
     Ms,
     NonlinearPlant,
@@ -19,6 +21,7 @@ from ctrlopt.tuning import (
     Plant,
     RiseTime,
     Scenario,
+    SmithPredictor,
     evaluate,
     tune,
 )
@@ -158,3 +161,51 @@ def test_a_scenario_that_upsets_a_limited_loop_for_good_fails_it(plant, controll
     assert checked(small).success
     assert not checked(large).success
     assert "It is the scenario move" in str(checked(large))
+
+
+def test_a_swing_that_is_slower_than_the_horizon_fails_a_loop_too():
+    error, integral, controls, peaks = 30.0, 0.0, [0.0] * 11, []
+    for _ in range(30_000):
+        wanted = 0.50625 * error + integral
+        u = min(max(wanted, controls[-1] - 0.005), controls[-1] + 0.005)
+        integral += (0.5 * error + u - wanted) / 80
+        controls.append(u)
+        error -= 0.1 * controls[-11]
+        peaks.append(abs(error))
+    assert max(peaks[-5000:]) > 2 * max(peaks[:5000])
+
+    level, valve = Plant(ct.tf(1, [1, 0]), 1), PI(kc=0.5, ti=8, dt=0.1, rate_limit=0.05)
+    job = Scenario([0, 100], 30)
+    assert not evaluate(level, valve, IAE(job), step=0.01, load=0.01).success
+
+
+def test_a_slow_return_behind_a_rate_limit_passes():
+    valve = PI(kc=1, ti=10, dt=1, rate_limit=0.01, velocity=True)
+    job = Scenario([0, 50], 30)
+    assert evaluate(Plant(ct.tf(1, [10, 1]), 1), valve, IAE(job), step=0.01, load=0.01).success
+
+
+def test_a_scenario_outside_the_goal_is_checked_like_one_in_it():
+    plant = Plant(ct.tf(1, [10, 1]), 1)
+    feedback = PI(kc=1, ti=10, dt=1, limits=(-5, 5))
+    design = evaluate(plant, Feedforward(feedback, k=1, lead=0, lag=0, column=1))
+    with pytest.raises(ValueError, match="outside the limits"):
+        design.value(IAE(Scenario([0, 50], [9, 8], settled=True)))
+    with pytest.raises(ValueError, match="column 1"):
+        design.response(Scenario([0, 50], load=1))
+
+
+def test_a_cascade_cannot_start_settled_beyond_its_outer_limits():
+    plant = Plant.cascade(Plant(ct.tf(4, [2, 1])), Plant(ct.tf(1, [20, 1]), 4))
+    cascade = Cascade(PI(kc=0.5, ti=2, limits=(-5, 5)), PI(kc=2, ti=20, limits=(-5, 5)))
+    with pytest.raises(ValueError, match="inner set-point 2, 8, outside the limits"):
+        evaluate(plant, cascade, IAE(Scenario([0, 50], [8, 4], settled=True)))
+
+
+@pytest.mark.parametrize(
+    "added", [SmithPredictor, lambda pi: Feedforward(pi, "setpoint", k=1, lead=0, lag=0)]
+)
+def test_a_plain_pids_preset_refuses_a_part_that_it_lacks(added):
+    design = evaluate(Plant(ct.tf(1, [10, 1]), 30), added(PI(kc=0.2, ti=20, dt=1)))
+    with pytest.raises(ValueError, match="is a plain PID"):
+        design.gains(units="cmsis-dsp")
