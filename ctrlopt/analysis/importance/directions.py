@@ -53,8 +53,12 @@ def principal_directions(region: Region, model: Model, rng: np.random.Generator)
     return pd.DataFrame(table[::-1], columns=[STIFFNESS, *names]).rename_axis("direction")
 
 
-def direction_sentences(directions: pd.DataFrame) -> list[str]:
-    """The stiffest combination and the freest, if they stand out and are more than a parameter."""
+def direction_sentences(directions: pd.DataFrame, *, is_accurate: bool) -> list[str]:
+    """The stiffest combination and the freest, if they stand out and are more than a parameter.
+
+    Args:
+        is_accurate: Of the surrogate. A rough one's freest direction is that of its own errors.
+    """
     if len(directions) < 2:
         return []
     shares = directions.iloc[:, 0].to_numpy()
@@ -67,7 +71,7 @@ def direction_sentences(directions: pd.DataFrame) -> list[str]:
     if 0 in combinations and shares[0] >= _STIFF_LEAD * shares[1]:
         sentences.append(f"The stiffest combination is {_move(vectors.iloc[0][named[0]])}.")
     free = [row for row in combinations if _FREE_FACTOR * shares[row] < alone[named[row]].min()]
-    if free:
+    if free and is_accurate:
         move = _move(vectors.iloc[free[-1]][named[free[-1]]])
         sentences.append(f"The freest combination is {move}, whose effects largely cancel.")
     return sentences

@@ -129,6 +129,8 @@ def draw_contours(surface: ResponseSurface, x: str, y: str, ax: Axes | None) -> 
     _set_parameter_axis(ax.xaxis, x, x_kind)
     _set_parameter_axis(ax.yaxis, y, y_kind)
     ax.set_xlabel(f"{plain(x)}\n{surface.scope}")
+    if not as_cells:  # The mask's cells reach half a step past the contours, and would frame them.
+        ax.set(xlim=grid.x_codes[0, [0, -1]], ylim=grid.y_codes[[0, -1], 0])
     return ax
 
 
@@ -191,7 +193,7 @@ def _mark_trials(ax: Axes, surface: ResponseSurface, x: str, y: str) -> None:
         points = points[surface.survey.region.distance(points) == 0]
         if len(points):
             codes = data.space.from_unit(thinned(points, _MAX_MARKERS))
-            ax.scatter(codes[:, x_column], codes[:, y_column], lw=0.8, **style)
+            ax.scatter(codes[:, x_column], codes[:, y_column], lw=0.8, clip_on=False, **style)
 
     feasible = data.points[data.inside & data.feasible]
     infeasible = data.points[data.inside & ~data.feasible]

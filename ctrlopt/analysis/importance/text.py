@@ -17,6 +17,9 @@ from .ranges import BOUND, UNTRIED, AcceptableRange
 from .region import Region
 from .surface import ResponseSurface
 
+# The columns of `measures_table` that are always shown.
+MAIN_MEASURES = ["total Sobol", "permutation", "θ"]
+
 # --- Constants of the display ---
 # A share of the variance is read against 1, so smaller digits say nothing.
 _SHARE_DECIMALS = 3
@@ -46,7 +49,7 @@ def format_share(value: float, error: float) -> str:
 
 def summary_table(ranked: pd.DataFrame, ranges: dict[str, str], limit: float) -> pd.DataFrame:
     """The main measures of a table in the order of rank, and the texts of `range_texts`."""
-    table = measures_table(ranked)[["total Sobol", "permutation", "θ"]]
+    table = measures_table(ranked)[MAIN_MEASURES]
     heading = f"cost ≤ {format_number(limit, _LIMIT_DIGITS)} for"
     return table.assign(**{heading: [ranges[name] for name in ranked.index]})
 
@@ -114,6 +117,8 @@ def _box_text(space: Space) -> str:
     names_by_range: dict[str, list[str]] = {}
     for name, kind in space.parameters.items():
         names_by_range.setdefault(searched_range(kind), []).append(name)
+    if len(names_by_range) == 1 < len(space.names):
+        return f"every parameter: {next(iter(names_by_range))}"
     return "; ".join(f"{', '.join(names)}: {text}" for text, names in names_by_range.items())
 
 

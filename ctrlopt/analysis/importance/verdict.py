@@ -112,7 +112,9 @@ def reliable_verdict(importance: Importance) -> str:
         sentences.append(f"The effect of {format_list(tiers.unclear)} is unclear.")
     if tiers.negligible:
         sentences.append(_negligible_sentence(tiers.negligible, importance.r2))
-    sentences += direction_sentences(importance.directions)
+    sentences += direction_sentences(
+        importance.directions, is_accurate=importance.r2 >= _CONVINCING_R2
+    )
     for name in region.held:
         value = format_number(importance.ranges.at[name, "best"])
         sentences.append(f"The trials cover only part of {name}, so it is held at {value}.")

@@ -25,7 +25,13 @@ from matplotlib.figure import Figure
 from ctrlopt.analysis import plots
 from ctrlopt.analysis.importance.plots import MAX_BARS, draw_profile
 from ctrlopt.analysis.importance.record import Importance
-from ctrlopt.analysis.importance.text import format_share, measures_table, range_texts, region_texts
+from ctrlopt.analysis.importance.text import (
+    MAIN_MEASURES,
+    format_share,
+    measures_table,
+    range_texts,
+    region_texts,
+)
 from ctrlopt.core.formatting import format_number
 from ctrlopt.core.history import violation
 from ctrlopt.core.problem import Section
@@ -81,6 +87,7 @@ class _RenderedImportance:
     contour: str
     predicted: str
     measures: pd.DataFrame
+    other_measures: pd.DataFrame
     scores: pd.DataFrame
     agreement: pd.DataFrame
     terms: pd.DataFrame
@@ -200,14 +207,16 @@ def _render_importance(importance: Importance) -> _RenderedImportance:
         contour = _plot_picture(partial(plots.contour, importance), _CONTOUR_HEIGHT)
     scores = [format_share(r2, std) for r2, std in importance.scores.to_numpy()]
     measures = measures_table(importance.table.loc[importance.ranking])
+    main_measures = measures[MAIN_MEASURES]
     if importance.extent.width < 1:
-        measures["ranked over"] = region_texts(importance.extent)
+        main_measures = main_measures.assign(**{"ranked over": region_texts(importance.extent)})
     return _RenderedImportance(
         bars=_bars_picture(importance),
         profiles=_profiles_picture(importance),
         contour=contour,
         predicted=_plot_picture(partial(plots.predicted, importance), _PLOT_HEIGHT),
-        measures=measures,
+        measures=main_measures,
+        other_measures=measures.drop(columns=MAIN_MEASURES),
         scores=pd.DataFrame({"cross-validated R²": scores}, importance.scores.index),
         agreement=importance.agreement.round(_ROUGH_DIGITS),
         terms=importance.terms.head(_MAX_TERMS).map(format_number, digits=_ROUGH_DIGITS),

@@ -42,7 +42,8 @@ def importance_near(
     problem = Problem(box.space, BoxObjective(box, found.goal, bench), x0=box.point(gains))
     budget = _BASE_TRIALS + _TRIALS_PER_GAIN * len(gains)
     result = minimize(problem, budget=budget, method="random", seed=seed, progress=False)
-    return result.importance(seed=seed)
+    # Random trials alone leave a range open wherever a spec binds, as some do at most designs.
+    return result.importance(seed=seed, evaluations=budget)
 
 
 def sensitivity_table(
