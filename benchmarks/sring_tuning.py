@@ -18,7 +18,7 @@ from sring.traffic import named_traffic
 
 # The share above the best known perceptron that a tuned one may cost.
 TARGET_GAP = 0.005
-# The search for the best known perceptron, which simulates 5 times as many steps as a tuning.
+# The search for the best known perceptron, which simulates over 3 times as many steps as a tuning.
 LONG_SEARCH = Stage(runs=4, population=64, generations=200, sigma=0.4, steps=100_000)
 
 

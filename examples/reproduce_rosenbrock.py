@@ -18,15 +18,14 @@ full = parser.parse_args().full
 budget = 100 if full else 5
 seeds = 5 if full else 1
 network = {"hidden": 256} if full else {"max_points": 200}
-# A GP of all the points takes an hour, as in the paper, and a cold network of them minutes.
-few = {"max_points": 500 if full else 200}
+gp_points = 500 if full else 200  # A GP of them all would take an hour or more, as in the paper.
 
 problem = co.problems.rosenbrock(12)
 # The paper does not say which corner it sampled.
 corners = [(1.024, 2.048), (-2.048, 0.5)]
 methods = {
     "NNSGO, paper's settings": co.NNSGO.paper(**network),
-    "BO, paper's settings": co.BO.paper(kernel="matern", beta=2, **few),
+    "BO, paper's settings": co.BO.paper(kernel="matern", beta=2, max_points=gp_points),
     "NNSGO, defaults": co.NNSGO(),
     "BO, defaults": co.BO(),
 }
@@ -60,7 +59,7 @@ for corner in corners:
     print_row("Best of the data", [data_in(corner, seed)[1].min() for seed in range(seeds)])
     for name, method in methods.items():
         run(name, method, corner, seeds)
-print(f"The warm start, in one run from {list(corners[0])} with {few['max_points']} of the points:")
+print(f"The warm start, in one run from {list(corners[0])}:")
 for name, warm_start in {"With it": True, "Without it": False}.items():
-    run(name, co.NNSGO.paper(**network | few, warm_start=warm_start), corners[0], seeds=1)
+    run(name, co.NNSGO.paper(**network, warm_start=warm_start), corners[0], seeds=1)
 print("The paper: data 226. After 100 evaluations, NNSGO 40 in 40 s, and BO 38 in an hour.")

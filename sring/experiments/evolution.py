@@ -33,7 +33,7 @@ class Stage(NamedTuple):
 # Several rough runs choose among the local minima. One with less noise then refines the best.
 STAGES = (
     Stage(runs=4, population=32, generations=60, sigma=0.3, steps=40_000),
-    Stage(runs=1, population=64, generations=100, sigma=0.15, steps=120_000),
+    Stage(runs=1, population=64, generations=160, sigma=0.15, steps=120_000),
 )
 # The centres of the runs are handed out once in this many generations.
 GENERATIONS_A_TRIAL = 10

@@ -48,8 +48,12 @@ _HELPFUL_DISTANCE = 0.5
 _MAX_DISTANCE = 4
 # Without noise, a trial within this many widths of another adds only rounding errors to a model.
 _MIN_GAP = 0.01
-# This many clusters for each axis and once more leave little to the choice of a kernel.
-_AMPLE_CLUSTERS_PER_AXIS = 20
+# A coverage of this many for each axis and once more leaves little to the choice of a kernel. So
+# does one of as many trials as Kriging's likelihood takes.
+_AMPLE_PER_AXIS = 20
+_ALWAYS_AMPLE = 300
+# A uniform design's coverage is its size, give or take a third. A search's is far less.
+_EVEN_COVERAGE = 0.6
 # With few clusters, models that lack a fifth of them are far worse than the one that is reported,
 # so each fold holds only a tenth.
 _FOLDS = 5
@@ -66,11 +70,13 @@ class EvenSample:
         clusters: Shape (n,): the number of each one's cluster, or -1 outside the region.
         weights: Shape (n,), summing to 1. Every cluster weighs the same, and a trial outside the
             region weighs nothing.
+        coverage: How many uniform trials would cover the region as closely as its own do.
     """
 
     rows: np.ndarray
     clusters: np.ndarray
     weights: np.ndarray
+    coverage: int
 
     @property
     def inside(self) -> np.ndarray:
@@ -82,7 +88,12 @@ class EvenSample:
         return int(self.clusters.max(initial=_OUTSIDE)) + 1
 
     def is_ample(self, dimension: int) -> bool:
-        return self.cluster_count >= _AMPLE_CLUSTERS_PER_AXIS * (dimension + 1)
+        return self.coverage >= min(_AMPLE_PER_AXIS * (dimension + 1), _ALWAYS_AMPLE)
+
+    @property
+    def is_even(self) -> bool:
+        """Whether the trials are about as good as uniform ones, which a search's are not."""
+        return self.coverage >= _EVEN_COVERAGE * np.count_nonzero(self.inside)
 
     @property
     def folds(self) -> np.ndarray:
@@ -104,7 +115,11 @@ def even_sample(
     order, gaps = farthest_first(local[rows])
     rows = rows[order]
 
-    cluster_count = _count_clusters(region, gaps, rng)
+    uniform = region.spread(rng.random((_SPACING_PROBES + len(rows), region.box.dimension)))
+    probes, design = np.split(region.to_local(uniform), [_SPACING_PROBES])
+    spacing = _spacing(probes, design)
+    coverage = int(np.count_nonzero(spacing >= _spacing(probes, local[rows])[-1]))
+    cluster_count = _count_clusters(gaps, spacing)
     if not noisy:
         rows = rows[(gaps > _MIN_GAP) | (gaps == 0) | (np.arange(len(rows)) < cluster_count)]
     centres = local[rows[:cluster_count]]
@@ -121,6 +136,7 @@ def even_sample(
         rows=np.r_[kept, outside],
         clusters=np.r_[clusters, np.full(len(outside), _OUTSIDE)],
         weights=np.r_[weights, np.zeros(len(outside))],
+        coverage=coverage,
     )
 
 
@@ -141,22 +157,19 @@ def _stratified_subset(points: np.ndarray, count: int, rng: np.random.Generator)
     return by_cell[np.argsort(position_in_cell + tie_breaker)[:count]]
 
 
-def _count_clusters(region: Region, gaps: np.ndarray, rng: np.random.Generator) -> int:
+def _count_clusters(gaps: np.ndarray, spacing: np.ndarray) -> int:
     """How many trials of a farthest-first traversal, with these gaps (n,), each start a cluster."""
     is_early = np.arange(len(gaps)) < _FIRST_CLUSTERS
     radius = np.where(is_early, _FIRST_CLUSTER_RADIUS, _CLUSTER_RADIUS)
-    starts_cluster = gaps > radius * _uniform_spacing(region, len(gaps), rng)
+    starts_cluster = gaps > radius * spacing
     if starts_cluster.all():
         return len(gaps)
     return int(np.argmin(starts_cluster))
 
 
-def _uniform_spacing(region: Region, count: int, rng: np.random.Generator) -> np.ndarray:
-    """For k = 1..count, the median distance from a point to the nearest of k uniform ones."""
-    uniform = region.spread(rng.random((_SPACING_PROBES + count, region.box.dimension)))
-    probes, design = np.split(region.to_local(uniform), [_SPACING_PROBES])
-    to_nearest = np.minimum.accumulate(cdist(probes, design), axis=1)
-    return np.median(to_nearest, axis=0)
+def _spacing(probes: np.ndarray, design: np.ndarray) -> np.ndarray:
+    """For k = 1..n, the median distance from a probe to the nearest of the first k points."""
+    return np.median(np.minimum.accumulate(cdist(probes, design), axis=1), axis=0)
 
 
 def _rows_to_keep(

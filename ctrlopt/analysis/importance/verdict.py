@@ -20,8 +20,11 @@ from .text import format_share
 _STANDARD_ERRORS = 2
 # A surrogate that may explain less of the variance than this is no better than the mean.
 _MIN_R2 = 0.1
-# From few trials without noise, one that explains less than this has missed the cost's shape.
-_MIN_R2_OF_FEW_TRIALS = 0.5
+# Without noise, one that explains less of a search's trials has missed the cost's shape, and may
+# put the rest down to any parameter. Among many parameters, a smaller error reverses some pair.
+_MIN_R2_AFTER_SEARCH = 0.5
+_MIN_R2_OF_MANY_AXES = 0.85
+_MANY_AXES = 6
 # A narrow region's model is to describe a smooth minimum, and should reach this.
 _CONVINCING_R2 = 0.8
 # The survey's doubt does not bind another kind of model with this R², which has found the cost's
@@ -73,8 +76,10 @@ def reason_to_distrust(importance: Importance) -> str | None:
     # A narrow region holds so few clusters that the error of R² is large for any model.
     errors = _STANDARD_ERRORS if survey.region.width == 1 else 0
     lowest_plausible_r2 = importance.r2 - errors * importance.r2_std
-    may_be_rough = survey.is_ample or importance.data.noisy
-    misses_shape = not may_be_rough and importance.r2 < _MIN_R2_OF_FEW_TRIALS
+    may_be_rough = survey.is_ample or survey.sample.is_even or importance.data.noisy
+    has_many_axes = survey.region.space.dimension >= _MANY_AXES
+    least_r2 = _MIN_R2_OF_MANY_AXES if has_many_axes else _MIN_R2_AFTER_SEARCH
+    misses_shape = not may_be_rough and importance.r2 < least_r2
     if np.isnan(lowest_plausible_r2) or lowest_plausible_r2 < _MIN_R2 or misses_shape:
         r2 = format_share(importance.r2, importance.r2_std)
         return f"the surrogate's cross-validated R² is only {r2}"
