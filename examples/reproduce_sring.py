@@ -4,7 +4,7 @@ Prints the benchmark (Table 2, Figure 2), the importances (Table 3) and the comp
 (Table 4). Writes sring_benchmark.png and sring_runs.csv. Needs ctrlopt[compare].
 
     python examples/reproduce_sring.py            # seconds: small budgets, few repeats
-    python examples/reproduce_sring.py --medium   # about 15 CPU minutes
+    python examples/reproduce_sring.py --medium   # about 10 CPU minutes
     python examples/reproduce_sring.py --full     # the paper's 20 repeats: a day or more of CPU
 """
 

@@ -26,7 +26,7 @@ from ctrlopt.methods.acquisitions import (
 )
 from ctrlopt.methods.maximise import Maximiser, Score
 from ctrlopt.surrogates.base import Context, Surrogate
-from ctrlopt.surrogates.mlp import MLPModel
+from ctrlopt.surrogates.mlp import MLP, MLPModel
 from ctrlopt.surrogates.regressor import Regressor
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -96,6 +96,38 @@ def test_spo_starts_with_a_latin_hypercube_of_a_tenth_of_the_budget():
     study = co.Study(SQUARE, method="spo", budget=200, seed=0)
     points = np.array([study.ask().x for _ in range(20)])
     np.testing.assert_array_equal(np.sort(20 * points // 1, axis=0).T, [np.arange(20)] * 2)
+
+
+@pytest.mark.parametrize(("initial", "size"), [(0.1, 4), (0.25, 10), (7, 7)])
+def test_spos_design_may_be_an_exact_share_of_the_budget(initial, size):
+    history = co.Study([(0, 1)] * 10, budget=40).history()
+    assert co.SPO.paper(initial=initial).design(history).size == size
+
+
+@pytest.mark.parametrize(
+    ("method", "is_lazy"),
+    [(co.BO.paper(), False), (co.SPO.paper(), False), (co.BO.paper(lazy_refit=True), True)],
+)
+def test_the_papers_refit_their_model_for_every_result(method, is_lazy):
+    rng = np.random.default_rng(0)
+    known = rng.random((41, 2))
+    costs = np.sin(9 * known).sum(axis=1)
+    memo = {}
+    for count in (40, 41):
+        study = co.Study(SQUARE, data=(known[:count], costs[:count]))
+        method.propose(study.history(), memo, rng)
+    assert memo["raw"]["gp"]["fitted_at"] == (40 if is_lazy else 41)
+
+
+def test_a_warm_start_of_adam_goes_on_learning():
+    rng = np.random.default_rng(0)
+    points = rng.random((60, 2))
+    values = np.sin(3 * points).sum(axis=1)
+    context = Context(rng)
+    errors = [
+        np.std(MLP(solver="adam").fit(points, values, context).mean(points) - values) for _ in "12"
+    ]
+    assert errors[1] < 0.8 * errors[0]
 
 
 @pytest.mark.parametrize(
@@ -195,7 +227,9 @@ def test_pure_random_search_ignores_constraints():
         (lambda: co.SPO(surrogate=BayesianRidge), r"BayesianRidge\(\)"),
         (lambda: first_ask(co.SPO(surrogate=ExtraTreesRegressor(-1))), "n_estimators"),
         (lambda: first_ask(co.SPO(surrogate=KNeighborsRegressor(20))), "n_neighbors"),
+        (lambda: co.NNSGO(solver="sgd"), "solver must be"),
         (lambda: co.SPO(initial=0), "initial must be"),
+        (lambda: co.SPO(initial=1.5), "initial must be"),
         (lambda: co.SPO(max_points=10**6), "max_points"),
     ],
 )

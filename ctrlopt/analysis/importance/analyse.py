@@ -14,6 +14,7 @@ from ctrlopt.engine.result import Result
 from ctrlopt.threads import one_blas_thread
 
 from .caveats import notes_on_limits, notes_on_trials
+from .cross_validation import second_order_of
 from .directions import principal_directions
 from .evaluations import Evaluations
 from .measures import blank_measures, measure_all
@@ -22,7 +23,6 @@ from .probing import Prober
 from .question import Question
 from .ranges import acceptable_ranges, blank_ranges
 from .record import Importance
-from .second_order import SecondOrderModel
 from .survey import RegionSurvey, TooLittleInformation
 from .transform import TRANSFORMS
 from .verdict import (
@@ -119,8 +119,6 @@ def _ranked(
     chosen = choice.chosen(survey, fits)
     table = measure_all(survey.region, fits, chosen, survey.disagreement / 2, rng)
     table.loc[survey.region.held] = np.nan
-    second_order = fits["quadratic"].model
-    assert isinstance(second_order, SecondOrderModel)
     scores = [(fit.r2, fit.r2_std) for fit in fits.values()]
     response = question.response(data)
     return replace(
@@ -130,7 +128,7 @@ def _ranked(
         surrogate=chosen,
         fitted=fits[chosen],
         directions=principal_directions(survey.region, fits[survey.model_name].model, rng),
-        terms=second_order.terms(data.space),
+        terms=second_order_of(fits).terms(data.space),
         scores=pd.DataFrame(scores, index=list(fits), columns=["r2", "r2_std"]),
         notes=(*notes_on_trials(response, survey, spent), *notes_on_limits(data, question)),
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 from ctrlopt.surrogates.base import Context, Model, Surrogate
 
 from .sample import EvenSample
+from .second_order import SecondOrderModel
 
 
 class RatioEstimate(NamedTuple):
@@ -82,6 +84,13 @@ class CrossValidation:
         unexplained = ratio_of_means(sample, squared_errors, squared_deviations)
         r2 = 1 - unexplained.value
         return cls(points, values, sample, model, fold_models, held_out, r2, unexplained.std)
+
+
+def second_order_of(fits: Mapping[str, CrossValidation]) -> SecondOrderModel:
+    """The model named "quadratic", which every analysis fits."""
+    model = fits["quadratic"].model
+    assert isinstance(model, SecondOrderModel)
+    return model
 
 
 def jackknife_std(estimates: np.ndarray) -> np.ndarray:

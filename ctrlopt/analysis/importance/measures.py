@@ -15,10 +15,9 @@ from scipy.stats import qmc
 from ctrlopt.core.space import Space
 from ctrlopt.surrogates.base import Model
 
-from .cross_validation import CrossValidation, jackknife_std, ratio_of_means
+from .cross_validation import CrossValidation, jackknife_std, ratio_of_means, second_order_of
 from .kriging import TransformedKriging
 from .region import Region
-from .second_order import SecondOrderModel
 
 MEASURES = ("sobol", "permutation", "forest", "theta", "coefficient")
 
@@ -70,9 +69,7 @@ def measure_all(
     permutations = {
         name: permutation_importance(region, fits[name], refit_stds[name], rng) for name in permuted
     }
-    second_order = fits["quadratic"].model
-    assert isinstance(second_order, SecondOrderModel)
-    effects = second_order.effects(space)
+    effects = second_order_of(fits).effects(space)
     measures = {
         "sobol": total_sobol_index(region, fits[chosen].model, refit_stds[chosen], rng),
         "permutation": permutations[chosen],

@@ -13,9 +13,9 @@ from ctrlopt.surrogates.forest import Forest
 from ctrlopt.surrogates.mlp import MLP
 from ctrlopt.surrogates.regressor import Regressor
 
-from .cross_validation import CrossValidation
+from .cross_validation import CrossValidation, second_order_of
 from .kriging import KrigingRefit
-from .second_order import SecondOrder, SecondOrderModel
+from .second_order import SecondOrder
 from .survey import RegionSurvey
 
 # These are always fitted besides Kriging, since each gives a column of the table.
@@ -74,9 +74,7 @@ class SurrogateChoice:
             # generator of its own, so that this does not shift the draws of the other measures.
             own_rng = np.random.default_rng(seed) if isinstance(surrogate, Regressor) else rng
             fits[name] = CrossValidation.of(surrogate, points, values, sample, own_rng)
-        second_order = fits["quadratic"].model
-        assert isinstance(second_order, SecondOrderModel)
-        if second_order.exact:
+        if second_order_of(fits).exact:
             # Its spare trials have proven it, though a fold may have too few trials to find it.
             fits["quadratic"] = fits["quadratic"].without_refits()
         return fits
@@ -85,9 +83,8 @@ class SurrogateChoice:
         """The name that the user asked for, or else that of the most accurate fit."""
         if self.requested is not None:
             return self.requested
-        second_order = fits["quadratic"].model
-        assert isinstance(second_order, SecondOrderModel)
-        can_compare = second_order.exact or survey.sample.cluster_count >= _MIN_CLUSTERS_TO_COMPARE
+        has_many_clusters = survey.sample.cluster_count >= _MIN_CLUSTERS_TO_COMPARE
+        can_compare = has_many_clusters or second_order_of(fits).exact
         if survey.region.width < 1 or not can_compare:
             return survey.model_name  # Only its posterior vouches for the ground between trials.
         errors = {name: 1 - fit.r2 for name, fit in fits.items()}

@@ -93,7 +93,7 @@ class EvenSample:
     @property
     def is_even(self) -> bool:
         """Whether the trials are about as good as uniform ones, which a search's are not."""
-        return self.coverage >= _EVEN_COVERAGE * np.count_nonzero(self.inside)
+        return self.coverage >= _EVEN_COVERAGE * int(self.inside.sum())
 
     @property
     def folds(self) -> np.ndarray:

@@ -19,7 +19,7 @@ from .transform import CostTransform
 # Values of a parameter at which the surrogate is evaluated: enough for a smooth picture.
 _PROFILE_POINTS = 120
 _GRID_POINTS = 60
-# Ground is unexplored where Kriging's standard deviation exceeds this share of that of the
+# Ground is unexplored where the GP's standard deviation exceeds this share of that of the
 # response over the region.
 _UNEXPLORED_STD = 0.5
 
@@ -75,7 +75,7 @@ class ResponseSurface:
         return float(codes[self.space.names.index(name)])
 
     def profile(self, name: str) -> CostProfile:
-        """Along one parameter, with Kriging's standard deviation."""
+        """Along one parameter, with the GP's standard deviation."""
         codes = self._codes_across(name, _PROFILE_POINTS)
         mean, std, _ = self._masked(self._points_with({name: codes}))
         return CostProfile(codes, *map(self._costs, (mean - std, mean, mean + std)))
@@ -96,7 +96,7 @@ class ResponseSurface:
         low, _, high = self.transform.forward(self.survey.model.band(points))
         std = (high - low) / 2
         fails = self.data.fails(points)
-        is_explored = std <= _UNEXPLORED_STD * self.survey.spread
+        is_explored = std <= _UNEXPLORED_STD * self.survey.response_std
         is_shown = is_explored & ~fails & self.data.allows(points)
         return np.where(is_shown, self.fit.model.mean(points), np.nan), std, fails
 

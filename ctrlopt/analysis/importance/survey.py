@@ -62,7 +62,7 @@ class RegionSurvey:
             its own uncertainty. By the law of total variance that is E σ² / (E σ² + Var μ), for
             its posterior μ(x) ± σ(x) on the scale of `transform`.
         disagreement: Shape (parameters,): by how much the other kernel's Sobol indices differ.
-        spread: The root of Var μ.
+        response_std: The root of Var μ.
         failed_share: The share of the region in which trials are expected to fail.
         collinear: The parameters whose effects the trials cannot tell apart.
     """
@@ -76,7 +76,7 @@ class RegionSurvey:
     transform: CostTransform
     posterior_share: float
     disagreement: np.ndarray
-    spread: float
+    response_std: float
     failed_share: float
     collinear: list[str]
 
@@ -198,7 +198,7 @@ def _survey(
         transform=scale,
         posterior_share=float(uncertainty / (uncertainty + variance)) if variance else 1.0,
         disagreement=opinion.disagreement,
-        spread=float(np.sqrt(variance)),
+        response_std=float(np.sqrt(variance)),
         failed_share=float(data.fails(uniform).mean()),
         collinear=_collinear(region, points),
     )
