@@ -28,6 +28,8 @@ _SETTLED_DOUBT = 0.1
 _MAX_MODEL_DOUBT = 0.25
 # With ample trials, what doubt is left comes from ripples, which leave the ranking alone.
 _MAX_AMPLE_MODEL_DOUBT = 0.5
+# Kernels that differ by more in one Sobol index may well order two parameters differently.
+_MAX_DISAGREEMENT = 0.15
 # With no more trials in the region than this for each term of a plane, both kernels were often
 # wrong in the same way.
 _TOO_FEW_TRIALS_PER_TERM = 1.5
@@ -92,7 +94,7 @@ class RegionSurvey:
     def is_usable(self) -> bool:
         """Whether the model is sure enough for a ranking, if only a rough one."""
         most = _MAX_AMPLE_MODEL_DOUBT if self.is_ample else _MAX_MODEL_DOUBT
-        return self._model_doubt <= most
+        return self._model_doubt <= most and self.disagreement.max() <= _MAX_DISAGREEMENT
 
     @property
     def is_settled(self) -> bool:
