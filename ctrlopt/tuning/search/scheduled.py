@@ -21,6 +21,7 @@ from ctrlopt.tuning.metrics.goal import Goal
 from ctrlopt.tuning.metrics.mean import Mean
 from ctrlopt.tuning.plants.base import PlantModel
 from ctrlopt.tuning.plants.linear import Plant
+from ctrlopt.tuning.plants.nonlinear import NonlinearPlant
 from ctrlopt.tuning.scenario import STANDARD_SCENARIOS
 
 from .calm import slowed
@@ -49,10 +50,25 @@ def with_transitions(setup: Setup, schedule: Scheduled) -> Setup:
     for plant, own in zip(list(plants), setup.sizes, strict=True):
         for start, end in schedule.transitions:
             if schedule.is_at(plant, start):
-                plants.append(copy.copy(plant))
+                plants.append(_in_transition(plant, end, family.plants))
                 plants[-1].name = f"{plant.name} to {end:g}"
                 sizes.append(own._replace(setpoint=np.array([end - plant.y0[0]])))
     return replace(setup, family=replace(family, plants=plants), sizes=sizes)
+
+
+def _in_transition(plant: Any, end: float, points: Sequence[Any]) -> PlantModel:
+    """A copy with the margins of half-way there, if the plant or its guide can rest there."""
+    equations = plant.stepped.frozen() or plant.guide.stepped.frozen()
+    middle = (plant.y0[0] + end) / 2
+    delay = plant.delay
+    if plant.is_identified or any(each.is_linear for each in points):
+        levels, delays = np.array(sorted((each.y0[0], each.delay) for each in points)).T
+        delay = np.interp(middle, levels, delays)
+    try:
+        (model,) = NonlinearPlant(operating_points=middle, delay=delay, **equations).points
+    except ValueError:
+        return copy.copy(plant)
+    return plant.with_margins_of(model)
 
 
 def _stepped(plants: Sequence[PlantModel], dt: float) -> list[PlantModel]:

@@ -81,6 +81,13 @@ def test_the_margins_at_and_between_the_levels_are_those_of_the_gains_there():
         assert Ms()(loop) == pytest.approx(evaluate(local_model(level), frozen).value(Ms()), 1e-4)
 
 
+@pytest.mark.parametrize(("plant", "error"), [(TANK, 1e-4), (list(map(local_model, LEVELS)), 0.02)])
+def test_the_margins_of_a_transition_are_those_half_way(plant, error):
+    loop = evaluate(plant, schedule()).loops[len(LEVELS)]
+    frozen = PI(np.mean(KP[:2]), np.mean(KI[:2]), dt=DT)
+    assert Ms()(loop) == pytest.approx(evaluate(local_model(5.5), frozen).value(Ms()), error)
+
+
 def test_a_schedule_that_is_calm_at_each_level_can_fail_between_them():
     job = {"subject_to": Overshoot() < 15, "step": 0.05, "load": 0.01}
     strong = PI(1.2, 0.06, **OPTIONS)

@@ -60,6 +60,10 @@ class SteppedSystem(ABC):
     def simulate(self, loop: SteppedLoop, stimulus: Stimulus, end: float) -> Trajectory:
         """Start a `Run`, and let the loop follow it."""
 
+    def frozen(self) -> dict[str, Any] | None:
+        """Its equations, if they are known, with the state of rest as a guess."""
+        return None
+
     def trajectory(self, loop: SteppedLoop, stimulus: Stimulus, end: float) -> Trajectory:
         """As `simulate`, but the final check of a costly trial does not repeat it."""
         accuracy = None if self.is_costly else loop.accuracy

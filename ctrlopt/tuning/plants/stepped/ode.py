@@ -107,6 +107,17 @@ class OdeSystem(SteppedSystem):
         advance = forgiving(OdeStepper(self._equations, self._x0, u0).step)
         return PythonRun(loop.pieces, loop.law, advance, u0, y0, y0)
 
+    def frozen(self) -> dict[str, Any] | None:
+        """Those at t = 0 and of one input, as the arguments of `NonlinearPlant`."""
+        equations = self._equations
+        taps = len(self._delays)
+        return {
+            "dynamics": lambda x, u: equations.f(0.0, x, u.repeat(taps)),
+            "output": lambda x, u: equations.output(0.0, x, u.repeat(taps)),
+            "x0": self._x0,
+            "u0": self.u0,
+        }
+
     def _values(self, arguments: Sequence[Any]) -> list[Any]:
         """[dx/dt, y] for [t, x, u]."""
         t = arguments[0]

@@ -44,9 +44,22 @@ class SteppedPoint(Plant):
         self.is_costly = system.is_costly
         self._remarks = list(remarks)
         self._guide: PlantModel | None = None
+        self._linearised_at = self.y0
 
     def simulator(self, timing: Timing) -> Simulator:
         return StepwiseSimulator(self.stepped, timing)
+
+    @property
+    def linearised_at(self) -> np.ndarray:
+        return self._linearised_at
+
+    def with_margins_of(self, model: Plant) -> SteppedPoint:
+        """The same responses, with the spectrum of a model at another level."""
+        other = SteppedPoint(model, self.stepped, self.name, self._remarks)
+        other._linearised_at = model.y0
+        if isinstance(self._guide, SteppedPoint):
+            other._guide = self._guide.with_margins_of(model)
+        return other
 
     @property
     def guide(self) -> PlantModel:
