@@ -105,11 +105,15 @@ def errors_of(tank, most_move, delay, dt, levels, kp, ki, start, target, load):
     return errors
 
 
+def with_middles(values):
+    return np.interp(np.arange(5) / 2, range(3), values)
+
+
 class Reference:
     def __init__(self, tank):
         self.tank = tank
         self.z = np.exp(1j * np.geomspace(1e-3, np.pi, 500))
-        self.responses = np.array([self._response(level) for level in tank.levels])
+        self.responses = np.array([self._response(level) for level in with_middles(tank.levels)])
 
     def _response(self, h):
         tank = self.tank
@@ -123,7 +127,7 @@ class Reference:
         """The mean cost, Ms and the overshoot, for kp and ki of each level in turn."""
         tank = self.tank
         kp, ki = np.reshape(gains, (3, 2)).T.copy()
-        K = kp[:, None] + ki[:, None] * tank.dt / (1 - 1 / self.z)
+        K = with_middles(kp)[:, None] + with_middles(ki)[:, None] * tank.dt / (1 - 1 / self.z)
         speeds = (np.inf, tank.speed * tank.dt) if tank.in_controller else (tank.speed, np.inf)
         plant = float(tank.area), float(tank.cone), float(tank.lag), speeds[0]
         levels = np.array(tank.levels, float)
@@ -152,13 +156,11 @@ class Reference:
 
 @cache
 def yardstick(tank):
-    """The least cost of an evolution with 12,000 evaluations."""
+    """The best gains of an evolution with 12,000 evaluations."""
     reference = Reference(tank)
     bounds = np.log([(0.03, 5), (1e-3, 0.5)] * 3)
     options = {"popsize": 10, "maxiter": 199, "tol": 0, "polish": False, "rng": 0}
-    return reference.score(
-        np.exp(differential_evolution(reference.penalised, bounds, **options).x)
-    )[0]
+    return np.exp(differential_evolution(reference.penalised, bounds, **options).x)
 
 
 def job(tank):
@@ -197,7 +199,7 @@ def main():
             str(design)
             seconds = time.process_time() - start
             cost, *_ = Reference(tank).score(list(design.params.values()))
-            gap = 100 * (cost / yardstick(tank) - 1)
+            gap = 100 * (cost / Reference(tank).score(yardstick(tank))[0] - 1)
             print(
                 f"{name:24}{seed:4}  {design.success!s:6}{gap:10.2f} %"
                 f"{abs(design.cost / cost - 1):14.1e}{design.evaluations:13}{seconds:7.1f}",
