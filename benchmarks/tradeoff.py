@@ -62,7 +62,7 @@ def cases() -> dict[str, Case]:
             f"series, measured axis {seed}": Case(
                 control.frd(*drawn_axis(seed).measured()), series, -Bandwidth(), limits=_MS + 0.2
             )
-            for seed in range(100, 108)
+            for seed in range(200, 208)
         },
     }
 

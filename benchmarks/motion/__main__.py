@@ -2,7 +2,7 @@
 
     python -m benchmarks.motion [FIRST_SEED [COUNT]]
 
-Seeds below 100 are for development, and the reported ones start at 100.
+Seeds below 200 are for development, and the reported ones start at 200.
 """
 
 from __future__ import annotations
@@ -44,7 +44,7 @@ def compared(axis: Axis) -> dict[str, float]:
     }
 
 
-def main(first: int = 100, count: int = 24) -> None:
+def main(first: int = 200, count: int = 24) -> None:
     tuned(drawn_axis(0))  # This loads the compiled code.
     rows = []
     for seed in range(first, first + count):

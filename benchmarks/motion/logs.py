@@ -63,7 +63,7 @@ def logged(plant: control.StateSpace, seed: int) -> dict[str, np.ndarray]:
     return {"t": t, "u": injected - through(controller, y), "y": y, "injected": injected}
 
 
-def main(first: int = 100, count: int = 36) -> None:
+def main(first: int = 200, count: int = 36) -> None:
     counts: Counter[str] = Counter()
     passed = []
     points = np.exp(1j * np.geomspace(1e-4, math.pi, 3000))
@@ -71,10 +71,11 @@ def main(first: int = 100, count: int = 36) -> None:
         plant = _sampled(drawn_axis(seed))
         log = logged(plant, seed)
         try:
-            design = _tuned(estimate_response(log, excitation="injected"), 2)
+            estimate = estimate_response(log, excitation="injected")
         except ValueError:
-            counts["data refused"] += 1
-            continue
+            counts["asked for the integrators"] += 1
+            estimate = estimate_response(log, excitation="injected", integrators=2)
+        design = _tuned(estimate, 2)
         if not design.success:
             counts["no design passes"] += 1
             continue

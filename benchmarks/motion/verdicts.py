@@ -140,7 +140,7 @@ def outcomes(kind: str, seed: int) -> Iterator[str]:
             yield "WRONG: called unstable" if is_stable else "unstable, and called so"
 
 
-def main(kind: str = "drawn", first: int = 4000, count: int = 300) -> None:
+def main(kind: str = "drawn", first: int = 12_000, count: int = 400) -> None:
     counts: Counter[str] = Counter()
     for seed in range(first, first + count):
         found = list(outcomes(kind, seed))
