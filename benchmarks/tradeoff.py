@@ -31,7 +31,7 @@ from ctrlopt.tuning import (
 from .motion.plants import drawn_axis
 
 _MS = np.linspace(1.2, 2.1, 10)
-_REPEATS = 2
+_REPEATS = 4
 
 
 class Case(NamedTuple):

@@ -37,7 +37,7 @@ _GUESSED_WIDTHS = (0.08, 2.0)
 _LEADING_DEPTHS = (0.12, 0.3)
 _LEADING_WIDTHS = (1.5, 2.0)
 # and a low-pass's frequency as a multiple of the crossover's.
-_LOW_PASS_PER_CROSSOVER = (3, 50)
+_LOW_PASS_PER_CROSSOVER = (3, 200)
 _GUESSED_DAMPINGS = (0.3, 1.0)
 
 
