@@ -55,7 +55,7 @@ class NNSGO(SmartGrid):
     max_points: int = 150
 
     def __post_init__(self) -> None:
-        self._layers()  # Raises if a width is no whole number.
+        MLP(self._layers())  # Raises if a width is no whole number, or too large.
         one_of("activation", self.activation, ACTIVATIONS)
         one_of("solver", self.solver, SOLVERS)
         if self.beta is not None:

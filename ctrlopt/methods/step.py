@@ -33,6 +33,8 @@ from .stalling import has_stalled
 
 # The limit of `max_points`. A GP of this many points needs a few gigabytes while it is fitted.
 MOST_POINTS = 6_000
+# A design is drawn whole before the first evaluation.
+_MOST_INITIAL = 1_000_000
 # With fewer, a subset has hardly room for the best, the latest and a sample of the rest.
 _LEAST_POINTS = 10
 # The acquisition may have narrow peaks next to good results, so it is searched near this many.
@@ -192,7 +194,7 @@ class SmartGrid(Method):
 def check_sizes(initial: float | None, max_points: int) -> None:
     """Check the size of a method's design and of its model."""
     if initial is not None:
-        whole_number("initial", initial, least=1)
+        whole_number("initial", initial, least=1, most=_MOST_INITIAL)
     whole_number("max_points", max_points, least=_LEAST_POINTS, most=MOST_POINTS)
 
 

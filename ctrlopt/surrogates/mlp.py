@@ -5,14 +5,20 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+
+from ctrlopt.core.checks import whole_number
 
 from .base import Context, Surrogate, centre_and_scale
 
 # A fit from random weights gets this many times the iterations of a warm one.
 _COLD_ITERATIONS = 8
+# L-BFGS keeps some 25 numbers for each weight, so a network at these limits needs about 0.5 GB.
+_MAX_WIDTH = 10_000
+_MAX_HIDDEN_WEIGHTS = 2_000_000
 # So small that the cap on iterations, and not a flat stretch of the loss, ends the training.
 _TOLERANCE = 1e-9
 # An input with a smaller standard deviation is constant. Scaling it would blow up its weights.
@@ -95,6 +101,15 @@ class MLP(Surrogate):
     iterations: int = 25
     decay: float = 0.01
     solver: str = "lbfgs"
+
+    def __post_init__(self) -> None:
+        widths = [whole_number("hidden", width, least=1, most=_MAX_WIDTH) for width in self.hidden]
+        weights = sum(first * second for first, second in pairwise(widths))
+        if weights > _MAX_HIDDEN_WEIGHTS:
+            raise ValueError(
+                f"hidden must be narrower: its layers are joined by {weights:,} weights, and the "
+                f"limit is {_MAX_HIDDEN_WEIGHTS:,}."
+            )
 
     def fit(self, points: np.ndarray, values: np.ndarray, context: Context) -> MLPModel:
         centre, scale = centre_and_scale(points, least=_CONSTANT_INPUT_STD)
