@@ -40,9 +40,11 @@ def verdict(found: Assessment, *, closest_miss: bool) -> str:
         what = "responses" if in_time else "specs"
         return f"FAIL: the loop is stable, but its {what} could not be judged."
     if restless := [loop for loop in found.loops if loop.runs_away]:
+        upsetting = [each.name for loop in restless for each in loop.upsetting_scenarios]
+        cause = f"the scenario {upsetting[0]}" if upsetting else "a step of this size"
         return (
-            "FAIL: stable for small signals only. After a step of this size the loop does not "
-            f"come to rest{naming(restless)}."
+            f"FAIL: stable for small signals only. After {cause} the loop does not come to "
+            f"rest{naming(restless)}."
         )
     if stuck := [loop for loop in found.loops if loop.sticks]:
         return (
