@@ -50,13 +50,13 @@ def calm_start(bench: Bench, controller: Controller, aims: Aims) -> Start:
     return first
 
 
-def slowed(controller: Controller, values: Values, factor: float) -> Values:
-    """With each PID's gain scaled, and its integral time growing so that the damping stays."""
+def slowed(controller: Controller, values: Values, factor: float, of_ki: float) -> Values:
+    """With each PID's kp and kd scaled by a factor. Scaling ki by its square keeps the damping."""
     scaled = dict(values)
     for prefix, block in controller.blocks.items():
         if block.free and isinstance(block, ShapedBlock):
             old = block.fixed_at(unprefixed(prefix, values)).gains
-            new = replace(old, kp=factor * old.kp, ki=factor**2 * old.ki, kd=factor * old.kd)
+            new = replace(old, kp=factor * old.kp, ki=of_ki * old.ki, kd=factor * old.kd)
             scaled |= prefixed(prefix, block.values_for(new))
     return scaled
 

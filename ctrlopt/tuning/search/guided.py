@@ -145,7 +145,8 @@ class _GuidedSearch:
         has_x0 = job.baseline_name == "x0" and self.keeps_limits(job.start)
         latest = self._round(rounds, optimum, [job.start] if has_x0 else [])
         for count in range(1, 1 + _CONSTANTS.most_slowings):
-            start = slowed(job.controller, optimum, _CONSTANTS.slowing**count)
+            factor = _CONSTANTS.slowing**count
+            start = slowed(job.controller, optimum, factor, factor**2)
             if latest.result.params or not rounds.may_go_on():
                 break
             if start != optimum and self.keeps_limits(start):

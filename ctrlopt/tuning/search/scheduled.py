@@ -25,12 +25,12 @@ from ctrlopt.tuning.plants.nonlinear import NonlinearPlant
 from ctrlopt.tuning.scenario import STANDARD_SCENARIOS
 
 from .calm import slowed
-from .defaults import default_cost
+from .defaults import aims_of, default_cost
 from .job import Job, prepare
 from .rounds import Rounds
 from .tuner import Tuner
 
-# Gains that keep a transition swinging are scaled by this, up to so many times.
+# Gains that keep a transition swinging are scaled by this, and ki by its square, so many times.
 _SLOWING = 0.6
 _MOST_SLOWINGS = 10
 
@@ -132,7 +132,7 @@ def prepared(setup: Setup, controller: Controller, wanted: Goal, x0: Any, rounds
     if not isinstance(controller, Scheduled):
         return prepare(setup, controller, wanted, x0)
     alone = _tuned_alone(setup, controller, wanted, rounds)
-    calm, *slower = _calm_starts(setup, controller, alone)
+    calm = _calmed(setup, controller, alone, _SLOWING)
     start = controller.fixed_at(calm)
     if wanted.cost is None and (bench := Bench(setup)).is_stable(start):
         wanted = Goal(default_cost(bench.made_for(start, STANDARD_SCENARIOS), start), wanted.specs)
@@ -141,7 +141,13 @@ def prepared(setup: Setup, controller: Controller, wanted: Goal, x0: Any, rounds
     if x0 is not None:
         return replace(job, other_starts=[calm])
     baseline = controller.fixed_at(alone)
-    return replace(job, other_starts=slower, baseline=baseline, baseline_name="alone")
+    # Behind a slow valve, the rule's strong gain with little integral action is another basin.
+    ruled = controller.start(setup.family, aims_of(job.goal)).values
+    strong = _calmed(setup, controller, ruled, gain_factor=1.0)
+    is_alike = all(strong[name] * value > 0 for name, value in job.start.items())
+    return replace(
+        job, other_starts=[strong] if is_alike else [], baseline=baseline, baseline_name="alone"
+    )
 
 
 def _tuned_alone(setup: Setup, schedule: Scheduled, goal: Goal, rounds: Rounds) -> Values:
@@ -158,13 +164,13 @@ def _tuned_alone(setup: Setup, schedule: Scheduled, goal: Goal, rounds: Rounds) 
     return values
 
 
-def _calm_starts(setup: Setup, schedule: Scheduled, values: Values) -> list[Values]:
-    """These values, slowed until every transition comes to rest, and then once more."""
-    ladder = [slowed(schedule, values, _SLOWING**count) for count in range(_MOST_SLOWINGS)]
-    for calm, slower in pairwise(ladder):
-        fixed = schedule.fixed_at(calm)
+def _calmed(setup: Setup, schedule: Scheduled, values: Values, gain_factor: float) -> Values:
+    """These values, slowed until every transition comes to rest, or else as they are."""
+    for count in range(_MOST_SLOWINGS):
+        slower = slowed(schedule, values, gain_factor**count, _SLOWING ** (2 * count))
+        fixed = schedule.fixed_at(slower)
         if Bench(setup).is_stable(fixed):
             loops = Bench(setup).made_for(fixed, ()).loops(fixed)
             if not any(loop.cut_short for loop in loops):
-                return [calm, slower]
-    return [values]
+                return slower
+    return values
