@@ -31,7 +31,7 @@ _NEGLIGIBLE_LAG = 0.02
 _BLENDED = "Between the operating points, the plant is taken for a blend of their models."
 
 
-class _LocalModel(NamedTuple):
+class _ObserverForm(NamedTuple):
     """The coefficients of s^(n-1) down to 1. That of s^n is 0 in num, and 1 in den."""
 
     num: list[float]
@@ -58,7 +58,7 @@ def blended(plants: Sequence[Plant], dt: float) -> list[SteppedPoint]:
 
 
 class _Blend:
-    def __init__(self, models: list[_LocalModel]) -> None:
+    def __init__(self, models: list[_ObserverForm]) -> None:
         self._levels = levels = [model.y0 for model in models]
         num = np.array([model.num for model in models])
         den = np.array([model.den for model in models])
@@ -104,7 +104,7 @@ def _lines(levels: Sequence[float], values: np.ndarray) -> PPoly:
     return PPoly([np.diff(values) / np.diff(levels), values[:-1]], levels)
 
 
-def _on_shared_states(plants: Sequence[Plant], dt: float) -> list[_LocalModel]:
+def _on_shared_states(plants: Sequence[Plant], dt: float) -> list[_ObserverForm]:
     """A model of a lower order gets the fastest lag of all, and a lead that cancels it."""
     fractions = [_without_negligible_lags(plant, dt) for plant in plants]
     order = max(len(den) for _, den, _ in fractions) - 1
@@ -115,7 +115,7 @@ def _on_shared_states(plants: Sequence[Plant], dt: float) -> list[_LocalModel]:
         num = np.pad(np.polymul(num, padding), (order, 0))[-order:]
         den = np.polymul(den, padding)[1:]
         rest = plant.u0.item(), plant.y0.item()
-        models.append(_LocalModel(num.tolist(), den.tolist(), delay, *rest))
+        models.append(_ObserverForm(num.tolist(), den.tolist(), delay, *rest))
     return models
 
 
