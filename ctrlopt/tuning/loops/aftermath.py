@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from ctrlopt.tuning.controllers.base import Controller
-from ctrlopt.tuning.response import Ending, Response
+from ctrlopt.tuning.response import Ending
 from ctrlopt.tuning.scenario import Scenario
 from ctrlopt.tuning.scenario.signals import MAX_TIMES
 
@@ -21,60 +21,42 @@ from .grids import Grids
 # The last values of a scenario are held for so many horizons, each in turn until the loop is at
 # rest. Behind a rate limit, a large swing is far slower than the small signals that set a horizon.
 _HORIZONS = (4, 32, 256)
-# As shares of its largest error: the move of a loop at rest, and of one that still moves.
+# As shares of its largest error: the late move of a loop at rest, and of one that still moves.
 _AT_REST = 1e-3
 _STILL_MOVES = 0.05
-# A move is unabated if it is this share of the one before.
-_UNABATED = 0.8
-# It swings if it passes its mean so many times.
-_LEAST_CROSSINGS = 4
 
 
 def upsets(scenario: Scenario, grids: Grids, controller: Controller) -> bool:
-    """Whether the loop swings or grows unabated, long after it. A slow return is neither."""
+    """Whether the loop still swings or grows, long after it. A slow return is neither."""
     if not scenario.can_end_at_rest:
         return False
     grids = replace(grids, resolution=grids.resolution._replace(density=1, is_final=False))
     end = scenario.t[-1]
+    horizon = grids.resolution.horizon
     for horizons in _HORIZONS:
-        time = min(horizons * grids.resolution.horizon, _longest(scenario, grids) - end)
+        time = min(horizons * horizon, _longest(scenario, grids) - end)
         longer = scenario.prolonged(time)
         simulation = grids.simulator_for(longer).closed_by(controller, grids.accuracy)
         response = simulation.run(grids.stimuli(longer)[0])
         if response.ending is Ending.DIVERGED:
             return True
-        if response.t[-1] <= end:
+        if response.t[-1] < end + horizon:  # Any loop may still move.
             return False
-        earlier, later = _last_quarters(response, end)
+        late = response.errors[np.searchsorted(response.t, (end + response.t[-1]) / 2) - 1 :]
+        move = np.ptp(late, axis=0).max()
         size = np.abs(response.errors).max()
-        if _move(later) <= _AT_REST * size:
-            return False
-        if _is_restless(earlier, later, size):
-            return True
-    return False
+        if move <= _AT_REST * size or response.ending.is_early:
+            break
+    return bool(move > _STILL_MOVES * size and not _returns(late, _AT_REST * size))
 
 
 def _longest(scenario: Scenario, grids: Grids) -> float:
     """A discrete plant, or a discrete model of the load, limits a scenario's length."""
-    periods = [grids.plant.dt, scenario.path and scenario.path.rational.dt]
+    periods = [grids.plant.dt, scenario.path.rational.dt if scenario.path else 0.0]
     return MAX_TIMES * min(filter(None, periods), default=math.inf)
 
 
-def _last_quarters(response: Response, end: float) -> tuple[np.ndarray, np.ndarray]:
-    """The errors in the last two quarters of the time after the end, each from the point before."""
-    t = response.t
-    half, last = np.searchsorted(t, end + np.array([0.5, 0.75]) * (t[-1] - end)) - 1
-    return response.errors[half : last + 1], response.errors[last:]
-
-
-def _move(errors: np.ndarray) -> float:
-    return float(np.ptp(errors, axis=0).max())
-
-
-def _is_restless(earlier: np.ndarray, later: np.ndarray, size: float) -> bool:
-    """`size` is the largest error of the whole response."""
-    if _move(later) <= max(_STILL_MOVES * size, _UNABATED * _move(earlier)):
-        return False
-    late = np.concatenate([earlier, later])
-    crossings = np.count_nonzero(np.diff(late > late.mean(axis=0), axis=0), axis=0).max()
-    return bool(crossings >= _LEAST_CROSSINGS or np.abs(late[-1]).max() == size)
+def _returns(errors: np.ndarray, slack: float) -> bool:
+    """Whether each error only shrinks, up to this slack."""
+    sizes = np.abs(errors)
+    return bool(np.all(sizes <= np.minimum.accumulate(sizes) + slack))

@@ -144,11 +144,6 @@ class Assessment:
             if check.reason:
                 unknown.setdefault(check.reason, []).append(check.metric.label)
         doubts = [f"Unknown, since {why}: {', '.join(names)}." for why, names in unknown.items()]
-        upsetting = (
-            each for loop in self.loops if loop.stable for each in loop.upsetting_scenarios
-        )
-        for scenario in dict.fromkeys(upsetting):
-            doubts.append(f"It is the scenario {scenario} that leaves it swinging or running away.")
         for check in self.checks:
             if check.is_too_close:
                 error = format_number(check.error, 2)

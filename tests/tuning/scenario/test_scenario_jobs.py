@@ -30,6 +30,7 @@ from ctrlopt.tuning.specfile import examples, read_spec
 
 PLANT = Plant(ct.tf(1.5, [8, 1]), 1.3)
 RAMP = Scenario([0, 20, 60], [0, 2, 2], name="ramp")
+WINDING_UP = {"rate_limit": 0.6, "dt": 0.1, "anti_windup": False}
 
 
 @given(
@@ -148,7 +149,7 @@ def test_a_spec_file_names_its_scenarios_and_finds_their_files(tmp_path):
 @pytest.mark.parametrize(
     ("plant", "controller", "small", "large"),
     [
-        (Plant(ct.tf(1, [5, 1, 0]), 0.3), PID(1, 0.1, 2, 0.2, rate_limit=0.6, dt=0.1), 0.1, 400),
+        (Plant(ct.tf(1, [5, 1, 0]), 0.3), PID(1, 0.1, 2, 0.2, **WINDING_UP), 0.1, 400),
         (ct.tf(1, [10, -1]), PI(4, 0.4, limits=(-2, 2)), 1, 3),
     ],
     ids=["swings", "runs away"],
@@ -160,7 +161,7 @@ def test_a_scenario_that_upsets_a_limited_loop_for_good_fails_it(plant, controll
 
     assert checked(small).success
     assert not checked(large).success
-    assert "It is the scenario move" in str(checked(large))
+    assert "After the scenario move" in checked(large).message
 
 
 def test_a_swing_that_is_slower_than_the_horizon_fails_a_loop_too():
