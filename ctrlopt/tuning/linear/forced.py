@@ -2,7 +2,7 @@
 
 With the inputs and their slopes as further states, a step is a product with a matrix exponential.
 A step of any length is a row of such products, one for each binary digit of that length, so uneven
-times cost no more exponentials than even ones.
+times cost few exponentials. Steps that have only a few lengths take one product each.
 """
 
 from __future__ import annotations
@@ -48,15 +48,20 @@ def forced_outputs(
     rates = np.zeros((order + 2 * inputs,) * 2)
     rates[:order, : order + inputs] = np.hstack([system.A, system.B / scales]) * longest
     rates[order : order + inputs, order + inputs :] = np.eye(inputs)
-    transitions = np.zeros((_DIGITS + 1, *rates.shape))
-    used = np.bitwise_or.reduce(ticks)
-    for digit in range(_DIGITS + 1):
-        if used >> digit & 1:
-            transitions[digit] = expm(rates * 2.0 ** (digit - _DIGITS))
+    lengths, digits = _as_sums(ticks)
+    transitions = np.ascontiguousarray(expm(rates * (lengths / 2.0**_DIGITS)[:, None, None]))
     lines = np.hstack([starts, (ends - starts) * (longest / gaps)[:, None]]) * np.tile(scales, 2)
     C = np.ascontiguousarray(system.C)
-    _advance(transitions, ticks, lines, restarts, C, np.zeros((2, len(rates))), outputs, found)
+    _advance(transitions, digits, lines, restarts, C, np.zeros((2, len(rates))), outputs, found)
     return outputs, found
+
+
+def _as_sums(ticks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A few lengths, and for each step a number whose binary digits say which add up to it."""
+    lengths = np.unique(ticks)
+    if len(lengths) > _DIGITS:
+        return 2 ** np.arange(_DIGITS + 1), ticks
+    return lengths, 1 << np.searchsorted(lengths, ticks)
 
 
 def stepped_outputs(system: System, inputs: np.ndarray) -> np.ndarray:
@@ -82,7 +87,7 @@ def stepped_outputs(system: System, inputs: np.ndarray) -> np.ndarray:
 @kernel(_nrt=False)
 def _advance(
     transitions: np.ndarray,
-    ticks: np.ndarray,
+    digits: np.ndarray,
     lines: np.ndarray,
     restarts: np.ndarray,
     C: np.ndarray,
@@ -94,11 +99,11 @@ def _advance(
     order = C.shape[1]
     size = room.shape[1]
     count = int(restarts[0])
-    for k in range(len(ticks)):
+    for k in range(len(digits)):
         for j in range(lines.shape[1]):
             room[0, order + j] = lines[k, j]
         for digit in range(len(transitions)):
-            if ticks[k] >> digit & 1:
+            if digits[k] >> digit & 1:
                 for i in range(size):
                     room[1, i] = 0.0
                     for j in range(size):

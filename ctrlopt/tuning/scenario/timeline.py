@@ -42,7 +42,9 @@ class Disturbance:
 
         model = self.model
         inputs = self.inputs
-        direct = inputs.at(t, before) @ model.D.T
+        direct = np.zeros((len(t), len(model.C)))
+        if model.D.any():
+            direct = inputs.at(t, before) @ model.D.T
         if not model.order:
             return direct
         grid = np.union1d(np.append(0.0, t), inputs.times[inputs.times < t[-1]])
