@@ -145,8 +145,9 @@ class AdaptiveLoop:
         ladders = self._ladders
         accuracy = self._accuracy
         breaks = ladders.pieces.breaks
+        onset_level = self._level_of(_ONSET / accuracy.speed)
         course = self._pilot_course(breaks[-1])._replace(
-            earliest_rest=math.inf, onset_level=self._level_of(_ONSET / accuracy.speed)
+            earliest_rest=math.inf, onset_level=onset_level, leap_level=onset_level
         )
         most = self._most_steps() + _STEPS_PER_PIECE * len(breaks)
         if drive.is_dense:
@@ -250,6 +251,7 @@ class AdaptiveLoop:
             breaks=ladders.pieces.breaks,
             pieces=ladders.pieces.lines,
             onset_level=LEVELS,
+            leap_level=0,
             least_level=-1,
         )
 

@@ -18,7 +18,8 @@ from ctrlopt.compiled import kernel, part
 
 LEVELS = 100
 STEPS = 2.0 ** np.arange(LEVELS)  # In ticks.
-# A tick is a hundredth of the fastest time constant or less, so the series ends here.
+# A tick is a hundredth of the fastest time constant or less, or a quarter of a limiter's instant,
+# so the series ends here.
 _TAYLOR_TERMS = 6
 # The product of two smaller entries would be subnormal, which slows a processor down many times.
 _LEAST_ENTRY = 1e-150
@@ -34,6 +35,8 @@ class Ladder(NamedTuple):
     """The loop with one set of controls at their limits. Times are in ticks.
 
     Attributes:
+        sides: Those of the limiters, without their signs.
+        built: One number: how many of the rungs have been built.
         rungs: Shape (levels, size, size). `build` fills them in as they are needed.
         gains: Shape (levels, lines, signals): the most that a unit on a line moves a signal.
         lasting: For each level, how many of the loop's modes outlast a step.
@@ -45,6 +48,8 @@ class Ladder(NamedTuple):
         first_line: The index of the first a in q.
     """
 
+    sides: np.ndarray
+    built: np.ndarray
     rungs: np.ndarray
     gains: np.ndarray
     lasting: np.ndarray

@@ -102,6 +102,12 @@ class Limiters:
         return bool(self._clamps)
 
     @property
+    def lags_by_an_instant(self) -> bool:
+        """Whether a rate limit or a gate has the instant for its T, and no derivative has."""
+        controller = self._controller
+        return bool(self._rated or self._clamps) and not (controller.dt or controller.ideal)
+
+    @property
     def fastest_filter(self) -> float:
         """The size of a continuous law's fastest pole. An ideal derivative's does not count."""
         if self._controller.dt or self._controller.ideal:

@@ -54,6 +54,8 @@ _OF_THE_LARGEST = 1e-12
 _STILL_FOR = 2.0
 _SURELY_STILL_FOR = 2.0**40
 _NO_MODE = 1e-6
+# If a control changes sides this many times without a step, its feedthrough leaves no solution.
+_MOST_SWITCHES = 6
 
 # Sums that may be reordered can use vector instructions.
 _sums = part(fastmath={"reassoc", "contract"})
@@ -404,11 +406,24 @@ def _is_at_rest(ladder: Ladder, course: Course, record: StepRecord, row: int, le
     return t > _SURELY_STILL_FOR * moved_until or (stays and (has_vanished or has_no_mode))
 
 
-@kernel(_nrt=False)
-def march(
-    ladder: Ladder, built: int, course: Course, record: StepRecord, row: int, stop: int
+@part
+def _next_level(course: Course, t: float, level: int, error: float) -> int:
+    """Twice the step if the error has room, and more than that up to the `leap_level`."""
+    highest = min(max(level + 1, course.leap_level), course.top_level)
+    while error < _ROOM_TO_DOUBLE and level < highest:
+        longer = 2 * STEPS[level]
+        if t != longer * np.floor(t / longer):  # So samples start steps.
+            break
+        level += 1
+        error *= 4
+    return level
+
+
+@part
+def _march_on(
+    ladder: Ladder, course: Course, record: StepRecord, row: int, stop: int
 ) -> tuple[int, int]:
-    """Fill the record from this row to `stop` at most. Returns why it stopped, and the next row."""
+    """The same as `march`, up to the first switch of a limiter."""
     times = record.times
     for tap in range(len(ladder.lags)):
         head = row - 1
@@ -418,15 +433,17 @@ def march(
 
     level = min(record.levels[_ring(row)], course.top_level)
     piece = _piece_at(course, times[row])
+    crossed_by = 0.0  # The end of the last step that was found to cross a limit.
     while row < stop:
         record.levels[_ring(row)] = level
         t = times[row]
         if t >= course.end:
             return AT_END, row
-        if level >= built:
+        if level >= ladder.built[0]:
             return (NEEDS_RUNG if level < LEVELS else DIVERGED), row
         step = STEPS[level]
-        if level and (t + step > course.breaks[piece + 1] or _meets_an_arrival(course, t, step)):
+        is_too_long = t + step > course.breaks[piece + 1] or t < crossed_by <= t + step
+        if level and (is_too_long or _meets_an_arrival(course, t, step)):
             level -= 1
             continue
 
@@ -440,6 +457,7 @@ def march(
         if (error <= 1 or level == 0) and _switches(ladder, course, record, row):
             return SWITCHED, row
         if level and (error > 1 or _crosses_a_limit(course, record, row)):
+            crossed_by = crossed_by if error > 1 else t + step
             level -= 1
             continue
         if error == np.inf or t + step == t:
@@ -449,14 +467,41 @@ def march(
         t += step
         if course.is_pilot:
             _learn_sizes(ladder, course, record, t, step)
-        if _is_at_rest(ladder, course, record, row, level):
+        if course.earliest_rest < np.inf and _is_at_rest(ladder, course, record, row, level):
             return AT_REST, row + 1
         row += 1
-        is_aligned = t == 2 * step * np.floor(t / (2 * step))  # So samples start steps.
-        if error < _ROOM_TO_DOUBLE and is_aligned and level < course.top_level:
-            level += 1
+        level = _next_level(course, t, level, error)
         if t >= course.breaks[piece + 1] and piece + 1 < len(course.pieces):
             piece += 1
             level = min(level, course.onset_level)
         record.levels[_ring(row)] = level
     return OUT_OF_ROWS, row
+
+
+@part
+def _suits(ladder: Ladder, sides: np.ndarray) -> bool:
+    suits = True
+    for i in range(len(sides)):
+        suits &= ladder.sides[i] == abs(sides[i])
+    return suits
+
+
+@kernel(_nrt=False)
+def march(
+    ladders: tuple[Ladder, ...], course: Course, record: StepRecord, row: int, stop: int
+) -> tuple[int, int]:
+    """Fill the record from this row to `stop` at most. Returns why it stopped, and the next row."""
+    while record.switches[0] <= _MOST_SWITCHES * len(course.kinds):
+        index = 0
+        while not _suits(ladders[index], record.sides[_ring(row)]):
+            index += 1
+            if index == len(ladders):
+                return SWITCHED, row
+        status, reached = _march_on(ladders[index], course, record, row, stop)
+        if reached > row:
+            record.switches[0] = 0
+        if status != SWITCHED:
+            return status, reached
+        record.switches[0] += 1
+        row = reached
+    return DIVERGED, row

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-# Why `march` returns.
+# Why `march` returns. After SWITCHED it needs a ladder that it was not given.
 AT_REST, AT_END, OUT_OF_ROWS, NEEDS_RUNG, SWITCHED, DIVERGED = range(6)
 RING = 128  # A power of two. A caller may go back this many rows, less one.
 
@@ -38,6 +38,7 @@ class StepRecord(NamedTuple):
             side; the step's level; the last row in which a signal moved; and the share of the
             tolerance that a unit on each line is worth.
         sizes: Shape (4, signals), as a pilot run found them.
+        switches: One number: how often a limiter has switched since the last step.
         trial, before, after, misfits, heads: Room to work in: the signals of a step, q at its two
             ends, and for each dead time the misfit of its line and the row that leaves it next.
     """
@@ -52,6 +53,7 @@ class StepRecord(NamedTuple):
     moved: np.ndarray
     weights: np.ndarray
     sizes: np.ndarray
+    switches: np.ndarray
     trial: np.ndarray
     before: np.ndarray
     after: np.ndarray
@@ -74,6 +76,7 @@ class Course(NamedTuple):
         guess_times, guess: A nonlinear remainder, as the two ends of a line between those times.
         breaks, pieces: The `Pieces` of a timeline. No step passes a break.
         onset_level: The longest step after a break, which may excite any mode.
+        leap_level: Up to this one, a step may be more than twice as long as the last.
         least_level: Steps are no shorter for the sake of accuracy, only for a break or a limit.
     """
 
@@ -96,4 +99,5 @@ class Course(NamedTuple):
     breaks: np.ndarray
     pieces: np.ndarray
     onset_level: int
+    leap_level: int
     least_level: int

@@ -14,7 +14,7 @@ from .interfaces import Accuracy
 from .ladder import LEVELS, Ladder, build, fastest_rate
 from .limiters import Limiters
 from .marching import march
-from .record import DIVERGED, NEEDS_RUNG, OUT_OF_ROWS, RING, SWITCHED, Course, StepRecord
+from .record import NEEDS_RUNG, OUT_OF_ROWS, RING, SWITCHED, Course, StepRecord
 
 # A dead time that no power of two divides is rounded to this share of the longest, or of a sample.
 _DELAY_ROUNDING = 2.0**-24
@@ -22,11 +22,13 @@ _DELAY_ROUNDING = 2.0**-24
 _WHOLE = 1e-7
 # Far from its operating point, a nonlinear plant may be this many times faster.
 _NONLINEAR_SPEED_UP = 16
+# A tick covers at most this much of the fastest mode, if a limiter has one that is an instant.
+_RADIANS_OF_AN_INSTANT = 0.25
 # A small loop's rungs cost less than a return to Python, so so many are built at once.
 _RUNGS_AT_ONCE = 20
 _SMALL_LOOP = 30
-# If a control changes sides this many times without a step, its feedthrough leaves no solution.
-_MOST_SWITCHES = 6
+# A return to Python costs as much as twenty steps, so `march` is given so many ladders.
+_AT_HAND = 4
 
 
 class Ladders:
@@ -36,6 +38,7 @@ class Ladders:
         tick: The shortest step. It divides the sample time and every dead time.
         period, lags: The sample time, and the dead times that are not 0, in ticks.
         pieces: Those of the timeline that drives the loop.
+        at_hand: The ladders that were last asked for.
     """
 
     def __init__(
@@ -57,6 +60,8 @@ class Ladders:
             rate *= _NONLINEAR_SPEED_UP
         # A limit is reached a tick late at most, which is an error of the square of this.
         longest = math.sqrt(accuracy.tolerance) / (2 * rate)
+        if drive and limiters.lags_by_an_instant:  # An instant is itself too short to matter.
+            longest = max(longest, _RADIANS_OF_AN_INSTANT / rate)
         resolution = drive.resolution(accuracy) if drive else math.inf
         self.tick = _tick(wiring, min(longest, resolution), drive.unit if drive else 0.0)
 
@@ -72,23 +77,31 @@ class Ladders:
             self.pieces = drive.pieces(self.tick, resolution, self.computing_lag * self.tick)
         if wiring.echo and self.period:
             equations = wiring.closed(limiters.free, free, self.period)
-        self._modes = {free.tobytes(): self._mode(equations)}
+        mode = self._mode(equations, free)
+        self._modes = {free.tobytes(): mode}
+        self.at_hand = (mode.ladder,) * _AT_HAND
 
     def holding(self, sides: np.ndarray) -> _GrowingLadder:
         """The ladder on which the limiters stay on these sides. Both limits share one."""
         key = np.abs(sides).tobytes()
         if key not in self._modes:
             equations = self.wiring.closed(self._limiters.at_limits, sides, self.period)
-            self._modes[key] = self._mode(equations)
+            self._modes[key] = self._mode(equations, np.abs(sides))
         return self._modes[key]
 
-    def _mode(self, equations: Equations) -> _GrowingLadder:
+    def fetch(self, sides: np.ndarray) -> None:
+        """Have that ladder at hand, in place of the oldest."""
+        self.at_hand = (self.holding(sides).ladder, *self.at_hand[:-1])
+
+    def _mode(self, equations: Equations, sides: np.ndarray) -> _GrowingLadder:
         wiring = self.wiring
         layout = wiring.layout
         size = layout.Y2.stop
         flow = equations.flow.T.copy()
         flow[:, : layout.setpoints.start] *= self.tick  # The lines and integrals count in ticks.
         ladder = Ladder(
+            sides=sides,
+            built=np.zeros(1, dtype=np.int64),
             rungs=np.empty((LEVELS, size, size)),
             gains=np.empty((LEVELS, self.lines, self.signals)),
             lasting=np.empty(LEVELS),
@@ -104,18 +117,18 @@ class Ladders:
 
 
 class _GrowingLadder:
-    """A ladder, and how many of its rungs have been built."""
+    """A ladder, and what its further rungs are built from."""
 
     def __init__(self, ladder: Ladder, flow: np.ndarray) -> None:
         self.ladder = ladder
-        self.built = 0
         self._flow = flow
 
     def extend(self) -> None:
         more = _RUNGS_AT_ONCE if len(self._flow) <= _SMALL_LOOP else 1
-        stop = min(self.built + more, LEVELS)
-        build(self.ladder, self._flow, self.built, stop, np.zeros((2, *self._flow.shape)))
-        self.built = stop
+        start = int(self.ladder.built[0])
+        stop = min(start + more, LEVELS)
+        build(self.ladder, self._flow, start, stop, np.zeros((2, *self._flow.shape)))
+        self.ladder.built[0] = stop
 
 
 def _fastest_at_limits(limiters: Limiters) -> float:
@@ -159,10 +172,12 @@ class Walk:
         self._stimulus = stimulus
         layout = ladders.wiring.layout
         rows = steps + 1
+        # One large block is reused by the next run, where several would be paged in afresh.
+        starts, ends = np.empty((2, rows, ladders.signals))
         self.record = StepRecord(
             times=np.empty(rows + 1),
-            starts=np.empty((rows, ladders.signals)),
-            ends=np.empty((rows, ladders.signals)),
+            starts=starts,
+            ends=ends,
             sent=np.empty((rows, len(ladders.lags), 2)),
             states=np.empty((RING, layout.b.stop)),
             sides=np.empty((RING, ladders.limited), dtype=np.int64),
@@ -170,6 +185,7 @@ class Walk:
             moved=np.empty(RING, dtype=np.int64),
             weights=np.empty((RING, ladders.lines)),
             sizes=np.zeros((4, ladders.signals)),
+            switches=np.zeros(1, dtype=np.int64),
             trial=np.empty((4, ladders.signals)),
             before=np.empty(layout.b.stop),
             after=np.empty(layout.Y2.stop),
@@ -221,17 +237,14 @@ class Walk:
     def advance(self, steps: float = math.inf) -> None:
         """Take so many steps at most."""
         stop = int(min(self.row + steps, self.rows))
-        switches = 0
-        while switches <= _MOST_SWITCHES * self.ladders.limited:
-            mode = self.ladders.holding(self.record.sides[self.row % RING])
-            before = self.row
-            self.status, self.row = march(
-                mode.ladder, mode.built, self.course, self.record, self.row, stop
-            )
+        ladders = self.ladders
+        record = self.record
+        record.switches[0] = 0
+        while True:
+            self.status, self.row = march(ladders.at_hand, self.course, record, self.row, stop)
             if self.status == NEEDS_RUNG:
-                mode.extend()
+                ladders.holding(record.sides[self.row % RING]).extend()
             elif self.status == SWITCHED:
-                switches = 1 + switches * (self.row == before)
+                ladders.fetch(record.sides[self.row % RING])
             else:
                 return
-        self.status = DIVERGED
