@@ -70,7 +70,8 @@ class EvenSample:
         clusters: Shape (n,): the number of each one's cluster, or -1 outside the region.
         weights: Shape (n,), summing to 1. Every cluster weighs the same, and a trial outside the
             region weighs nothing.
-        coverage: How many uniform trials would cover the region as closely as its own do.
+        coverage: How many uniform trials would cover the region as closely as its own do. It is
+            at most the number of clusters.
     """
 
     rows: np.ndarray
@@ -136,7 +137,8 @@ def even_sample(
         rows=np.r_[kept, outside],
         clusters=np.r_[clusters, np.full(len(outside), _OUTSIDE)],
         weights=np.r_[weights, np.zeros(len(outside))],
-        coverage=coverage,
+        # With many axes, one trial near the middle is as near to most points as hundreds are.
+        coverage=min(coverage, cluster_count),
     )
 
 
