@@ -132,12 +132,15 @@ DISTINCT_POINTS = 1e-3
 # On plateaus the GP's mean says little, so β is high, and the good costs get most of the range.
 PLATEAU_BETA = 2.8
 PLATEAU_KNEE = 0.25
+# A model of the direction alone explores faster, so it yields only to one whose log likelihood
+# is this much higher.
+AGAINST_DIRECTION = 4.0
 # The repeat penalty: each recurrence of a cost moves its value this share of the way to the worst.
-REPEAT_PENALTY = 0.2
+REPEAT_PENALTY = 0.1
 # Candidates are normal around the best point. Their standard deviation is this multiple of that
 # of the leading results, up to a limit.
 PLATEAU_WIDENING = 1.5
-LARGEST_PLATEAU_STD = 0.14
+LARGEST_PLATEAU_STD = 0.18
 PLATEAU_CANDIDATES = 100
 # The leading results are this many for each axis and a few more, so that they span every direction.
 LEADERS_PER_AXIS = 2

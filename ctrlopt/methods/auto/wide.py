@@ -6,6 +6,7 @@ Both rank random candidates by the lower confidence bound of a GP of the whole s
 from __future__ import annotations
 
 import math
+from typing import NoReturn
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -17,7 +18,8 @@ from ctrlopt.methods.models.feasibility import fit_feasibility, probability_scor
 from ctrlopt.methods.models.subset import best_first, modelled_rows, ranking_costs
 from ctrlopt.methods.step import acquisition_score
 from ctrlopt.surrogates.base import Context
-from ctrlopt.surrogates.kernels import Matern, Prior
+from ctrlopt.surrogates.gp import GP, TINY
+from ctrlopt.surrogates.kernels import Matern, Prior, Pullback
 from ctrlopt.surrogates.process import GaussianProcess, kriging_believer
 from ctrlopt.surrogates.warp import Warp
 
@@ -33,7 +35,27 @@ class _StiffMatern(Matern):
         return Prior.of(dimension, typical, constants.WIDE_LENGTH_STD, low, high)
 
 
+class _DirectionalMatern(_StiffMatern):
+    """Of the direction from the middle of the cube alone, as a threshold rule's weights act."""
+
+    def cross(self, params: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return super().cross(params, _on_sphere(a), _on_sphere(b))
+
+    def gram(self, params: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, Pullback]:
+        return super().gram(params, _on_sphere(points))
+
+    def slope(self, *_: np.ndarray) -> NoReturn:
+        raise NotImplementedError("Wide steps only rank candidates.")
+
+
+def _on_sphere(points: np.ndarray) -> np.ndarray:
+    """Directions (n, d), as long as a uniform point's offset from the middle typically is."""
+    offsets = points - 0.5
+    return offsets / (np.sqrt(12 * np.mean(offsets**2, axis=1, keepdims=True)) + TINY)
+
+
 _SURROGATE = GaussianProcess(_StiffMatern(), constants.WIDE_NUGGET)
+_OF_DIRECTION = GaussianProcess(_DirectionalMatern(), constants.WIDE_NUGGET)
 
 
 def scouting_step(history: History, context: Context) -> np.ndarray:
@@ -42,7 +64,8 @@ def scouting_step(history: History, context: Context) -> np.ndarray:
     rows = best_first(modelled_rows(history.points, ranking, constants.WIDE_POINTS), ranking)
     rows = np.sort(_thinned(history.points, rows))
     values = _squashed(history.costs[rows], constants.SCOUTING_KNEE)
-    score = _optimistic_score(history, context, rows, values, constants.SCOUTING_BETA)
+    gp = _SURROGATE.fit(history.points[rows], values, context.part("wide"))
+    score = _optimistic_score(history, context, gp, constants.SCOUTING_BETA)
     candidates = context.rng.random((constants.SCOUTING_CANDIDATES, history.dimension))
     return _first_new(history, _ranked(history, score, candidates))
 
@@ -72,7 +95,8 @@ def plateau_step(history: History, context: Context) -> np.ndarray:
     ranking = ranking_costs(history)
     rows = modelled_rows(history.points, ranking, constants.WIDE_POINTS)
     values = _with_repeat_penalty(history.costs[rows])
-    score = _optimistic_score(history, context, rows, values, constants.PLATEAU_BETA)
+    gp = _plateau_gp(history.points[rows], values, context)
+    score = _optimistic_score(history, context, gp, constants.PLATEAU_BETA)
 
     best = history.points[history.best]
     leader_count = constants.LEADERS_PER_AXIS * history.dimension + constants.SPARE_LEADERS
@@ -116,11 +140,21 @@ def _mutated(
     return np.where(history.space.discrete & jumps, rng.random(points.shape), points)
 
 
-def _optimistic_score(
-    history: History, context: Context, rows: np.ndarray, values: np.ndarray, beta: float
-) -> Score:
-    """β σ - μ of a GP of these values, plus log P(feasible)."""
-    gp = _SURROGATE.fit(history.points[rows], values, context.part("wide"))
+def _plateau_gp(points: np.ndarray, values: np.ndarray, context: Context) -> GP:
+    """That of the direction alone, unless the values speak against it."""
+    of_direction = _OF_DIRECTION.fit(points, values, context.part("direction"))
+    of_point = _SURROGATE.fit(points, values, context.part("wide"))
+    against = _log_likelihood(of_point) - _log_likelihood(of_direction)
+    return of_point if against > constants.AGAINST_DIRECTION else of_direction
+
+
+def _log_likelihood(gp: GP) -> float:
+    """Up to a constant."""
+    return -float(np.log(gp.scale * gp.factor.diagonal()).sum())
+
+
+def _optimistic_score(history: History, context: Context, gp: GP, beta: float) -> Score:
+    """β σ - μ, plus log P(feasible)."""
     taken = np.vstack([history.failed, history.pending])[-constants.WIDE_BELIEVED :]
     gp = kriging_believer(gp, taken, at_least=0.0)
     factor = 1 / max(gp.scale, constants.LEAST_WIDE_STD)
