@@ -25,6 +25,8 @@ from .dominance import open_boxes
 
 # No model expects a value this far below the best, in warped units, so it stands for -∞.
 _FAR_BELOW = -1e3
+# Values are the same if they differ by less than this share of their range.
+_SAME_VALUE = 1e-9
 
 
 class ObjectiveModel(NamedTuple):
@@ -32,12 +34,18 @@ class ObjectiveModel(NamedTuple):
     warp: Warp
 
 
+def _lowest_possible(warped: np.ndarray) -> float:
+    """A best value that recurs is a floor, such as an overshoot of 0, which no GP would expect."""
+    is_best = warped - warped.min() <= _SAME_VALUE * np.ptp(warped)
+    return warped.min() if 1 < is_best.sum() < len(warped) else _FAR_BELOW
+
+
 class _Sides:
     """The boxes' sides along one objective. They share few distinct ends, which saves time."""
 
     def __init__(self, model: ObjectiveModel, lower: np.ndarray, upper: np.ndarray) -> None:
         self.gp = model.gp
-        ends = np.maximum(model.warp(np.array([lower, upper])), _FAR_BELOW)
+        ends = np.maximum(model.warp(np.array([lower, upper])), _lowest_possible(model.gp.values))
         self.levels, indices = np.unique(ends, return_inverse=True)
         self._lower, self._upper = indices.reshape(ends.shape)
         # The warp's slope is exp(-w) above its floor. A side without a lower end takes the top's.
