@@ -14,6 +14,7 @@ from scipy.stats import gmean
 import ctrlopt as co
 
 from . import peers
+from .bbob import bbob
 from .constrained import CONSTRAINED, Constrained
 from .problems import PROBLEMS, Problem, rosenbrock, start
 from .scoring import BUDGET, MISS, PEER_RUNS, TARGETS, Spent, run_ours, run_peer
@@ -185,5 +186,5 @@ def _own_seconds(run: Callable, problem: Problem, seed: int) -> float:
 
 MEASURES = {
     measure.__name__: measure
-    for measure in (controller, ring, noise, constraints, earlier_data, cpu)
+    for measure in (controller, ring, noise, constraints, earlier_data, cpu, bbob)
 }

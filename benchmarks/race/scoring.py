@@ -15,6 +15,7 @@ import pandas as pd
 
 import ctrlopt as co
 
+from .drawn import drawn
 from .more_problems import HELD_OUT, PRACTICE
 from .problems import PROBLEMS, Problem, start
 
@@ -26,9 +27,16 @@ SHARES_OF_GAP_LEFT = np.array([1e-1, 1e-2, 1e-3])
 LARGEST_COST = 1e100
 LARGEST_ERROR = 1e50
 
-SETS = {"race": PROBLEMS, "practice": PRACTICE, "held-out": HELD_OUT}
+SETS = {
+    "race": PROBLEMS,
+    "practice": PRACTICE,
+    "held-out": HELD_OUT,
+    "gains-practice": drawn(range(4)),
+    "gains-held-out": drawn(range(10, 14)),
+}
 PEER_RUNS = Path(__file__).with_name("peers.csv")
-TARGETS = pd.read_csv(Path(__file__).with_name("targets.csv"), index_col="problem")
+TARGETS_FILE = Path(__file__).with_name("targets.csv")
+TARGETS = pd.read_csv(TARGETS_FILE, index_col="problem")
 SEE_THE_SIGNAL = ["dfols", "least_squares"]
 NEEDED = ["to_target_1", "to_target_2", "to_target_3"]
 
@@ -38,12 +46,25 @@ class Spent(BaseException):
 
 
 def targets(name: str) -> np.ndarray:
-    best, typical = TARGETS.loc[name]
+    return targets_between(*TARGETS.loc[name])
+
+
+def targets_between(best: float, typical: float) -> np.ndarray:
     return best + (typical - best) * SHARES_OF_GAP_LEFT
 
 
-def evaluations_needed(costs: list[float], name: str) -> list[int]:
-    reached = np.asarray(costs[:BUDGET])[:, None] <= targets(name)
+def finite_cost(problem: Problem, x: np.ndarray) -> float:
+    return min(np.nan_to_num(problem.cost(x), nan=LARGEST_COST), LARGEST_COST)
+
+
+def typical_best_of_ten(problem: Problem) -> float:
+    low, high = np.transpose(problem.bounds)
+    points = np.random.default_rng(0).uniform(low, high, (100, 10, len(low)))
+    return float(np.median([min(finite_cost(problem, x) for x in ten) for ten in points]))
+
+
+def evaluations_needed(costs: list[float], goals: np.ndarray) -> list[int]:
+    reached = np.asarray(costs[:BUDGET])[:, None] <= goals
     return [int(column.argmax()) + 1 if column.any() else MISS for column in reached.T]
 
 
@@ -73,7 +94,7 @@ def run_peer(peer: Callable, problem: Problem, seed: int, *, signal: bool = Fals
     def objective(x: np.ndarray) -> float | np.ndarray:
         if len(costs) == BUDGET:
             raise Spent
-        cost = min(np.nan_to_num(problem.cost(x), nan=LARGEST_COST), LARGEST_COST)
+        cost = finite_cost(problem, x)
         costs.append(cost)
         return _residuals(problem, x) if signal else cost
 

@@ -39,4 +39,4 @@ def _peer_scores(names: list[str], *, signal: bool) -> pd.DataFrame:
 def _our_score(name: str, problem: Problem, seeds: range, *, signal: bool) -> float:
     last_target = targets(name)[-1]
     runs = [run_ours(problem, seed, signal=signal, target=last_target) for seed in seeds]
-    return gmean([evaluations_needed(costs, name) for costs in runs], axis=None)
+    return gmean([evaluations_needed(costs, targets(name)) for costs in runs], axis=None)
