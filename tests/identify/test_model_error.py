@@ -32,6 +32,7 @@ def test_an_anti_resonance_is_fitted_and_the_design_allows_for_it():
     assert Ensemble.from_data(rows).response(300) == pytest.approx(fit.ensemble.response(300))
 
 
+@pytest.mark.slow
 def test_a_gain_that_changes_with_the_measurement_is_named_and_allowed_for():
     stripper = replace(RIGS["stripper"], bend=-0.1)
     fit = fitted(stripper, {"kc": 1.5, "ti": 250})
