@@ -22,6 +22,7 @@ from .limits import LocalLimits
 from .mixture import RATIONAL_LENGTHS, MixtureContest
 from .signal import SignalCost, signal_lengths, signals_of
 from .subset import nearest_rows
+from .weighting import weigh_signals
 
 # A cost may be far smaller than its signal. Dividing by this much still cannot overflow.
 _LEAST_COST_SCALE = 1e-100
@@ -216,12 +217,14 @@ class _LocalFitting:
             metric_freedom=constants.SIGNAL_METRIC_FREEDOM,
         )
         signals = signals_of(history, self.rows)
+        # Noise hides how the costs change with the signals.
+        costs = self.costs if history.noisy else weigh_signals(signals, self.costs, history.power)
         contest = None
         if not history.noisy and signals.shape[1] in RATIONAL_LENGTHS:
             contest = MixtureContest(self.warm.rational_lead, newest=int(self.rows.argmax()))
         model = SignalCost(
             self.offsets,
-            self.costs,
+            costs,
             signals,
             fitter,
             power=history.power,
