@@ -259,23 +259,28 @@ class Driver:
             self._final_stop = stop
             return stop
 
+    def objection(self, outcome: Outcome) -> Exception | None:
+        """Why this answer does not suit the study. Its trial then fails as if it had raised."""
+        return None
+
     def _tell(self, trial: Trial, done: Done) -> None:
-        answer = done.value if done.error is None else done.error
+        error = self.objection(done.value) if done.error is None else done.error
+        answer = done.value if error is None else error
         try:
             self.study.tell(trial, answer, seconds=done.seconds)
         except NotPending:  # It was told just before Ctrl-C, or settled by hand meanwhile.
             return
-        except StoreError as error:
-            error.add_note(f"Trial {trial.number} will be evaluated again when the run resumes.")
+        except StoreError as unsaved:
+            unsaved.add_note(f"Trial {trial.number} will be evaluated again when the run resumes.")
             raise
-        self._errors.add(trial.number, done.error)
-        if done.error is not None and not self._has_logged_a_failure:
+        self._errors.add(trial.number, error)
+        if error is not None and not self._has_logged_a_failure:
             self._has_logged_a_failure = True
             logger.warning(
                 "Trial %d failed at %s. Any further failures are in result.history.",
                 trial.number,
                 trial.params,
-                exc_info=done.error,
+                exc_info=error,
             )
 
     def _keep_returned(self) -> None:

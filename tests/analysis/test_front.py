@@ -97,3 +97,13 @@ def test_without_a_feasible_point_it_says_so(tmp_path):
 def test_mistakes_are_named(function, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         co.pareto(function, SPACE, budget=5, **options)
+
+
+def test_other_objectives_are_refused_and_leave_the_stored_front_whole(tmp_path):
+    options = {"store": tmp_path / "front.db", "seed": 0}
+    first = co.pareto(two_bowls, SPACE, budget=6, **options)
+    with pytest.raises(TypeError, match=r"\['a', 'c'\], but the study has \['a', 'b'\]"):
+        co.pareto(lambda p, q: {"a": p, "c": q}, SPACE, budget=12, **options)
+    pd.testing.assert_frame_equal(
+        co.pareto(two_bowls, SPACE, budget=6, **options).front, first.front
+    )

@@ -47,7 +47,7 @@ def pareto(
         raise TypeError(f"reference must be a dict, such as {{'effort': 50}}; got {reference!r}.")
     worst = {name: real_number(f"reference[{name!r}]", x) for name, x in (reference or {}).items()}
     function = partial(_as_outcome, objectives, tuple(worst))
-    driver = Driver.create(function, space, budget=budget, method=Pareto(worst), **options)
+    driver = _FrontDriver.create(function, space, budget=budget, method=Pareto(worst), **options)
     earlier = driver.study.history()
     if len(earlier.costs) and len(earlier.metric_names) not in _OBJECTIVE_COUNTS:
         raise ValueError(
@@ -55,6 +55,19 @@ def pareto(
             "or a table with 'cost' and a column 'metric:<name>' for each objective."
         )
     return Front.of(driver.run(Driver.search), driver.study.history(), worst)
+
+
+class _FrontDriver(Driver):
+    def objection(self, outcome: Outcome) -> Exception | None:
+        """One trial with other objectives would leave no trial that has them all."""
+        earlier = list(self.study.history().metric_names)
+        returned = list(outcome.metrics or {})
+        if not earlier or set(returned) == set(earlier):
+            return None
+        return NotANumber(
+            f"The function returned the objectives {returned}, but the study has {earlier}. "
+            "Return the same ones, or start a study without the earlier store or data."
+        )
 
 
 def _as_outcome(
