@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from .parameters import Choice, Integer, Parameter, Real
-from .vectors import Vector, entry_names, flattened, grouped
+from .vectors import flattened, grouped, vector_entries, vector_sizes
 
 MAX_AXES = 500
 
@@ -40,12 +40,9 @@ class Space:
     def __init__(self, parameters: Mapping[str, Any], *, keywords: bool = True) -> None:
         if not parameters:
             raise ValueError("The space is empty. Give at least one parameter, as in [(0, 1)].")
-        self.vectors = {
-            name: len(given.entries)
-            for name, given in parameters.items()
-            if isinstance(given, Vector)
-        }
-        self.parameters = {name: _parameter(name, given) for name, given in _entries(parameters)}
+        self.vectors = vector_sizes(parameters)
+        entries = vector_entries(parameters)
+        self.parameters = {name: _parameter(name, given) for name, given in entries}
         self.names = tuple(self.parameters)
         self.keywords = keywords
         self._in_order = list(self.parameters.values())
@@ -185,19 +182,6 @@ class Space:
 
     def __repr__(self) -> str:
         return f"Space({self.parameters})"
-
-
-def _entries(parameters: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    for name, given in parameters.items():
-        if not isinstance(given, Vector):
-            yield name, given
-            continue
-        names = entry_names(name, len(given.entries))
-        if taken := [each for each in names if each in parameters]:
-            raise ValueError(
-                f"{taken[0]!r} is an entry of the vector {name!r}. Rename one of them."
-            )
-        yield from zip(names, given.entries, strict=True)
 
 
 def _axes(parameters: Mapping[str, Parameter]) -> dict[str, slice]:

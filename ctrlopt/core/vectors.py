@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -39,16 +39,36 @@ def entry_names(vector: str, size: int) -> list[str]:
     return [f"{vector}[{index}]" for index in range(size)]
 
 
+def vector_sizes(parameters: Mapping[str, Any]) -> dict[str, int]:
+    return {name: len(v.entries) for name, v in parameters.items() if isinstance(v, Vector)}
+
+
+def vector_entries(parameters: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The parameters by name, with each vector replaced by its entries."""
+    for name, given in parameters.items():
+        if not isinstance(given, Vector):
+            yield name, given
+            continue
+        names = entry_names(name, len(given.entries))
+        if taken := [each for each in names if each in parameters]:
+            raise ValueError(
+                f"{taken[0]!r} is an entry of the vector {name!r}. Rename one of them."
+            )
+        yield from zip(names, given.entries, strict=True)
+
+
 def flattened(point: Any, sizes: Mapping[str, int], what: str = "The point") -> Any:
     """A point by name, with the entries of each vector under their own names."""
-    given = [name for name in sizes if name in point]
-    if not given:
+    if not any(name in point for name in sizes):
         return point
-    entries = dict(point)
-    for name in given:
-        values = np.asarray(entries.pop(name))
+    entries = {}
+    for name, given in dict(point).items():
+        if name not in sizes:
+            entries[name] = given
+            continue
+        values = np.asarray(given)
         if values.shape != (sizes[name],):
-            raise ValueError(f"{what}: {name!r} needs {sizes[name]} values; got {point[name]!r}.")
+            raise ValueError(f"{what}: {name!r} needs {sizes[name]} values; got {given!r}.")
         entries.update(zip(entry_names(name, sizes[name]), values.tolist(), strict=True))
     return entries
 

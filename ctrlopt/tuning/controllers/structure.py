@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from ctrlopt.core.space import Space
+from ctrlopt.core.vectors import flattened, grouped, vector_entries, vector_sizes
 from ctrlopt.tuning.linear.realisation import is_timeless, realise
 from ctrlopt.tuning.linear.system import System
 from ctrlopt.tuning.plants.base import PlantModel
@@ -32,7 +33,7 @@ class Structure(Block):
             a matrix of gains.
             It takes keyword arguments if `space` is a dict, and one array if it is a list.
         space: As for `minimize`; a number fixes a parameter. A positive range of a decade or more
-            is searched on a log scale.
+            is searched on a log scale. A `Vector` k gives the parameters k[0], k[1], ...
         x0: Values to start from. By default, the best of a scan of the space.
         limits: (low, high) for all outputs, or a pair for each. There is no anti-windup.
         rate_limit: The most that each output changes in a unit of time, or (-fall, rise).
@@ -57,6 +58,8 @@ class Structure(Block):
         self.keywords = isinstance(space, Mapping)
         self.x0 = x0
         settings = space if self.keywords else {f"x{i}": given for i, given in enumerate(space)}
+        self._vectors = vector_sizes(settings)
+        settings = dict(vector_entries(settings))
         if missing := [name for name, given in settings.items() if given is None]:
             raise ValueError(f"A Structure needs a range or a value for {', '.join(missing)}.")
         super().__init__(settings, limits, None, computing_delay, rate_limit)
@@ -86,6 +89,9 @@ class Structure(Block):
             values = space.params(space.from_unit(point)[0])
         return self.fixed_at(values)._called()
 
+    def given(self, values: Mapping[str, Any]) -> Block:
+        return super().given(flattened(values, self._vectors))
+
     @property
     def is_users_own(self) -> bool:
         return True
@@ -112,7 +118,7 @@ class Structure(Block):
 
     def _called(self) -> Any:
         if self.keywords:
-            return self.function(**self.settings)
+            return self.function(**grouped(self.settings, self._vectors))
         return self.function(np.array(list(self.settings.values())))
 
     def _realised(self, made: Any) -> System:
