@@ -56,6 +56,15 @@ def test_a_worse_start_leads_to_its_deeper_basin():
     assert co.minimize(two_basins, [(0, 1)] * 3, budget=70, x0=starts, seed=0).fun < -0.9
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_start_gets_its_descent_before_cheaper_scouts(seed):
+    def two_basins(x):
+        return min(np.sum((x + 0.5) ** 2), -1 + 30 * np.sum((x - 0.8) ** 2))
+
+    starts = [[-0.4, -0.4], [0.62, 0.62]]
+    assert co.minimize(two_basins, [(-1, 1)] * 2, budget=40, x0=starts, seed=seed).fun < -0.9
+
+
 @pytest.mark.parametrize("method", ["auto", "bo"])
 def test_a_run_stops_once_it_has_converged(method):
     result = co.minimize(bowl, SPACE, budget=200, method=method, stop_on_convergence=True, seed=0)

@@ -135,11 +135,17 @@ class Campaign:
         return paused
 
     def _descent_from_scouts(self) -> Descent | None:
-        """A descent from the best scout that is clear of the known minima, if there is one."""
+        """A descent from the best scout that is clear of the known minima, if there is one.
+
+        The user's starts go first. A scout on the slope of a known basin often costs less.
+        """
         history = self.history
         rows = history.rows(self.state.scouts)
         is_far = _distance_to_minima(history, rows, self.state.minima) > constants.OTHER_BASIN
         rows = rows[is_far | self._is_on_another_level(rows)]
+        is_start = np.isin(history.numbers[rows], self._further_starts())
+        if is_start.any():
+            rows = rows[is_start]
         index = best_index(history.costs[rows], history.constraints[rows], history.inside[rows])
         if index is None:
             return None
