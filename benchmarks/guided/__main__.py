@@ -45,12 +45,12 @@ def run(job: Job, track: str, model: Function | None, seed: int) -> dict[str, fl
     return dict(zip(NEEDED, needed, strict=True)) | effort
 
 
-def runs(jobs: dict[str, Job], kinds: list[str], seeds: int) -> pd.DataFrame:
+def runs(jobs: dict[str, Job], kinds: list[str], seeds: range) -> pd.DataFrame:
     """A row for each guided run, with the columns of its unguided twin ending in `_alone`."""
     rows = []
     for name, job in jobs.items():
         for track in job.tracks:
-            for seed in range(seeds):
+            for seed in seeds:
                 alone = {f"{key}_alone": n for key, n in run(job, track, None, seed).items()}
                 for kind in kinds:
                     if model := job.model(kind, seed):
@@ -78,13 +78,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("set", choices=SETS)
     parser.add_argument("--seeds", type=int, default=6)
+    parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
     parser.add_argument("--by-job", action="store_true", help="Give a row for each problem.")
     options = parser.parse_args()
+    seeds = range(options.first_seed, options.first_seed + options.seeds)
     with np.errstate(all="ignore"):
-        table = runs(SETS[options.set], options.kinds, options.seeds)
+        table = runs(SETS[options.set], options.kinds, seeds)
     groups = table.groupby(["kind", "track", *(["job"] if options.by_job else [])])
     print(groups.apply(summary).loc[options.kinds].round(2).to_string())
+    print(table.groupby("kind").apply(summary).loc[options.kinds].round(2).to_string())
 
 
 if __name__ == "__main__":
