@@ -33,3 +33,12 @@ def test_a_full_step_that_predicted_a_reduction_of_1(result, is_probe, centre, r
     descent.take_in_results(study.history())
     assert descent.centre == centre
     assert descent.radius == pytest.approx(radius)
+
+
+def test_steps_that_all_lose_in_a_sharp_valley_are_no_convergence():
+    def valley(x):
+        return np.abs(x - 0.3).sum() + 10 * abs(x[0] - x[1])
+
+    for seed in range(2, 7):
+        result = co.minimize(valley, [(-2, 2)] * 3, budget=25, seed=seed, stop_on_convergence=True)
+        assert result.fun < 0.05 or not result.converged
