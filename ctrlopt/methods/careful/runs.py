@@ -18,6 +18,7 @@ from ctrlopt.methods.models.cost import CostModel, WarpedCost
 from ctrlopt.methods.models.failures import FailureBoundary
 from ctrlopt.methods.models.fitting import GPFitter
 from ctrlopt.methods.models.signal import SignalCost, signal_lengths, signals_of
+from ctrlopt.methods.models.weighting import weigh_signals
 from ctrlopt.surrogates.evidence import EXACT, KNEE
 from ctrlopt.surrogates.gp import TINY
 from ctrlopt.surrogates.kernels import Matern, Prior
@@ -213,6 +214,8 @@ class ModelledRuns:
         signals = signals_of(history, self.rows[full])
         if (signals == signals[0]).all():
             return None
+        # Only the signals are scaled, since the model must predict the costs as they are.
+        weigh_signals(signals, costs[full], history.power)
         model = SignalCost(
             self._steps[full],
             costs[full],

@@ -40,3 +40,18 @@ def test_the_sum_with_or_without_further_terms_is_left_alone(further):
     weighed = signals.copy()
     assert np.array_equal(weigh_signals(weighed, costs, 2), costs)
     assert np.array_equal(weighed, signals)
+
+
+def test_careful_steps_follow_a_noisy_mean():
+    rng = np.random.default_rng(0)
+
+    def objective(x):
+        measured = error(x) + rng.normal(0, 0.01, len(T))
+        return co.Outcome(np.mean(measured**2), residuals=measured)
+
+    space = [(0.1, 3), (0.1, 3), (0, 2)]
+    start = np.array([1, 1, 0.5])
+    result = co.minimize(
+        objective, space, x0=start, budget=20, method="careful", noisy=True, seed=0
+    )
+    assert np.sum(error(result.x) ** 2) < 0.05 * np.sum(error(start) ** 2)
