@@ -1,4 +1,4 @@
-"""Write docs/api.md from the signatures and docstrings of the public names."""
+"""Write docs/reference/api.md from the signatures and docstrings of the public names."""
 
 import inspect
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 import ctrlopt
 import sring
 
-PAGE = Path(__file__).parents[1] / "docs" / "api.md"
+PAGE = Path(__file__).parents[1] / "docs" / "reference" / "api.md"
 MODULES = {
     "ctrlopt": ctrlopt,
     "ctrlopt.problems": ctrlopt.problems,

@@ -1,1 +1,1 @@
-"""Tuning motion systems from measured frequency responses. See docs/frequency-response.md."""
+"""Tuning motion systems from measured frequency responses."""

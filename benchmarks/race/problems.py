@@ -118,7 +118,7 @@ def wood_berry(log_gains):
 
 @njit
 def ring(weights, cars, customers, arrivals):
-    """The S-Ring, one site a step, as docs/sring.md defines it."""
+    """The S-Ring, one site a step, as docs/reference/sring.md defines it."""
     sites = len(customers)
     waiting, car = customers.copy(), np.zeros(sites, np.int64)
     car[:cars] = 1

@@ -1,6 +1,7 @@
 """The changes that a study can undergo. A study is the sum of its events.
 
-The actions and the names of the fields are part of the file format: see docs/store.md.
+The actions and the names of the fields are part of the file format, which
+docs/reference/long-studies.md describes.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""What a rig's TOML file may say. docs/rig.md explains each key."""
+"""What a rig's TOML file may say. docs/on-a-rig.md explains each key."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""A study's file. docs/store.md describes the format."""
+"""A study's file. docs/reference/long-studies.md describes the format."""

@@ -23,7 +23,7 @@ from .spaces import describe_space, restore_space, space_difference
 # relies on the checksums of the rows that it reads.
 _CHECKED_TRIALS = 1_000
 
-# The document of a study's space and options. docs/store.md lists its keys.
+# The document of a study's space and options. docs/reference/long-studies.md lists its keys.
 _Settings = dict[str, Any]
 
 

@@ -1,4 +1,4 @@
-"""The default method. docs/auto.md explains it.
+"""The default method. docs/methods/optimiser.md explains it.
 
     method     which kind of step to take
     start      the first d + 1 points

@@ -24,7 +24,7 @@ from .wide import has_plateaus, plateau_step
 class Auto(Method):
     """The default method: trust-region descents on a local GP, with wide steps between them.
 
-    It has no settings. docs/auto.md explains it.
+    It has no settings. docs/methods/optimiser.md explains it.
     """
 
     def has_converged(self, history: History, memo: Memo) -> bool:

@@ -1,4 +1,4 @@
-"""A cheap model as the guide of a method. docs/guided.md explains it.
+"""A cheap model as the guide of a method. docs/reference/guided.md explains it.
 
     method       when a guided step is taken, and when the method takes its own
     corrected    the calibrated model plus its discrepancy, which a guided step minimises

@@ -32,7 +32,7 @@ class TradeoffTable(Settings):
 
 
 class SpecFile(Settings):
-    """The whole file. docs/tuning-files.md explains its keys."""
+    """The whole file. docs/reference/spec-files.md explains its keys."""
 
     minimize: str | None = None
     subject_to: Annotated[list[str], BeforeValidator(listed)] = Field(default=[])
