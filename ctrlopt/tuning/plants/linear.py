@@ -8,7 +8,7 @@ import numbers
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +23,9 @@ from ctrlopt.tuning.simulation.spectrum import ModelSpectrum
 
 from .base import LagModel, PlantModel
 from .time_base import on_one_time_base
+
+if TYPE_CHECKING:
+    from ctrlopt.tuning.simulation.error_disks import ErrorDisks
 
 # Rounding scatters a repeated real pole, so one with this damping ratio still counts as a lag.
 _LEAST_DAMPING_OF_A_LAG = 0.9
@@ -43,7 +46,10 @@ class Plant(PlantModel):
     Attributes:
         model: The rational part. Its inputs are the `taps`.
         taps: Pairs (input, dead time).
+        error_disks: If it was identified on a simulator, how far that may differ from it.
     """
+
+    error_disks: ErrorDisks | None = None
 
     def __init__(
         self,
@@ -199,6 +205,7 @@ class Plant(PlantModel):
 
     def spectrum(self, timing: Timing, around: Sequence[float] = (), density: int = 1) -> Spectrum:
         spectrum = ModelSpectrum(self._delayed, self.corners, self._roots, timing, around, density)
+        spectrum.error_disks = self.error_disks
         if self.uncertainty:
             spectrum.plausible = EnsembleSpectrum(self.uncertainty.ensemble, timing, spectrum.omega)
         return spectrum

@@ -42,6 +42,7 @@ from ctrlopt.tuning.plants.stepped.probe import FirstLook, first_look
 from ctrlopt.tuning.plants.stepped.rest import Patience
 from ctrlopt.tuning.plants.stepped.runs import PythonRun
 from ctrlopt.tuning.plants.stepped.simulator import SimulatedPlant, output_of
+from ctrlopt.tuning.simulation.error_disks import ErrorDisks
 from ctrlopt.tuning.simulation.frequency import FrequencyView
 from ctrlopt.tuning.simulation.interfaces import Timing
 
@@ -296,7 +297,7 @@ class _Commissioning:
         remarks = [
             f"The simulator rests at y = {format_number(approach.y0, 6)} with u = "
             f"{format_number(approach.u0)}. Stability and the values marked (model) are those of "
-            f"{fit.formula}, identified from small steps there."
+            f"{fit.formula}, identified from small steps there. The margins allow for its error."
         ]
         duration = plant.duration
         if duration is None and floor > _CONSTANTS.restless * self._step:
@@ -327,9 +328,10 @@ class _Commissioning:
         of_noise = noise_level(tail) * math.sqrt(len(log.y)) * 2 * np.sin(angles / 2)
         error = of_noise + np.ptp(tail) + abs(log.y[-1] - log.y[0])
         is_shown = np.abs(Y) > _CONSTANTS.least_signal_to_error * error
-        omega = angles[is_shown] / self._timing.dt
-        modelled = model.spectrum(self._timing).at(omega)[:, 0, 0]
-        return ModelMismatch(omega, Y[is_shown] / U[is_shown] / modelled)
+        omega = angles / self._timing.dt
+        modelled = U * model.spectrum(self._timing).at(omega)[:, 0, 0]
+        disks = ErrorDisks(omega, Y, modelled, _CONSTANTS.least_signal_to_error * of_noise)
+        return ModelMismatch(omega[is_shown], Y[is_shown] / modelled[is_shown], disks)
 
 
 def _is_much_faster(one: Controller, other: Controller) -> bool:

@@ -1,4 +1,4 @@
-"""One loop around a measured plant: at each frequency, a disk that holds the true L.
+"""One loop around a measured or identified plant: at each frequency, a disk that holds the true L.
 
 If no disk holds -1, every response within them circles -1 as often as the likeliest one does. Then
 the Nyquist criterion on that one decides for all, provided that the loop crosses over where the
@@ -81,7 +81,7 @@ class LoopDisks:
         above = np.abs(self.centre[last:]) + self.radius[last:]
         poles = [*spectrum.critical_poles, *self._samples.controller.critical_poles()]
         integrates = np.isclose(poles, 1 if spectrum.dt else 0, rtol=0, atol=1e-9).any()
-        below = np.abs(self._likeliest[:first]).min() if integrates else np.inf
+        below = np.abs(self._likeliest[:first]).min(initial=np.inf) if integrates else np.inf
         return GainsBeyond(float(below), float(above.max(initial=0.0)))
 
     @cached_property

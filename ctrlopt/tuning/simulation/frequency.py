@@ -47,15 +47,15 @@ class FrequencyView:
     """The `FrequencyCase` of a controller around a plant's spectrum.
 
     A fitted plant's loop is stable only if it is so with all plausible plants, and its peaks are
-    the highest of them all. The same holds for a measured plant and all responses in its disks,
-    whose `rims` each count as a loop for the margins.
+    the highest of them all. The same holds for a measured or identified plant and all responses in
+    its disks, whose `rims` each count as a loop for the margins.
 
     Args:
         edges: Peaks are reported for each band between these frequencies.
 
     Attributes:
         plausible: The loops around the plausible plants, if there are any.
-        disks: Where the loop around a measured plant may lie.
+        disks: Where the loop around such a plant may lie.
     """
 
     def __init__(
@@ -74,7 +74,7 @@ class FrequencyView:
             self.stable = is_stable(self.samples)
             if self.stable and is_final_check:
                 resolve_curves(self.samples)
-            self.disks = LoopDisks(self.samples, self._is_coarse) if spectrum.is_measured else None
+            self.disks = LoopDisks(self.samples, self._is_coarse) if spectrum.has_disks else None
             if self.stable and self.disks is not None:
                 self.stable = self.disks.decide
             self.plausible: EnsembleView | None = None

@@ -41,6 +41,7 @@ class Spectrum(ABC):
         middle: A frequency in the middle of the plant's dynamics.
         density: How many times finer than usual the grid is.
         plausible: Of a fitted single-loop plant, the `EnsembleSpectrum` on the same grid.
+        error_disks: Of a model that was identified on a simulator, its `ErrorDisks`.
         band: The lowest and highest frequency that were measured; 0 and infinity for a model.
     """
 
@@ -53,6 +54,7 @@ class Spectrum(ABC):
     middle: float
     density: int
     plausible: Any = None
+    error_disks: Any = None
     band = (0.0, math.inf)
 
     @property
@@ -60,13 +62,17 @@ class Spectrum(ABC):
         return self.band[1] < math.inf
 
     @property
+    def has_disks(self) -> bool:
+        return self.is_measured or self.error_disks is not None
+
+    @property
     def fitted(self) -> Spectrum:
         """That of the model which stands in for a measured response. A model's is its own."""
         return self
 
     def disks(self, omega: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Where a measured single loop's true response lies: centres / G, and radii / |G|."""
-        raise NotImplementedError
+        """If it `has_disks`, where the true response lies: centres / G, and radii / |G|."""
+        return self.error_disks.at(omega)
 
     @abstractmethod
     def at(self, omega: np.ndarray) -> np.ndarray:

@@ -14,12 +14,13 @@ from ctrlopt.identify.model import IdentifiedModel
 from ctrlopt.tuning.case import Sensitivity
 from ctrlopt.tuning.plants.base import PlantModel
 from ctrlopt.tuning.plants.linear import Plant
+from ctrlopt.tuning.simulation.error_disks import ErrorDisks
 from ctrlopt.tuning.simulation.frequency import FrequencyView
 from ctrlopt.tuning.simulation.interfaces import Simulator, Timing
 
 from .loop import SteppedSystem, StepwiseSimulator
 
-# The peak of |S| may be this share higher on the test's own response than on the model.
+# The peak of |S| may be this share higher on the test's own response than over the disks.
 _MOST_EXCESS_OF_MS = 0.03
 
 
@@ -43,7 +44,7 @@ class SteppedPoint(Plant):
         self.stepped = system
         self.is_costly = system.is_costly
         self._remarks = list(remarks)
-        self._guide: PlantModel | None = None
+        self._guide: Plant | None = None
         self._linearised_at = self.y0
 
     def simulator(self, timing: Timing) -> Simulator:
@@ -69,9 +70,10 @@ class SteppedPoint(Plant):
             self._guide or Plant(self._undelayed, self.delays, u0=self.u0, y0=self.y0)
         )
         guide.name = self.name
+        guide.error_disks = self.error_disks
         return guide
 
-    def guided_by(self, guide: PlantModel) -> Self:
+    def guided_by(self, guide: Any) -> Self:
         guided = copy.copy(self)
         guided._guide = guide
         return guided
@@ -87,10 +89,11 @@ class SteppedPoint(Plant):
 
 
 class ModelMismatch(NamedTuple):
-    """A test's own frequency response over its model's, where the test can tell it."""
+    """A test's own frequency response over its model's, where the test can tell it, and smoothed."""
 
     omega: np.ndarray
     ratio: np.ndarray
+    disks: ErrorDisks
 
 
 class IdentifiedPoint(SteppedPoint):
@@ -110,6 +113,8 @@ class IdentifiedPoint(SteppedPoint):
         super().__init__(model, system, name, remarks)
         self.identified = identified
         self._mismatch = mismatch
+        if identified.quality.verdict != "poor":  # Such a model gets no verdict at all.
+            self.error_disks = mismatch.disks
 
     def doubt(self, view: FrequencyView) -> str:
         if self.identified.quality.verdict == "poor":
@@ -117,7 +122,9 @@ class IdentifiedPoint(SteppedPoint):
                 "No linear model follows the simulator's response to small steps. Look at "
                 "design.result.report(), and move the operating point off any limit or dead zone."
             )
-        omega, ratio = self._mismatch
+        if view.disks is not None and view.disks.undecided_at is not None:
+            return _lacking(view.disks.undecided_at, "the loop may be unstable")
+        omega, ratio, _ = self._mismatch
         if not (view.stable and len(omega)):
             return ""
         K = view.controller.feedback(view.spectrum.points_at(omega))[:, 0, 0]
@@ -125,11 +132,7 @@ class IdentifiedPoint(SteppedPoint):
         worst = int(np.argmax(on_the_test))
         if on_the_test[worst] <= (1 + _MOST_EXCESS_OF_MS) * max(view.peaks(Sensitivity.S)):
             return ""
-        return (
-            f"Near {format_number(omega[worst], 3)} radians per unit of time the simulator does "
-            f"what the identified model lacks, and Ms is about {on_the_test[worst]:.3g}. Use a "
-            "slower loop, or tune on a linearisation or a frequency response."
-        )
+        return _lacking(omega[worst], f"Ms is about {on_the_test[worst]:.3g}")
 
     def sections(self) -> list[Section]:
         from ctrlopt.identify.plots import FIGURE_SIZE, draw_fit
@@ -141,3 +144,11 @@ class IdentifiedPoint(SteppedPoint):
 
         title = f"The identified model {self.name}".strip()
         return [Section(title, str(self.identified), draw=draw)]
+
+
+def _lacking(omega: float, consequence: str) -> str:
+    return (
+        f"Near {format_number(omega, 3)} radians per unit of time the simulator does what the "
+        f"identified model lacks, and {consequence}. Use a slower loop, or tune on a linearisation "
+        "or a frequency response."
+    )
