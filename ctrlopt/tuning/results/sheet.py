@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
@@ -157,7 +157,7 @@ class Sheet:
         ]
         if self.before is not None:
             title = f"{self.baseline_name}, nominal" if found.survey else self.baseline_name
-            columns.append([title, *_values(self.before.nominal)])
+            columns.append([title, *_values(self.before.nominal, is_judged=False)])
         if len(found.loops) > 1:
             unstable_plant = "" if found.stable else str(found.limiting_plant)
             columns.append(["worst case", unstable_plant, *(check.case for check in found.rows)])
@@ -176,12 +176,14 @@ class Sheet:
         return names
 
 
-def _values(found: Assessment) -> list[str]:
+def _values(found: Assessment, *, is_judged: bool = True) -> list[str]:
+    """Only a value with a verdict gets the further digits that tell it from its limit."""
+    rows = found.rows if is_judged else [replace(check, spec=None) for check in found.rows]
     stable = "yes" if found.stable else "no"
     if found.gaps and (found.stable or found.undecided):
         stable = "unknown"
     in_hz = any(plant.in_hz for plant in found.bench.setup.family.plants)
-    return [stable, *(_with_hz(check) if in_hz else check.text for check in found.rows)]
+    return [stable, *(_with_hz(check) if in_hz else check.text for check in rows)]
 
 
 def _with_hz(check: Check) -> str:
