@@ -51,6 +51,8 @@ HELD_OUT = {
     "wide cone": Tank(10, 0.15, 1.5, 0.035, False, 2, 1, (2, 7, 13), 8, 25),
     "long delay": Tank(12, 0.05, 2, 0.3, False, 6, 1, (2, 8, 14), 30, 8),
     "cone, limit in the PLC": Tank(8, 0.1, 1, 0.05, True, 2, 1, (3, 7, 15), 5, 20),
+    "very slow cone": Tank(12, 0.06, 1, 0.015, False, 2, 1, (3, 8, 13), 12, np.inf),
+    "very slow limit in PLC": Tank(25, 0, 1.5, 0.025, True, 1, 1, (2, 7, 14), 15, np.inf),
 }
 TANKS = PRACTICE | HELD_OUT
 LIMITS = (0.0, 4.0)

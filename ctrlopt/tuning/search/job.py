@@ -45,6 +45,7 @@ class Job:
         back_off: That of the first round, as `Goal.outcome` takes it.
         seeks_islands: Whether the far side of a limit in time is worth descents of its own.
         may_have_idle_terms: Whether a gain might as well be 0, which takes some trials to find out.
+        may_be_rugged: Whether the cost may have many local minima close together.
     """
 
     controller: Controller
@@ -63,6 +64,7 @@ class Job:
     back_off: float
     seeks_islands: bool = True
     may_have_idle_terms: bool = True
+    may_be_rugged: bool = False
 
 
 def prepare(setup: Setup, controller: Controller, wanted: Goal, x0: Any) -> Job:

@@ -17,6 +17,7 @@ from ctrlopt.tuning.metrics.limit import Limit
 
 from .descent import Site, SqpDescent
 from .landscape import Landscape
+from .rugged import evolve_around
 
 # Where the limits leave little room, the cost gets this weight, so that it cannot pull outside.
 _LIGHT_COST = 0.03
@@ -52,6 +53,7 @@ class Plan:
         scatters: Whether to seek a feasible point from random starts around these, in their place.
         limits_in_time: The limits on responses, if their far side is worth a descent.
         is_near: Whether the starts are known to lie near an optimum.
+        may_be_rugged: Whether many local minima may surround the end of a descent.
     """
 
     starts: Sequence[Mapping[str, Any]]
@@ -60,6 +62,7 @@ class Plan:
     scatters: bool
     limits_in_time: Sequence[Limit]
     is_near: bool
+    may_be_rugged: bool = False
 
     def __call__(self, driver: Driver) -> None:
         starts = list(self.starts)
@@ -77,6 +80,8 @@ class Plan:
             ends = _descents(landscape, _sites(landscape, points), is_near=self.is_near)
             if ends and self.limits_in_time:
                 self._from_the_far_side(landscape, min(ends, key=_rank), rng)
+            if self.may_be_rugged and _rival(ends) < math.inf:
+                evolve_around(landscape, min(ends, key=_rank), rng)
         driver.search(until=lambda study: True)  # This gives the run its status, "converged".
 
     def _from_the_far_side(

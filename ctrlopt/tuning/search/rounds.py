@@ -144,6 +144,7 @@ class Rounds:
         scatters: bool = False,
         is_near: bool = False,
         seeks_islands: bool = True,
+        may_be_rugged: bool = False,
     ) -> Round:
         """One round.
 
@@ -165,6 +166,7 @@ class Rounds:
             scatters=scatters,
             limits_in_time=in_time if seeks_islands and not (is_costly or is_near) else [],
             is_near=is_near,
+            may_be_rugged=may_be_rugged,
         )
         result = self._driver(objective, starts[0], is_costly).run(plan)
         self.history.append(_round_at(result.params or box.point(starts[0]), result, objective))

@@ -137,7 +137,7 @@ def prepared(setup: Setup, controller: Controller, wanted: Goal, x0: Any, rounds
     if wanted.cost is None and (bench := Bench(setup)).is_stable(start):
         wanted = Goal(default_cost(bench.made_for(start, STANDARD_SCENARIOS), start), wanted.specs)
     job = prepare(setup, controller, averaged(wanted, controller), start if x0 is None else x0)
-    job = replace(job, is_costly=False, seeks_islands=False)
+    job = replace(job, is_costly=False, seeks_islands=False, may_be_rugged=True)
     if x0 is not None:
         return replace(job, other_starts=[calm])
     baseline = controller.fixed_at(alone)

@@ -130,6 +130,7 @@ class Tuner:
                 is_costly=job.is_costly,
                 is_near=is_near,
                 seeks_islands=job.seeks_islands,
+                may_be_rugged=job.may_be_rugged and previous is None,
             )
             tried.append((latest, objective))
             wants_more_room = _has_improved(latest, previous) and probes.bounds_matter(latest)
