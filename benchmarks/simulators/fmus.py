@@ -3,7 +3,8 @@
     python -m benchmarks.simulators.fmus practice|held-out [--seeds N] [--only NAME]
 
 The evolution runs on a Numba twin of the FMU, with a PID of its own and the Ms of the twin's exact
-linearisation. Both designs are scored there, after a check that the twin agrees with the FMU.
+linearisation. Both designs are scored there, after a check that the twin agrees with the FMU. The
+column "noise" is the true noise gain as a share of its limit.
 """
 
 import argparse
@@ -193,7 +194,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--only")
     options = parser.parse_args()
-    print("plant        seed  passes  above best  trials  all runs    steps  true Ms  CPU s")
+    print("plant        seed  passes  above best  trials  all runs    steps  true Ms  noise  CPU s")
     with tempfile.TemporaryDirectory() as folder:
         path = built(folder)
         for name in PRACTICE if options.plants == "practice" else HELD_OUT:
@@ -201,7 +202,7 @@ def main():
                 start = time.process_time()
                 design, fmu = tuned(path, name, seed)
                 seconds = time.process_time() - start
-                cost, ms, *_ = Twin(name).score(
+                cost, ms, noise_gain, _ = Twin(name).score(
                     [design.params[k] for k in ("kp", "ki", "kd", "tf")]
                 )
                 if design.success and abs(cost / design.cost - 1) > 3e-3:
@@ -209,7 +210,8 @@ def main():
                 gap = 100 * (cost / yardstick(name, CASES[name]) - 1)
                 print(
                     f"{name:13}{seed:4}  {design.success!s:6}{gap:10.2f} %{design.evaluations:8}"
-                    f"{fmu.runs:10}{fmu.steps:9}{ms:9.3f}{seconds:7.1f}",
+                    f"{fmu.runs:10}{fmu.steps:9}{ms:9.3f}"
+                    f"{noise_gain / CASES[name].noise_gain:7.4f}{seconds:7.1f}",
                     flush=True,
                 )
 

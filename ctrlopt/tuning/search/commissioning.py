@@ -62,6 +62,8 @@ class _CommissioningConstants:
     # but the output by no less than so many times what it does at rest, or this share of itself.
     least_test_in_floors: float = 10.0
     least_test_share: float = 1e-4
+    # Noise widens the margins, so up to half the set-point step it moves by so many times that.
+    ample_test_in_floors: float = 50.0
     # If the fit is not good, as behind backlash, the test is repeated so many times as large.
     larger_tests: tuple[float, ...] = (10.0, 50.0)
     # It is repeated, up to so many times, if its model allows a holder with so many times the gain
@@ -233,7 +235,12 @@ class _Commissioning:
     ) -> _Tested | None:
         """A slow holder shows little of a fast loop's band, so a faster one may follow."""
         level = approach.y0
-        best = self._tested(test, level, _test_size(look, holder, level, floor))
+        ample = min(_CONSTANTS.ample_test_in_floors * floor, self._step / 2)
+
+        def size_for(holder: Controller) -> float:
+            return max(_test_size(look, holder, level, floor), ample)
+
+        best = self._tested(test, level, size_for(holder))
         if best is None:
             return None
         for _ in range(_CONSTANTS.most_speed_ups):
@@ -241,7 +248,7 @@ class _Commissioning:
             if not faster or not _is_much_faster(faster, holder):
                 break
             test.run.hand_over(law_of(faster), approach.u0, level)
-            again = self._tested(test, level, _test_size(look, faster, level, floor))
+            again = self._tested(test, level, size_for(faster))
             if again is None:
                 return best
             holder = faster
@@ -329,9 +336,11 @@ class _Commissioning:
         error = of_noise + np.ptp(tail) + abs(log.y[-1] - log.y[0])
         is_shown = np.abs(Y) > _CONSTANTS.least_signal_to_error * error
         omega = angles / self._timing.dt
-        modelled = U * model.spectrum(self._timing).at(omega)[:, 0, 0]
-        disks = ErrorDisks(omega, Y, modelled, _CONSTANTS.least_signal_to_error * of_noise)
-        return ModelMismatch(omega[is_shown], Y[is_shown] / modelled[is_shown], disks)
+        G = model.spectrum(self._timing).at(omega)[:, 0, 0]
+        # An input that ends off its rest swamps the lowest frequencies of a plant that integrates.
+        of_the_end = np.abs(G * (signals[0][-1] - signals[0][0]))
+        disks = ErrorDisks(omega, Y, G * U, of_noise + of_the_end)
+        return ModelMismatch(omega[is_shown], Y[is_shown] / (G * U)[is_shown], disks)
 
 
 def _is_much_faster(one: Controller, other: Controller) -> bool:

@@ -19,6 +19,8 @@ _BIN = 0.025
 _REACH = 8.0
 # A nonlinearity that scales the whole test leaves no scatter, so each radius is this much larger.
 _LEAST_RADIUS = 2e-3
+# Where noise hides the response, the centre tends to 1 and the radius to this.
+_HIDDEN_RADIUS = 0.25
 
 
 class ErrorDisks:
@@ -27,11 +29,11 @@ class ErrorDisks:
     Args:
         omega: Rising frequencies, up to the Nyquist frequency.
         measured, modelled: There, the transforms of the test's output and of the model's.
-        least_shown: Where the output is smaller than this, noise hides it and the centre nears 1.
+        noise: How far noise alone may set the two apart.
     """
 
     def __init__(
-        self, omega: np.ndarray, measured: np.ndarray, modelled: np.ndarray, least_shown: np.ndarray
+        self, omega: np.ndarray, measured: np.ndarray, modelled: np.ndarray, noise: np.ndarray
     ) -> None:
         bins = np.rint(np.log(omega[-1] / omega) / _BIN).astype(int)
 
@@ -43,7 +45,7 @@ class ErrorDisks:
         cross = error * modelled.conj()
         cross = smoothed(cross.real) + 1j * smoothed(cross.imag)
         power = smoothed(np.abs(modelled) ** 2)
-        weight = power + smoothed(least_shown**2)
+        weight = power + smoothed(noise**2) / _HIDDEN_RADIUS**2
         shift = cross / weight
         shift[[0, -1]] = shift[[0, -1]].real  # A gain margin at an end lies on the real axis.
         explained = 2 * (shift.conj() * cross).real - np.abs(shift) ** 2 * power

@@ -13,10 +13,13 @@ from ctrlopt.tuning import (
     PI,
     PID,
     Cascade,
+    GainMargin,
     Ms,
+    NoiseGain,
     NonlinearPlant,
     Overshoot,
     PeakError,
+    PhaseMargin,
     Plant,
     Scenario,
     SettlingTime,
@@ -141,6 +144,18 @@ def test_a_resonance_that_the_model_lacks_gives_no_verdict():
     found = evaluate(Linear(system), controller, subject_to=Ms() <= 1.7)
     assert not found.success
     assert found.value(Ms()) > 1.7 or "the identified model lacks" in found.message
+
+
+@pytest.mark.parametrize(
+    "system", [1 / (2 * s + 1) ** 6, 0.1 * (4 * s + 1) / (s * (7 * s + 1) * (s + 1) ** 3)]
+)
+def test_the_margins_allow_for_what_the_model_gets_wrong(system):
+    exact = tune(Plant(system, 1), PID(dt=DT))
+    found = evaluate(Linear(system), exact.tuned)
+    for peak in (Ms(), NoiseGain()):
+        assert 1 <= found.value(peak) / exact.value(peak) < 1.03
+    for margin in (GainMargin(), PhaseMargin()):
+        assert 0.95 < found.value(margin) / exact.value(margin) <= 1
 
 
 def test_a_noisy_simulator_gets_a_duration():
