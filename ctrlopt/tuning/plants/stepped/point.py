@@ -89,7 +89,7 @@ class SteppedPoint(Plant):
 
 
 class ModelMismatch(NamedTuple):
-    """A test's own frequency response over its model's, where the test can tell it, and smoothed."""
+    """A test's frequency response over its model's: raw where noise allows, and as disks."""
 
     omega: np.ndarray
     ratio: np.ndarray
