@@ -4,7 +4,7 @@ import gc
 
 import typer
 
-from . import demo, fit, report, rig, tune
+from . import demo, example, fit, report, rig, tune
 from .console import run
 
 # New objects between two garbage collections. At Python's 700, importing SciPy and Numba sets off
@@ -18,6 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(demo.commands)
+app.add_typer(example.commands)
 app.add_typer(tune.commands)
 app.add_typer(fit.commands)
 app.add_typer(rig.commands)

@@ -1,4 +1,4 @@
-"""`ctrlopt tune`, `check` and `example`: loops from a spec file or from logs."""
+"""`ctrlopt tune` and `check`: loops from a spec file or from logs."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import typer
 
 from ctrlopt.core.formatting import format_values
 
-from .console import JsonFlag, check_writable, print_json, print_table
+from .console import JsonFlag, check_writable, print_json
 from .export import (
     CodeFiles,
     ExportPaths,
@@ -222,22 +222,6 @@ def check(
     elif current := file.current_gains():
         arguments["controller"] = given_in(file.controller.loop_units(), own, current, span)
     output.show(api.evaluate(**arguments))
-
-
-@commands.command()
-def example(name: Annotated[str, typer.Argument(help="Leave it out for the list.")] = "") -> None:
-    """Print a spec file to start from, as in `ctrlopt example oven > loop.toml`."""
-    from ctrlopt import rig
-    from ctrlopt.tuning.specfile import examples
-
-    texts = examples() | {"rig": rig.example()}
-    if not name:
-        rows = [(key, text.partition("\n")[0].removeprefix("# ")) for key, text in texts.items()]
-        print_table(["example", "what it shows"], rows)
-    elif name in texts:
-        print(texts[name], end="")
-    else:
-        raise ValueError(f"There is no example {name!r}. Choose from {', '.join(texts)}.")
 
 
 def _rounded(

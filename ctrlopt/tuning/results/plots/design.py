@@ -12,8 +12,10 @@ from matplotlib.figure import Figure, FigureBase
 
 from ctrlopt.core.formatting import format_number
 from ctrlopt.identify.frf.plots import Style
+from ctrlopt.identify.plots import draw_fit
 from ctrlopt.tuning.loops.loop import Loop
 from ctrlopt.tuning.metrics.frequency import Ms
+from ctrlopt.tuning.plants.fitted import PlantFit
 from ctrlopt.tuning.response import Ending
 from ctrlopt.tuning.results.assessment import Assessment
 from ctrlopt.tuning.results.coverage import follows_the_data
@@ -38,6 +40,7 @@ _MOST_SCENARIOS = 4
 # In inches.
 _COLUMN_WIDTH = 3.4
 _MOST_WIDTH_OF_COLUMNS = 12
+_LOG_WIDTH = 4.8
 _NYQUIST_WIDTH = 4.2
 _HEIGHT = 5
 _BODE_WIDTH = 13
@@ -67,15 +70,22 @@ class DesignPlot:
         return self.found.survey.loops if self.found.survey else []
 
     def draw(self, figure: Figure | None) -> Figure:
-        """Any scenarios, then the steps and the Nyquist curve, and then the Bode plots."""
-        width = min(_COLUMN_WIDTH * len(self._steps), _MOST_WIDTH_OF_COLUMNS) + _NYQUIST_WIDTH
+        """In rows: any scenarios; any log, the steps and the Nyquist curve; the Bode plots."""
+        widths = [min(_COLUMN_WIDTH * len(self._steps), _MOST_WIDTH_OF_COLUMNS) + _NYQUIST_WIDTH]
+        plant, *other_plants = self.found.bench.setup.family.plants
+        fit = plant.identified if isinstance(plant, PlantFit) and not other_plants else None
+        if fit is not None:
+            widths.insert(0, _LOG_WIDTH)
         scenarios = self.found.scenarios[:_MOST_SCENARIOS] if self._steps else []
         rows = 3 if scenarios else 2
-        figure = self._sized(figure, max(width, _BODE_WIDTH), rows * _HEIGHT)
+        figure = self._sized(figure, max(sum(widths), _BODE_WIDTH), rows * _HEIGHT)
         grid = figure.add_gridspec(rows)
         *top, upper, lower = (figure.add_subfigure(grid[row]) for row in range(rows))
         if scenarios:
             self._scenario_plot(scenarios).draw(top[0])
+        if fit is not None:
+            left, upper = upper.subfigures(1, 2, squeeze=False, width_ratios=widths)[0]
+            draw_fit(left, fit)
         self._draw_responses(upper)
         self._bode(shows_model=True).draw(lower)
         return figure
@@ -196,10 +206,11 @@ class DesignPlot:
             title += ", on the fitted model"
         upper.set_title(f"{title}, change from rest" if from_rest else title, fontsize="medium")
         upper.tick_params(labelbottom=False)
-        lower.set_xlabel("time")
+        time = "time, s" if self._plausible else "time"  # A fitted model is always in seconds.
+        lower.set_xlabel(time)
         if linear_end < end:
             lower.set_xscale("symlog", linthresh=linear_end, linscale=LINEAR_DECADES)
-            lower.set_xlabel(f"time, logarithmic from {format_number(linear_end)}")
+            lower.set_xlabel(f"{time}, logarithmic from {format_number(linear_end)}")
         lower.set_xlim(start, end)
 
     def _draw_nyquist(self, axes: Axes) -> None:
