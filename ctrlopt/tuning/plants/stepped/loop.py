@@ -38,9 +38,11 @@ class SteppedSystem(ABC):
         duration: The length of each step response. None means until it is at rest.
         is_costly: Whether a search has to spare its runs.
         runs: How many it has made in this process.
+        unrest: The error that it may cause by itself. Equations that read the time have no bound.
     """
 
     is_costly = True
+    unrest = math.inf
 
     def __init__(self, u0: float, y0: float, duration: float | None) -> None:
         self.u0 = u0
@@ -130,7 +132,8 @@ class SteppedLoop:
         record = self._record(run, stimulus, Ending.UNKNOWN)
         if stimulus.timeline or record.ending is Ending.DIVERGED:
             return record
-        return record._replace(ending=ending_of_fixed_run(record.errors, stimulus.setpoint[0]))
+        ending = ending_of_fixed_run(record.errors, stimulus.setpoint[0], self._system.unrest)
+        return record._replace(ending=ending)
 
     def _until_at_rest(self, run: Run, stimulus: Stimulus, end: float) -> Trajectory:
         patience = self._system.patience(self.accuracy)

@@ -59,6 +59,7 @@ class OpaqueSystem(SteppedSystem):
         self._dt = dt
         self._approach = approach
         self._patience = patience
+        self.unrest = patience.floor
 
     def pieces(self, timing: Timing, accuracy: Accuracy) -> SampleGrid:
         return pieces_of(timing, self._dt)

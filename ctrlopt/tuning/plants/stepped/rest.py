@@ -19,6 +19,10 @@ _STALLED = 0.9
 # by this factor.
 _STILL_MISSED = 0.5
 _GROWN = 2.0
+# It is in a limit cycle if it goes on swinging by this share of its peak, beyond so many times what
+# the plant does at rest. A loop may amplify that.
+_LASTING_SWING = 0.025
+_AMPLIFIED = 1.5
 
 
 class Patience(NamedTuple):
@@ -66,11 +70,19 @@ def is_stalled(errors: np.ndarray) -> bool:
     return fourth > _STALLED * second
 
 
-def ending_of_fixed_run(errors: np.ndarray, setpoint_step: float) -> Ending:
-    """It is scored as a log is, unless it has run away."""
+def ending_of_fixed_run(errors: np.ndarray, setpoint_step: float, unrest: float) -> Ending:
+    """It is scored as a log is, unless it has run away or goes on swinging.
+
+    Args:
+        unrest: The error that the plant may cause by itself.
+    """
     *earlier, last = _peak_by_quarter(errors)
     misses = setpoint_step and last > _STILL_MISSED * abs(setpoint_step)
-    return Ending.CUT_SHORT if misses or last > _GROWN * max(earlier) else Ending.UNKNOWN
+    has_grown = last > _GROWN * max(earlier)
+    amplitude = np.ptp(errors[3 * len(errors) // 4 :]) / 2
+    allowed = _AMPLIFIED * unrest + _LASTING_SWING * np.abs(errors).max()
+    keeps_swinging = amplitude > allowed and last > _STALLED * earlier[-1]
+    return Ending.CUT_SHORT if misses or has_grown or keeps_swinging else Ending.UNKNOWN
 
 
 def _peak_by_quarter(errors: np.ndarray) -> list[float]:

@@ -168,6 +168,30 @@ def test_a_noisy_simulator_gets_a_duration():
     assert found.value(IAE()) == pytest.approx(exact.value(IAE()), rel=0.05)
 
 
+class Sticky(Linear):
+    """Once the valve has opened far, it moves only in jumps."""
+
+    def reset(self):
+        self.valve = self.band = 0.0
+        return super().reset()
+
+    def step(self, u, dt):
+        if u > 0.9:
+            self.band = 0.3
+        if abs(u - self.valve) > self.band:
+            self.valve = u
+        return super().step(self.valve, dt)
+
+
+def test_a_limit_cycle_fails_within_a_duration():
+    plant = SimulatedPlant(Sticky(LAGS, noise=0.001), 0, duration=600)
+    controller = PI(1, 0.1, dt=DT)
+    assert evaluate(plant, controller, step=0.3, load=-0.1).success
+    large = evaluate(plant, controller, step=1, load=-0.1)
+    assert 0.1 < np.ptp(large.response().y[-200:]) < 0.8
+    assert not large.success
+
+
 class Forgetful(Linear):
     def reset(self):
         if self.runs < 3:
