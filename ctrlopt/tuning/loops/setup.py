@@ -232,13 +232,15 @@ def _input_moves(plant: PlantModel, controller: Controller, steps: np.ndarray) -
 
 def _default_load(plant: PlantModel, bounds: np.ndarray, moves: np.ndarray | None) -> np.ndarray:
     """A unit load, or a smaller or negative one if the actuator lacks the room to cancel that."""
-    room_below = np.minimum(_LOAD_SHARE * (plant.u0 - bounds[0]), 1)
-    room_above = np.minimum(_LOAD_SHARE * (bounds[1] - plant.u0), 1)
-    loads = np.where(room_below >= room_above, room_below, -room_above)
+    largest = np.ones(plant.inputs)
     if not plant.is_linear and moves is not None and moves.any(axis=1).all():
-        # It should not throw a nonlinear plant further than the set-point step does.
-        loads = np.sign(loads) * np.minimum(np.abs(loads), np.abs(moves).max(axis=1))
-    return loads
+        # It should not throw a nonlinear plant further than the set-point step does. On a
+        # simulator it should do as much, since noise could hide a unit load, such as one watt.
+        like_the_step = np.abs(moves).max(axis=1)
+        largest = like_the_step if plant.is_identified else np.minimum(like_the_step, 1)
+    room_below = np.minimum(_LOAD_SHARE * (plant.u0 - bounds[0]), largest)
+    room_above = np.minimum(_LOAD_SHARE * (bounds[1] - plant.u0), largest)
+    return np.where(room_below >= room_above, room_below, -room_above)
 
 
 def _vector(name: str, given: Any, size: int) -> np.ndarray:

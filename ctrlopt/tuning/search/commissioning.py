@@ -8,7 +8,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -19,7 +18,6 @@ from ctrlopt.core.formatting import format_number, significant
 from ctrlopt.identify.fit import fit_model
 from ctrlopt.identify.log import LogFormat, read_log
 from ctrlopt.identify.model import IdentifiedModel
-from ctrlopt.identify.noise import noise_level
 from ctrlopt.tuning.controllers.base import Controller
 from ctrlopt.tuning.controllers.pid import PI, PID
 from ctrlopt.tuning.controllers.rules import noise_cap
@@ -30,6 +28,7 @@ from ctrlopt.tuning.plants.linear import Plant
 from ctrlopt.tuning.plants.nonlinear import point_name
 from ctrlopt.tuning.plants.stepped.holding import ClosedLoopTest, floor_of
 from ctrlopt.tuning.plants.stepped.law import law_of
+from ctrlopt.tuning.plants.stepped.mismatch import mismatch_of
 from ctrlopt.tuning.plants.stepped.opaque import (
     Approach,
     OpaqueSystem,
@@ -37,12 +36,11 @@ from ctrlopt.tuning.plants.stepped.opaque import (
     forgiving,
     pieces_of,
 )
-from ctrlopt.tuning.plants.stepped.point import IdentifiedPoint, ModelMismatch
+from ctrlopt.tuning.plants.stepped.point import IdentifiedPoint
 from ctrlopt.tuning.plants.stepped.probe import FirstLook, first_look
 from ctrlopt.tuning.plants.stepped.rest import Patience
 from ctrlopt.tuning.plants.stepped.runs import PythonRun
 from ctrlopt.tuning.plants.stepped.simulator import SimulatedPlant, output_of
-from ctrlopt.tuning.simulation.error_disks import ErrorDisks
 from ctrlopt.tuning.simulation.frequency import FrequencyView
 from ctrlopt.tuning.simulation.interfaces import Timing
 
@@ -80,10 +78,6 @@ class _CommissioningConstants:
     most_restless: float = 0.25
     # A run may be given up after so many of those times.
     patience_in_settling_times: float = 4.0
-    # The test shows a frequency if its input and output stand this far above their errors there.
-    least_signal_to_error: float = 50.0
-    # Its transforms are this many times as long as it is, so that they resolve a resonance.
-    padding: int = 4
 
 
 _CONSTANTS = _CommissioningConstants()
@@ -119,9 +113,7 @@ def commissioned(
         given: Gains that are known to work, which are the holder of last resort.
     """
     pieces_of(Timing(controller.dt, controller.computing_delay), plant.dt or controller.dt)
-    low, high = controller.bounds()[:, 0].tolist()
-    limits = max(low, plant.input_range[0]), min(high, plant.input_range[1])
-    key = controller.dt, limits, step
+    key = controller.dt, tuple(controller.bounds()[:, 0].tolist()), step
     if key not in plant.known_points:
         plant.known_points[key] = _Commissioning(plant, *key, given).points()
     return plant.known_points[key]
@@ -132,10 +124,12 @@ class _Commissioning:
         self,
         plant: SimulatedPlant,
         dt: float,
-        limits: tuple[float, float],
+        controller_limits: tuple[float, float],
         step: float,
         given: Controller | None,
     ) -> None:
+        low, high = controller_limits
+        limits = max(low, plant.input_range[0]), min(high, plant.input_range[1])
         if not limits[0] < limits[1]:
             raise ValueError(
                 f"The controller's limits lie outside the input's, {plant.input_range}."
@@ -145,6 +139,7 @@ class _Commissioning:
         self._simulator_step = plant.dt or dt
         self._pieces = pieces_of(self._timing, self._simulator_step)
         self._limits = limits
+        self._can_wind_up = limits != controller_limits
         self._step = abs(step)
         self._given = given
         self._u0 = float(np.clip(plant.u0, *limits))
@@ -306,6 +301,12 @@ class _Commissioning:
             f"{format_number(approach.u0)}. Stability and the values marked (model) are those of "
             f"{fit.formula}, identified from small steps there. The margins allow for its error."
         ]
+        if self._can_wind_up:
+            low, high = map(format_number, self._limits)
+            remarks.append(
+                f"Its input is clipped to between {low} and {high}. Give the controller those "
+                "limits, or its integral can wind up."
+            )
         duration = plant.duration
         if duration is None and floor > _CONSTANTS.restless * self._step:
             duration = significant(_CONSTANTS.duration_in_settling_times * settling, 2)
@@ -322,25 +323,9 @@ class _Commissioning:
         system = OpaqueSystem(plant.simulator, self._simulator_step, approach, patience, duration)
         system.runs = self._runs
         self._runs = 0
-        return IdentifiedPoint(model, system, name, remarks, fit, self._mismatch(model, fit))
-
-    def _mismatch(self, model: Plant, fit: IdentifiedModel) -> ModelMismatch:
-        """The test goes from rest to rest, so the ratio of its transforms is the response."""
         log = fit.experiments[0].log
-        signals = [log.signals["control"], log.y]
-        length = _CONSTANTS.padding * len(log.y)
-        U, Y = (np.fft.rfft(np.diff(signal), length)[1:] for signal in signals)
-        angles = 2 * np.pi * np.fft.rfftfreq(length)[1:]
-        tail = log.y[-len(log.y) // 16 :]
-        of_noise = noise_level(tail) * math.sqrt(len(log.y)) * 2 * np.sin(angles / 2)
-        error = of_noise + np.ptp(tail) + abs(log.y[-1] - log.y[0])
-        is_shown = np.abs(Y) > _CONSTANTS.least_signal_to_error * error
-        omega = angles / self._timing.dt
-        G = model.spectrum(self._timing).at(omega)[:, 0, 0]
-        # An input that ends off its rest swamps the lowest frequencies of a plant that integrates.
-        of_the_end = np.abs(G * (signals[0][-1] - signals[0][0]))
-        disks = ErrorDisks(omega, Y, G * U, of_noise + of_the_end)
-        return ModelMismatch(omega[is_shown], Y[is_shown] / (G * U)[is_shown], disks)
+        mismatch = mismatch_of(model.spectrum(self._timing), log.signals["control"], log.y)
+        return IdentifiedPoint(model, system, name, remarks, fit, mismatch)
 
 
 def _is_much_faster(one: Controller, other: Controller) -> bool:

@@ -19,8 +19,8 @@ from .scheduled import with_transitions
 
 _NEEDS_A_SAMPLE_TIME = (
     "This loop is simulated step by step, so the controller needs a sample time. Give it the real "
-    "one, as in PID(dt=0.1) or dt = 0.1 under [controller], or else a twentieth of the rise time "
-    "that you expect."
+    "one, as in PID(dt=0.1), --sample-time 0.1 or dt = 0.1 under [controller], or else a twentieth "
+    "of the rise time that you expect."
 )
 
 

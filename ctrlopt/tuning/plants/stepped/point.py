@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,11 +14,11 @@ from ctrlopt.identify.model import IdentifiedModel
 from ctrlopt.tuning.case import Sensitivity
 from ctrlopt.tuning.plants.base import PlantModel
 from ctrlopt.tuning.plants.linear import Plant
-from ctrlopt.tuning.simulation.error_disks import ErrorDisks
 from ctrlopt.tuning.simulation.frequency import FrequencyView
 from ctrlopt.tuning.simulation.interfaces import Simulator, Timing
 
 from .loop import SteppedSystem, StepwiseSimulator
+from .mismatch import ModelMismatch
 
 # The peak of |S| may be this share higher on the test's own response than over the disks.
 _MOST_EXCESS_OF_MS = 0.03
@@ -86,14 +86,6 @@ class SteppedPoint(Plant):
         if duration is None:
             return self._remarks
         return [*self._remarks, f"Each step is judged up to t = {format_number(duration)} only."]
-
-
-class ModelMismatch(NamedTuple):
-    """A test's frequency response over its model's: raw where noise allows, and as disks."""
-
-    omega: np.ndarray
-    ratio: np.ndarray
-    disks: ErrorDisks
 
 
 class IdentifiedPoint(SteppedPoint):

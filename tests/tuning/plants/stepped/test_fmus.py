@@ -87,6 +87,21 @@ def test_flags_name_the_variables_of_an_fmu(path):
     assert iae == pytest.approx(checked.value(IAE()), rel=5e-3)
 
 
+def test_an_input_is_clipped_to_its_range_and_the_design_warns_of_windup(path, tmp_path):
+    bounded = tmp_path / "Bounded.fmu"
+    with zipfile.ZipFile(path) as source, zipfile.ZipFile(bounded, "w") as copy:
+        for name in source.namelist():
+            copy.writestr(name, source.read(name).replace(b'start="2"', b'start="2" max="2.6"'))
+    plant = SimulatedPlant(FMU(bounded, "valve", parameters={"Area": 6}), 5)
+    winding = evaluate(plant, PI(1.5, 0.1, dt=0.5))
+    limited = PI(1.5, 0.1, dt=0.5, limits=(None, 2.6), anti_windup=False)
+    assert winding.value(IAE()) == pytest.approx(
+        evaluate(EQUATIONS, limited).value(IAE()), rel=0.01
+    )
+    assert "wind up" in " ".join(str(winding).split())
+    assert "wind up" not in " ".join(str(evaluate(plant, limited)).split())
+
+
 @pytest.mark.slow
 def test_workers_each_load_the_fmu_under_a_time_limit(path):
     plant = SimulatedPlant(FMU(path, "valve", parameters={"Area": 6}), 5)

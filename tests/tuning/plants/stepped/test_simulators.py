@@ -168,6 +168,15 @@ def test_a_noisy_simulator_gets_a_duration():
     assert found.value(IAE()) == pytest.approx(exact.value(IAE()), rel=0.05)
 
 
+def test_the_default_load_does_not_depend_on_the_unit_of_the_input():
+    def load_error(unit):
+        plant = SimulatedPlant(Linear(LAGS / unit), 0)
+        controller = PI(unit, 0.1 * unit, dt=DT, limits=(-5 * unit, 5 * unit))
+        return evaluate(plant, controller).value(IAE("load"))
+
+    assert load_error(1000) == pytest.approx(load_error(1), rel=0.01)
+
+
 class Sticky(Linear):
     """Once the valve has opened far, it moves only in jumps."""
 
