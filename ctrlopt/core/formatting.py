@@ -15,6 +15,10 @@ _WRITTEN_OUT_BELOW = 1e7
 _ERROR_DIGITS = 2
 # A longer list names this many items and counts the rest.
 LISTED = 5
+# The same for the options of a choice, which have a table's cell to themselves.
+_LISTED_OPTIONS = 12
+# A terminal obeys these. Line breaks and tabs are harmless.
+_CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def significant(value: float, digits: int) -> float:
@@ -89,3 +93,15 @@ def format_list(names: Sequence[str]) -> str:
     if len(names) < 2:
         return "".join(names)
     return f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def format_options(options: Sequence[Any]) -> str:
+    """As in "a, b, c", cut short if there are many."""
+    text = ", ".join(map(str, options[:_LISTED_OPTIONS]))
+    rest = len(options) - _LISTED_OPTIONS
+    return f"{text} and {rest} more" if rest > 0 else text
+
+
+def printable(text: str) -> str:
+    """The text with U+FFFD for each control character, as a name from a file may have."""
+    return _CONTROL_CHARACTERS.sub("\N{REPLACEMENT CHARACTER}", text)

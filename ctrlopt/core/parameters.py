@@ -14,6 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from .formatting import format_options
+
 # A bound counts as a multiple of the step if it is this close, in steps: 0.3 / 0.1 is below 3.
 _STEP_TOLERANCE = 1e-9
 # Codes are floats, which hold every whole number up to this size.
@@ -234,7 +236,8 @@ class Choice:
             found = [i for i, option in enumerate(self.options) if matches(option, value)]
             if len(found) == 1:
                 return float(found[0])
-        raise ValueError(f"must be one of {list(self.options)}; got {value!r}.")
+        shown = format_options([repr(option) for option in self.options])
+        raise ValueError(f"must be one of [{shown}]; got {value!r}.")
 
     def value(self, code: float) -> Any:
         return self.options[int(code)]

@@ -50,3 +50,8 @@ def test_phrases():
     assert [formatting.format_count(n, "row") for n in (1, 2000)] == ["1 row", "2,000 rows"]
     assert formatting.format_list(["a", "b", "c"]) == "a, b and c"
     assert formatting.format_list(list("abcdefgh")) == "a, b, c, d, e and 3 more"
+
+
+def test_many_options_are_cut_short():
+    assert formatting.format_options(["a", 2]) == "a, 2"
+    assert formatting.format_options(range(400)).endswith("10, 11 and 388 more")

@@ -55,7 +55,7 @@ def analyse(
     choice = SurrogateChoice.of(surrogate)
     before = Evaluations.of(result)
     question = Question(before.column_named(of), transform, result.fun, margin, seed)
-    data = Prober.checked(result, question, evaluations).extend(before)
+    data = Prober.checked(result, question, evaluations).extend(before).with_tried_options()
     spent = data.count - before.count
 
     with one_blas_thread():

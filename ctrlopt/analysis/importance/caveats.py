@@ -47,6 +47,19 @@ def failure_sentences(data: Evaluations) -> list[str]:
     return [f"Failure goes with {format_list(causes)}."] if causes else []
 
 
+def untried_option_sentences(data: Evaluations) -> list[str]:
+    """The ranking says nothing of the options that no trial has."""
+    sentences = []
+    for name, searched in data.searched.parameters.items():
+        tried = data.space.parameters[name].levels
+        if tried < searched.levels:
+            sentences.append(
+                f"Only {tried} of the {searched.levels} options of {name} were tried, "
+                "and the ranking is of those."
+            )
+    return sentences
+
+
 def notes_on_limits(data: Evaluations, question: Question) -> list[str]:
     """On constraints that the ranking ignores, a limit too tight to use, and a better point."""
     best_cost = question.best_cost

@@ -11,6 +11,7 @@ import numpy as np
 from ctrlopt.analysis.axes import thinned
 from ctrlopt.core.history import violation
 from ctrlopt.core.outcome import Outcome
+from ctrlopt.core.parameters import Choice
 from ctrlopt.core.space import Space
 from ctrlopt.engine.origin import Origin
 from ctrlopt.engine.prior_data import CONSTRAINT_PREFIX, METRIC_PREFIX
@@ -45,8 +46,10 @@ class Evaluations:
         failed: Shape (f, d): where evaluations failed.
         best: Shape (d,): the result's best point. None if it has none.
         origin: Knows the limits of `subject_to`.
+        searched: The study's space. It has more options than `space` if some were never tried.
     """
 
+    searched: Space
     space: Space
     points: np.ndarray
     costs: np.ndarray
@@ -71,6 +74,7 @@ class Evaluations:
         if result.params:
             best = space.to_unit(space.codes(result.params)[None])[0]
         return cls(
+            searched=space,
             space=space,
             points=points[usable],
             costs=trials.cost[usable],
@@ -127,6 +131,28 @@ class Evaluations:
                 return ~ordinary
         return np.zeros(len(self.costs), dtype=bool)
 
+    def with_tried_options(self) -> Evaluations:
+        """In a space whose choices lack the options that no trial has.
+
+        Options have no order, so a model knows nothing of an untried one. It would give them all
+        one cost, and so understate what the choice does.
+        """
+        codes = self.space.from_unit(np.vstack([self.points, self.failed]))
+        parameters = dict(self.space.parameters)
+        for column, (name, kind) in zip(codes.T, self.space.parameters.items(), strict=True):
+            tried = np.unique(column)
+            # With one option tried, the choice is `unexplored`, which a constant is not.
+            if isinstance(kind, Choice) and 1 < len(tried) < kind.levels:
+                parameters[name] = Choice([kind.value(code) for code in tried])
+        space = Space(parameters, keywords=self.space.keywords)
+        return replace(
+            self,
+            space=space,
+            points=_recoded(self.points, self.space, space),
+            failed=_recoded(self.failed, self.space, space),
+            best=None if self.best is None else _recoded(self.best[None], self.space, space)[0],
+        )
+
     def with_penalties_capped(self) -> Evaluations:
         """With each penalty a little above the worst ordinary cost."""
         if not self.penalised.any():
@@ -167,7 +193,7 @@ class Evaluations:
         """Shape (q,): whether the limits of `subject_to` hold."""
         if self.origin is None:
             return np.ones(len(points), dtype=bool)
-        return self.origin.allows(points)
+        return self.origin.allows(_recoded(points, self.space, self.searched))
 
     def extended(self, points: np.ndarray, outcomes: Sequence[Outcome | None]) -> Evaluations:
         """With further trials at points (n, d) of the space. None stands for a failure."""
@@ -213,6 +239,20 @@ class Evaluations:
             metrics=self.metrics[rows],
             inside=self.inside[rows],
         )
+
+
+def _recoded(points: np.ndarray, source: Space, target: Space) -> np.ndarray:
+    """Points (n, d) of one space in another, which differs only in the options of its choices."""
+    parts = []
+    for name, kind in source.parameters.items():
+        part = points[:, source.axes[name]]
+        other = target.parameters[name]
+        if other is not kind:
+            codes, positions = np.unique(kind.from_unit(part), return_inverse=True)
+            other_codes = np.array([other.code(kind.value(code)) for code in codes])
+            part = other.to_unit(other_codes[positions])
+        parts.append(part)
+    return np.hstack(parts)
 
 
 def _in_order(figures: Mapping[str, float], names: Sequence[str]) -> list[float]:

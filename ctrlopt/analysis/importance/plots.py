@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,8 @@ _MASK_LINE_WIDTH = 5
 _MAX_MARKERS = 300
 # Options with more characters than this in all are slanted, so that they do not overlap.
 _MAX_UNSLANTED_LENGTH = 24
+# More would overlap even then, so only every second or third option is named.
+_MAX_OPTION_LABELS = 12
 
 
 def draw_placeholder(ax: Axes | None) -> Axes:
@@ -91,7 +94,7 @@ def draw_profile(
     ax = axes_or_new(ax)
     kind = surface.survey.region.space.parameters[name]
     profile = surface.profile(name)
-    if kind.levels <= _MAX_DISCRETE_LEVELS:
+    if _is_drawn_discrete(kind):
         errors = [profile.mean - profile.low, profile.high - profile.mean]
         ax.errorbar(profile.codes, profile.mean, errors, fmt="o", color=BLUE)
     else:
@@ -117,7 +120,7 @@ def draw_contours(surface: ResponseSurface, x: str, y: str, ax: Axes | None) -> 
     ax = axes_or_new(ax)
     x_kind = surface.survey.region.space.parameters[x]
     y_kind = surface.survey.region.space.parameters[y]
-    as_cells = min(x_kind.levels, y_kind.levels) <= _MAX_DISCRETE_LEVELS
+    as_cells = _is_drawn_discrete(x_kind) or _is_drawn_discrete(y_kind)
     grid = surface.grid(x, y)
     _show_masks(ax, grid)
     if np.isfinite(grid.costs).any():
@@ -153,6 +156,10 @@ def draw_held_out(surface: ResponseSurface, ax: Axes | None) -> Axes:
     r2 = format_share(fit.r2, fit.r2_std)
     ax.set_title(f"{plain(surface.surrogate)}: R² = {r2}\n{surface.scope}", size="medium")
     return ax
+
+
+def _is_drawn_discrete(kind: Parameter) -> bool:
+    return isinstance(kind, Choice) or kind.levels <= _MAX_DISCRETE_LEVELS
 
 
 def _show_masks(ax: Axes, grid: CostGrid) -> None:
@@ -213,12 +220,14 @@ def _set_parameter_axis(axis: Axis, name: str, kind: Parameter) -> None:
 
 
 def _set_option_ticks(axis: Axis, kind: Choice) -> None:
-    labels = [plain(option) for option in kind.options]
-    length = sum(len(str(option)) for option in kind.options)
+    every = math.ceil(len(kind.options) / _MAX_OPTION_LABELS)
+    codes = kind.grid()[::every]
+    labels = [plain(kind.value(code)) for code in codes]
+    length = sum(map(len, labels))
     if isinstance(axis, XAxis) and length > _MAX_UNSLANTED_LENGTH:
-        axis.set_ticks(kind.grid(), labels, rotation=30, ha="right")
+        axis.set_ticks(codes, labels, rotation=30, ha="right")
     else:
-        axis.set_ticks(kind.grid(), labels)
+        axis.set_ticks(codes, labels)
 
 
 def _set_log_ticks(axis: Axis, kind: Real) -> None:

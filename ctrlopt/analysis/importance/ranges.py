@@ -34,6 +34,8 @@ _STANDARD_DEVIATIONS = 2.0
 _CLOSE = 0.75
 # Points of a range at which the limits of `subject_to` are checked.
 _LIMIT_CHECKS = 100
+# With fewer trials of an option, a model may put their high cost down to the other parameters.
+_TRIALS_OF_AN_OPTION = 5
 
 
 class AcceptableRange(NamedTuple):
@@ -103,21 +105,23 @@ class RangeFinder:
     """Joins what a model expects with what the trials on each line prove.
 
     Attributes:
-        tried: Shape (n, d): the acceptable trials, beyond which no range may end. None if it may.
+        accepted: Shape (n, d): the best point and the acceptable trials.
+        only_tried: No range may end beyond those.
     """
 
     data: Evaluations
     limit: float
     model: NeighbourhoodModel
-    tried: np.ndarray | None
+    accepted: np.ndarray
+    only_tried: bool
 
     @classmethod
     def of(cls, data: Evaluations, question: Question, *, only_tried: bool = False) -> RangeFinder:
         data = data.with_penalties_failed()
         model = NeighbourhoodModel.around(data, question.best_cost, question.margin)
         acceptable = data.inside & data.feasible & (data.costs <= question.limit)
-        tried = np.vstack([data.centre, data.points[acceptable]]) if only_tried else None
-        return cls(data, question.limit, model, tried)
+        accepted = np.vstack([data.centre, data.points[acceptable]])
+        return cls(data, question.limit, model, accepted, only_tried)
 
     def crossing(self, line: Line, stds: float) -> _Crossing:
         """Where the model, plus so many standard deviations, first goes past a limit."""
@@ -142,8 +146,8 @@ class RangeFinder:
         bracket = line.bracket(self.data, self.limit)
         sure = self.crossing(line, _STANDARD_DEVIATIONS)
         distance = sure.distance
-        if self.tried is not None:
-            distance = min(distance, line.distances(self.tried).max())
+        if self.only_tried:
+            distance = min(distance, line.distances(self.accepted).max())
         if distance >= bracket.refused or _is_close(bracket.accepted, bracket.refused):
             distance = 0.0  # The trials have refuted the model, or made it needless.
         distance = max(distance, bracket.accepted)
@@ -178,12 +182,23 @@ class RangeFinder:
         points[:, axes] = kind.to_unit(codes)
         excess = self.model.excess(points).plus(_STANDARD_DEVIATIONS)
         acceptable = (excess <= self.model.tolerances).all(axis=1)
-        witnesses = self.data.points if self.tried is None else self.tried
-        acceptable &= np.isin(codes, kind.from_unit(witnesses[:, axes]))
+        acceptable &= self._has_evidence(kind, axes)
         rulings = Rulings.along(self.data, name, self.limit)
         acceptable[kind.from_unit(rulings.points[:, axes]).astype(int)] = rulings.causes == ""
         acceptable &= self.data.allows(points)
         return [kind.value(code) for code in codes[acceptable | (codes == best_code)]]
+
+    def _has_evidence(self, kind: Choice, axes: slice) -> np.ndarray:
+        """For each option, whether its trials are enough for the model's word to count."""
+
+        def counts(points: np.ndarray) -> np.ndarray:
+            options = kind.from_unit(points[:, axes]).astype(int)
+            return np.bincount(options, minlength=len(kind.options))
+
+        was_acceptable = counts(self.accepted) > 0
+        if self.only_tried:
+            return was_acceptable
+        return was_acceptable | (counts(self.data.points) >= _TRIALS_OF_AN_OPTION)
 
 
 def _is_close(accepted: float, refused: float) -> bool:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from ctrlopt.core.formatting import printable
 from ctrlopt.core.space import Space
 
 from .cross_validation import CrossValidation
@@ -70,7 +71,7 @@ class Importance:
 
     @property
     def space(self) -> Space:
-        """The box, whether given or inferred."""
+        """The box, whether given or inferred, without the options that were never tried."""
         return self.data.space
 
     @property
@@ -178,7 +179,7 @@ class Importance:
         basis = self.basis()
         if basis:
             paragraphs.append("\n".join(basis))
-        return "\n\n".join(paragraphs)
+        return printable("\n\n".join(paragraphs))
 
     def _repr_html_(self) -> str:
         table = "" if self.fitted is None else self._summary().to_html()

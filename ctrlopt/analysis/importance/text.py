@@ -9,7 +9,13 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 import numpy as np
 import pandas as pd
 
-from ctrlopt.core.formatting import MISSING, format_number, format_with_error, significant
+from ctrlopt.core.formatting import (
+    MISSING,
+    format_number,
+    format_options,
+    format_with_error,
+    significant,
+)
 from ctrlopt.core.space import Space
 from ctrlopt.engine.tables import searched_range
 
@@ -77,7 +83,7 @@ def range_texts(space: Space, table: pd.DataFrame, ranges: pd.DataFrame) -> dict
         row = AcceptableRange(**ranges.loc[name])
         is_unexplored = math.isnan(table.at[name, "lower"])
         if isinstance(row.options, list):
-            texts[name] = ", ".join(str(option) for option in row.options)
+            texts[name] = format_options(row.options)
         elif is_unexplored or not kind.width:
             texts[name] = MISSING
         else:

@@ -10,7 +10,7 @@ import pandas as pd
 from ctrlopt.core.formatting import format_list, format_number
 from ctrlopt.engine.result import Result
 
-from .caveats import failure_sentences
+from .caveats import failure_sentences, untried_option_sentences
 from .directions import direction_sentences
 from .record import Importance
 from .text import format_share
@@ -123,6 +123,7 @@ def reliable_verdict(importance: Importance) -> str:
     for name in region.held:
         value = format_number(importance.ranges.at[name, "best"])
         sentences.append(f"The trials cover only part of {name}, so it is held at {value}.")
+    sentences += untried_option_sentences(importance.data)
     if region.width < 1:
         sentences.append("The trials do not speak for the rest of the box.")
     return " ".join([*sentences, *failure_sentences(importance.data)])
