@@ -10,6 +10,7 @@ import typer
 from .console import JsonFlag, print_json
 
 if TYPE_CHECKING:
+    from ctrlopt.analysis.front.record import Front
     from ctrlopt.analysis.importance.record import Importance
     from ctrlopt.engine.result import Result
 
@@ -39,18 +40,24 @@ def report(
     as_json: JsonFlag = False,
 ) -> None:
     """Write a web page with the best point, which parameters matter, and the evidence."""
+    path = output or source.with_suffix(".html")
     if not _is_study(source):
         from ctrlopt.analysis.importance.table import result_of_table
 
         result = result_of_table(source, cost=cost, ignore=ignore or [], noisy=noisy)
     elif cost or ignore or noisy:
         raise ValueError(f"--cost, --ignore and --noisy are for tables, and {source} is a study.")
+    elif (front := _front_of_study(source)) is not None:
+        if limit is not None or transform != "auto":
+            raise ValueError(f"--limit and --transform are for one cost, and {source} has several.")
+        _report_front(front, path, title or source.stem, as_json)
+        return
     else:
         result = _result_of_study(source)
 
     problem_name = "" if result.problem is None else result.problem.name
     page = result.report(
-        output or source.with_suffix(".html"),
+        path,
         title=title or problem_name or source.stem,
         transform=transform,
         limit=limit,
@@ -65,6 +72,26 @@ def report(
 def _is_study(source: Path) -> bool:
     with source.open("rb") as file:
         return file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
+
+
+def _front_of_study(source: Path) -> Front | None:
+    """None unless `pareto` made the study."""
+    from ctrlopt.analysis.front.record import Front
+    from ctrlopt.engine.study import Study
+    from ctrlopt.methods.pareto.method import Pareto
+
+    study = Study.open(source, readonly=True)
+    if not isinstance(study.method, Pareto):
+        return None
+    return Front.of(study.result(), study.history(), study.method.reference)
+
+
+def _report_front(front: Front, path: Path, title: str, as_json: bool) -> None:
+    page = front.report(path, title=title)
+    if as_json:
+        print_json({"report": str(page), "front": front.front.to_dict("index")})
+    else:
+        print(front, f"Wrote {page}", sep="\n\n")
 
 
 def _result_of_study(source: Path) -> Result:

@@ -16,6 +16,7 @@ MAX_CONSTRAINTS = 1_000
 MAX_METRICS = 1_000
 # An error shows this much of a bad value, which may be a long array.
 _SHOWN_CHARACTERS = 80
+_COST = "The cost"
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,7 @@ class Outcome:
         if not 1 <= _as_float(self.power, "power") < math.inf:
             raise ValueError(f"power must be at least 1 (1 or 2, as a rule); got {self.power}.")
         if self.cost is not None:
-            object.__setattr__(self, "cost", _as_float(self.cost, "The cost"))
+            object.__setattr__(self, "cost", _as_float(self.cost, _COST))
         if self.residuals is not None:
             object.__setattr__(self, "residuals", _as_signal(self.residuals))
         if self.constraints is not None:
@@ -58,7 +59,7 @@ class Outcome:
     @classmethod
     def of(cls, answer: float | Outcome) -> Outcome:
         """Whatever an objective may return, as an `Outcome`."""
-        return answer if isinstance(answer, Outcome) else cls(_as_float(answer, "The cost"))
+        return answer if isinstance(answer, Outcome) else cls(_as_float(answer, _COST))
 
     @property
     def signal(self) -> np.ndarray | None:
@@ -111,6 +112,8 @@ def _as_float(value: Any, what: str) -> float:
         message += " Does the objective lack a return statement?"
     elif size > 1:
         message += " For an error signal, return Outcome(residuals=...)."
+    if what == _COST and isinstance(value, tuple | Mapping):
+        message += " For several objectives, use pareto."
     raise TypeError(message)
 
 

@@ -1,13 +1,16 @@
 """`pareto`, and the geometry that it rests on."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import approx_fprime
+from typer.testing import CliRunner
 
 import ctrlopt as co
+from ctrlopt.cli.report import commands
 from ctrlopt.methods.pareto.dominance import hypervolume, undominated_rows
 from ctrlopt.methods.pareto.improvement import HypervolumeImprovement, ObjectiveModel
 from ctrlopt.surrogates.gp import GP
@@ -88,7 +91,7 @@ def test_without_a_feasible_point_it_says_so(tmp_path):
 @pytest.mark.parametrize(
     ("function", "options", "message"),
     [
-        (lambda p, q: (p, q), {}, "a dict of two or three objectives"),
+        (lambda p, q: p, {}, "a dict of two or three objectives"),
         (two_bowls, {"reference": {"c": 1}}, "the objectives are"),
         (two_bowls, {"target": 0}, "no option target"),
         (two_bowls, {"data": ([[0, 0]], [1])}, "lack the objectives"),
@@ -107,3 +110,12 @@ def test_other_objectives_are_refused_and_leave_the_stored_front_whole(tmp_path)
     pd.testing.assert_frame_equal(
         co.pareto(two_bowls, SPACE, budget=6, **options).front, first.front
     )
+
+
+def test_a_tuple_of_objectives_is_stored_and_reported_as_a_front(tmp_path):
+    store = tmp_path / "front.db"
+    found = co.pareto(lambda p, q: tuple(two_bowls(p, q).values()), SPACE, budget=6, store=store)
+    assert list(found.front) == ["f1", "f2", "p", "q"]
+    printed = CliRunner().invoke(commands, [str(store), "--json"], catch_exceptions=False).output
+    assert [row["f2"] for row in json.loads(printed)["front"].values()] == list(found.front.f2)
+    assert found.headline() in store.with_suffix(".html").read_text(encoding="utf-8")

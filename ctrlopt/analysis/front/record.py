@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ctrlopt.core.formatting import format_count
+from ctrlopt.core.formatting import format_count, printable
 from ctrlopt.core.history import History
 from ctrlopt.core.problem import Section
 from ctrlopt.engine.result import Result
@@ -120,4 +120,5 @@ class Front:
         return text
 
     def __repr__(self) -> str:
-        return f"{self.headline()}\n{self.front if self.success else self.result.message}"
+        body = self.front if self.success else self.result.message
+        return printable(f"{self.headline()}\n{body}")

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from ctrlopt.core.checks import real_number
 from ctrlopt.core.outcome import Outcome
@@ -23,7 +25,7 @@ _SINGLE_COST_OPTIONS = ("method", "model", "target", "stop_on_convergence")
 
 
 def pareto(
-    objectives: Callable[..., Mapping[str, Any]],
+    objectives: Callable[..., Mapping[str, Any] | Sequence[float]],
     space: SpaceLike,
     *,
     budget: int,
@@ -34,7 +36,8 @@ def pareto(
 
     Args:
         objectives: Called as by `minimize`. It returns a dict of two or three numbers to minimise,
-            and under "constraints" perhaps values that are met when `<= 0`.
+            and under "constraints" perhaps values that are met when `<= 0`. The numbers of a tuple
+            are named f1, f2 and f3.
         reference: The worst value of interest of some objectives, by name. The search spends no
             effort beyond it. By default it covers the whole front.
         options: Those of `minimize`, but for `method`, `model`, `target` and `stop_on_convergence`.
@@ -75,7 +78,7 @@ def _as_outcome(
 ) -> Outcome:
     """The cost is the first objective, unless any of them fails."""
     answer = objectives(*args, **kwargs)
-    named = dict(answer) if hasattr(answer, "keys") else {}
+    named = _by_name(answer)
     constraints = named.pop(_CONSTRAINTS, None)
     try:
         values = Outcome(0.0, metrics=named).metrics or {}
@@ -91,3 +94,10 @@ def _as_outcome(
     failures = [value for value in values.values() if not math.isfinite(value)]
     cost = next(iter(failures or values.values()))
     return Outcome(cost, constraints=constraints, metrics=values)
+
+
+def _by_name(answer: Any) -> dict[str, Any]:
+    if hasattr(answer, "keys"):
+        return dict(answer)
+    values = answer if np.iterable(answer) else []
+    return {f"f{number}": value for number, value in enumerate(values, 1)}
