@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -37,6 +38,7 @@ from .policies import (
     named_network,
     perceptron_weights,
 )
+from .policies.saved import read_policy
 from .states import Situations, ring_states
 from .traffic import STEADY, RandomDay, RecordedDay, named_traffic, probabilities
 
@@ -192,6 +194,8 @@ class RingModel:
         """Any form of policy as a `Policy`."""
         if isinstance(policy, Policy):
             return policy
+        if isinstance(policy, Path) or (isinstance(policy, str) and policy.endswith(".json")):
+            return read_policy(Path(policy), self.sites).policy
         if isinstance(policy, str):
             return self._named_policy(policy)
         if callable(policy):
@@ -274,6 +278,10 @@ class RingModel:
         """The arrival probabilities, shape (periods, sites), or an error that names `purpose`."""
         return self.building.known_traffic(purpose)
 
+    def settings(self, patterns: Collection[str] | None = None) -> dict[str, Any]:
+        """As plain data, the way that JSON output and a saved policy give them."""
+        return self._instance.settings(patterns)
+
     def checksum(self, *more: np.ndarray) -> int:
         """Tells apart days, traffic and importance that `repr` describes in the same words."""
         return self._instance.checksum(*more)
@@ -283,7 +291,7 @@ class RingModel:
             return BASELINES[name.lower()]
         if name.lower() == "optimal":
             return self.optimal_policy()
-        raise ValueError(f"Unknown policy {name!r}; use greedy, balance or optimal.")
+        raise ValueError(f"Unknown policy {name!r}; use greedy, balance, optimal or a .json file.")
 
     def __repr__(self) -> str:
         return repr(self._instance)
@@ -302,4 +310,4 @@ def _checked_importance(importance: ArrayLike | None, sites: int) -> np.ndarray:
 
 def _is_array_of_weights(policy: PolicyLike) -> bool:
     """Whether the policy is in the one form that can also stand for a batch of policies."""
-    return not isinstance(policy, (str, Policy, Mapping)) and not callable(policy)
+    return not isinstance(policy, (str, Path, Policy, Mapping)) and not callable(policy)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from numpy.typing import ArrayLike
@@ -46,7 +47,8 @@ class Ring(RingModel):
         ring.exact_cost(tuned.policy) - ring.optimal_policy().cost
 
     Wherever a method takes a policy, it takes a `Policy`, a perceptron's weights, a network's
-    weights by name, a function as for `Rule`, or "greedy", "balance" or "optimal".
+    weights by name, a function as for `Rule`, a saved policy's file, or "greedy", "balance" or
+    "optimal".
 
     An experiment's `cost` is as for the method `cost`. Its `traffic` replaces the ring's own by one
     or more patterns: a list of names as for `with_traffic`, or a dict from your own names to `p`.
@@ -265,4 +267,4 @@ def _checked_window(window: int | None, own_site: bool | None) -> int | None:
 
 
 def _row_name(policy: PolicyLike, number: int) -> str:
-    return policy if isinstance(policy, str) else f"policy {number}"
+    return str(policy) if isinstance(policy, str | Path) else f"policy {number}"

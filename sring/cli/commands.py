@@ -25,9 +25,9 @@ from sring.model import POLICY_NAMES
 from sring.policies import BASELINES
 from sring.ring import DEFAULT_BUDGET, Ring
 
-from .files import write_policy, write_table
-from .options import POLICY_FORMS, RingOptions, parse_policy, ring_settings
-from .output import print_heading, print_ranking, print_tuned, save_figure
+from .files import write_table
+from .options import POLICY_FORMS, RingOptions, parse_policy
+from .output import describe_ring, print_heading, print_ranking, print_tuned, save_figure
 
 # The cost of one day is exact, and gets more digits than a mean over random days.
 _DAY_COST_DIGITS = 6
@@ -114,7 +114,7 @@ def simulate(
     times = day.waiting_times().reset_index()
 
     if as_json:
-        output = {"ring": ring_settings(ring), "policy": policy, "judged_by": cost, "cost": value}
+        output = {"ring": ring.settings(), "policy": policy, "judged_by": cost, "cost": value}
         if exact:
             output["exact_cost"] = exact_cost
         output["waiting_times"] = times.to_dict("records")
@@ -177,15 +177,14 @@ def tune(
         fresh=fresh,
         progress=False if as_json else None,  # None shows the bar in a terminal.
     )
-    settings = ring_settings(ring, patterns)
     if save is not None:
-        write_policy(save, tuned.weights, settings)
+        tuned.save(save)
     if csv is not None:
         write_table(csv, tuned.comparison.reset_index())
 
     if as_json:
         output = {
-            "ring": settings,
+            "ring": ring.settings(patterns),
             "weights": tuned.weights,
             "method": tuned.result.method,
             "evaluations": tuned.result.nfev,
@@ -201,7 +200,7 @@ def tune(
         print_heading(ring, patterns, cost)
         print_tuned(tuned)
     if report is not None:
-        tuned.result.report(report)
+        tuned.result.report(report, title=f"A tuned policy: {describe_ring(ring, patterns)}")
 
 
 @ring_command
@@ -230,7 +229,7 @@ def compare(
         write_table(daily, costs.reset_index(allow_duplicates=True))
     if as_json:
         ranking = table.reset_index().to_dict("records")
-        settings = ring_settings(ring, patterns)
+        settings = ring.settings(patterns)
         print_json({"ring": settings, "judged_by": cost, "days": days, "policies": ranking})
         return
     print_heading(ring, patterns, cost)
@@ -263,7 +262,7 @@ def waits(
         save_figure(plot, lambda figure: draw_waits(table, ring.sites, figure))
     summary = summarise_waits(table).reset_index()
     if as_json:
-        settings = ring_settings(ring, patterns)
+        settings = ring.settings(patterns)
         print_json({"ring": settings, "days": days, "waits": summary.to_dict("records")})
         return
     print_heading(ring, patterns)

@@ -1,16 +1,14 @@
-"""Recorded arrivals, saved policies and exported tables."""
+"""Recorded arrivals and exported tables."""
 
 from __future__ import annotations
 
-import json
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sring.checks import bits
-from sring.policies import Perceptron, named_network
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -68,31 +66,3 @@ def write_table(path: Path, table: DataFrame) -> None:
     from ctrlopt.files.writer import write_csv
 
     write_csv(path, list(table), table.itertuples(index=False))
-
-
-class SavedPolicy(NamedTuple):
-    """A policy from a file, and those settings of the ring it was tuned on that the file gives."""
-
-    policy: Perceptron
-    ring_settings: dict[str, Any]
-
-
-def write_policy(path: Path, weights: dict[str, float], ring_settings: dict[str, Any]) -> None:
-    """Save weights by name as JSON, with the settings of the ring that they were tuned on."""
-    content = {"ring": ring_settings, "weights": weights}
-    path.write_text(json.dumps(content, indent=2) + "\n")
-
-
-def read_policy(path: Path, sites: int) -> SavedPolicy:
-    """Read what `write_policy` wrote, for a ring of this size."""
-    from ctrlopt.files.text import read_text
-
-    try:
-        content = json.loads(read_text(path))
-        if not isinstance(content, dict) or not isinstance(content.get("weights"), dict):
-            raise ValueError('Expected "weights" by name, as `sring tune --save` writes them.')
-        policy = named_network(content["weights"], sites)
-    except ValueError as error:
-        raise ValueError(f"Cannot use the policy in {path}. {error}") from None
-    settings = content.get("ring")
-    return SavedPolicy(policy, settings if isinstance(settings, dict) else {})

@@ -1,12 +1,10 @@
 """From the words of a command line to a ring and its policies."""
 
 import sys
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 import typer
 from numpy.typing import ArrayLike
 
@@ -14,10 +12,11 @@ from ctrlopt.core.formatting import format_list
 from sring.building import DEFAULT_CARS, DEFAULT_P, DEFAULT_SITES, sites_of
 from sring.model import POLICY_NAMES
 from sring.policies import Policy, Window
+from sring.policies.saved import read_policy
 from sring.ring import Ring
 from sring.traffic import STEADY, named_traffic
 
-from .files import read_arrivals, read_policy
+from .files import read_arrivals
 
 POLICY_FORMS = "greedy, balance, optimal, weights such as 1,0,-2,..., or a file from `tune --save`."
 
@@ -42,7 +41,7 @@ class RingOptions:
     traffic: Annotated[
         list[str] | None,
         _option(
-            "steady, up-peak, lunch or down-peak; for tune and compare, also several with commas. "
+            "steady, up-peak, lunch or down-peak; except for simulate, also several with commas. "
             "A peak rises from p (then 0.1 by default) and falls back.",
             default=STEADY,
         ),
@@ -135,20 +134,6 @@ class RingOptions:
         )
 
 
-def ring_settings(ring: Ring, patterns: Collection[str] | None = None) -> dict[str, Any]:
-    """The ring as it appears in JSON output and in a saved policy. `p` is the first pattern's."""
-    settings = {
-        "sites": ring.sites,
-        "floors": ring.floors,
-        "cars": ring.cars,
-        "p": ring.p.tolist() if isinstance(ring.p, np.ndarray) else ring.p,
-        "importance": ring.importance.tolist(),
-        "steps": ring.steps,
-        "seed": ring.seed,
-    }
-    return settings if patterns is None else settings | {"traffic": list(patterns)}
-
-
 def parse_policy(text: str, ring: Ring) -> Policy:
     """A policy in any of the `POLICY_FORMS`."""
     text = text.strip()
@@ -167,7 +152,7 @@ def parse_policy(text: str, ring: Ring) -> Policy:
 
 def _note_other_settings(file_name: str, tuned_on: dict[str, Any], ring: Ring) -> None:
     """Say so if a saved policy was tuned for another ring. Another day of the same ring is fine."""
-    current = ring_settings(ring)
+    current = ring.settings()
     changed = []
     for name in ("cars", "p", "importance"):
         if name in tuned_on and tuned_on[name] != current[name]:

@@ -27,9 +27,13 @@ _MEAN_COST_DIGITS = 5
 _FIGURE_DPI = 150
 
 
-def print_heading(ring: Ring, patterns: Collection[str] | None, cost: str | None = None) -> None:
+def describe_ring(ring: Ring, patterns: Collection[str] | None) -> str:
     traffic = None if patterns is None else f"{format_list(list(patterns))} traffic"
-    print(ring.building.describe(ring.steps, traffic))
+    return ring.building.describe(ring.steps, traffic)
+
+
+def print_heading(ring: Ring, patterns: Collection[str] | None, cost: str | None = None) -> None:
+    print(describe_ring(ring, patterns))
     if cost is not None:
         print(day_cost(cost).describe(ring.building))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import zlib
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -85,6 +86,20 @@ class RingInstance:
         """The instance on a day that is drawn from the generator."""
         entropy = rng.integers(2**63, size=2)
         return self._on_day_from(np.random.SeedSequence(entropy))
+
+    def settings(self, patterns: Collection[str] | None = None) -> dict[str, Any]:
+        """As plain data, for JSON. With the names of traffic patterns, `p` is the first one's."""
+        building = self.building
+        settings = {
+            "sites": building.sites,
+            "floors": building.floors,
+            "cars": building.cars,
+            "p": np.asarray(building.p).tolist(),
+            "importance": building.importance.tolist(),
+            "steps": self.day.steps,
+            "seed": self.seed.entropy,
+        }
+        return settings if patterns is None else settings | {"traffic": list(patterns)}
 
     def checksum(self, *more: np.ndarray) -> int:
         """A checksum of the importance, the day and any further arrays."""

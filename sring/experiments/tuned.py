@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sring.policies import Perceptron
+from sring.policies.saved import write_policy
 
 from .assessment import PolicyAssessment, assess
 from .comparison import against_baselines
@@ -50,6 +53,12 @@ class TunedPolicy:
     def comparison(self) -> DataFrame:
         """As from `Ring.compare`: "tuned", "greedy" and "balance", against the last."""
         return against_baselines(self.conditions, self.policy).ranking(self.days, "balance")
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the weights as JSON. A ring's methods and the commands take the file's name."""
+        conditions = self.conditions
+        patterns = conditions.patterns if conditions.names_patterns else None
+        write_policy(Path(path), self.weights, conditions.first.settings(patterns))
 
     def __repr__(self) -> str:
         return f"{self.conditions.describe_cost()}\n{self.assessment}"

@@ -1,6 +1,7 @@
 """Policies: what a car does when a customer waits at its site and the way ahead is free."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import TypeAlias
 
 from numpy.typing import ArrayLike
@@ -20,8 +21,8 @@ from .rule import Rule
 from .weights import WeightLayout, checked_hidden, perceptron_weights
 from .window import Window, checked_reach, named_network
 
-# What `Ring.policy` turns into a policy: also weights, weights by name, a name or a function.
-PolicyLike: TypeAlias = Policy | ArrayLike | Mapping[str, float] | Callable[..., object]
+# What `Ring.policy` turns into a policy: weights, plain or named, a name, a file or a function.
+PolicyLike: TypeAlias = Policy | ArrayLike | Path | Mapping[str, float] | Callable[..., object]
 
 __all__ = [
     "BASELINES",

@@ -102,3 +102,13 @@ def test_bad_input_ends_with_a_message(command, tmp_path, line, message):
     (tmp_path / "first.csv").write_text("Monday\narrival\n\n0\n1\n")
     (tmp_path / "one.csv").write_text("arrival\n1\n0\n\n1\n")
     assert message in command(line, status=2)
+
+
+def test_python_and_the_commands_read_each_others_policies(command, tmp_path):
+    ring = sring.Ring.from_floors(5, steps=200)
+    tuned = ring.tune(budget=4, days=2, tuning_days=1, method="random")
+    tuned.save("mine.json")
+    found = command("simulate mine.json --floors 5 --steps 200 --json")
+    assert found["cost"] == ring.cost(tuned.policy) == ring.cost(tmp_path / "mine.json")
+    assert "mine.json" in ring.compare(["mine.json", "greedy"], days=2).index
+    assert "tuned on 5 floors" in command("simulate mine.json", status=2)
