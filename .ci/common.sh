@@ -3,7 +3,8 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 root=$PWD
 
-# The README's two command lines.
+# The README's commands.
+first_commands=$(awk '/^```$/ { exit } is_inside; /^```sh/ { is_inside = 1 }' README.md)
 demo_command=$(grep -m1 '^python3 -m venv .*ctrlopt demo$' README.md)
 test_command=$(grep -m1 '^python3 -m venv .*pytest' README.md)
 
