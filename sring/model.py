@@ -194,6 +194,8 @@ class RingModel:
         """Any form of policy as a `Policy`."""
         if isinstance(policy, Policy):
             return policy
+        if _holds_policy(policy):
+            return policy.policy  # type: ignore[union-attr]
         if isinstance(policy, Path) or (isinstance(policy, str) and policy.endswith(".json")):
             return read_policy(Path(policy), self.sites).policy
         if isinstance(policy, str):
@@ -310,4 +312,10 @@ def _checked_importance(importance: ArrayLike | None, sites: int) -> np.ndarray:
 
 def _is_array_of_weights(policy: PolicyLike) -> bool:
     """Whether the policy is in the one form that can also stand for a batch of policies."""
-    return not isinstance(policy, (str, Path, Policy, Mapping)) and not callable(policy)
+    is_other_form = isinstance(policy, (str, Path, Policy, Mapping)) or callable(policy)
+    return not is_other_form and not _holds_policy(policy)
+
+
+def _holds_policy(given: object) -> bool:
+    """Whether it is a result of `tune`. That class is slow to import."""
+    return isinstance(getattr(given, "policy", None), Policy)

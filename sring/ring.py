@@ -230,7 +230,7 @@ class Ring(RingModel):
             names = list(policies)
             policies = list(policies.values())
         else:
-            names = [_row_name(policy, number) for number, policy in enumerate(policies, 1)]
+            names = _row_names(policies)
         conditions = self._conditions(cost, traffic)
         return PolicyComparison(conditions, names, [self.policy(each) for each in policies])
 
@@ -266,5 +266,15 @@ def _checked_window(window: int | None, own_site: bool | None) -> int | None:
     return checked_reach(window, "window")
 
 
-def _row_name(policy: PolicyLike, number: int) -> str:
-    return str(policy) if isinstance(policy, str | Path) else f"policy {number}"
+def _row_names(policies: Sequence[PolicyLike]) -> list[str]:
+    """Names and files as they were given, functions by their own names, and the rest by number."""
+    own_names = [getattr(policy, "__name__", "") for policy in policies]
+    names = []
+    for number, (policy, own_name) in enumerate(zip(policies, own_names, strict=True), 1):
+        if isinstance(policy, str | Path):
+            names.append(str(policy))
+        elif own_name.isidentifier() and own_names.count(own_name) == 1:
+            names.append(own_name)
+        else:
+            names.append(f"policy {number}")
+    return names

@@ -200,6 +200,7 @@ def tune(
         print_heading(ring, patterns, cost)
         print_tuned(tuned)
     if report is not None:
+        print(f"Writing {report}. Ranking the weights may take a minute.", file=sys.stderr)
         tuned.result.report(report, title=f"A tuned policy: {describe_ring(ring, patterns)}")
 
 

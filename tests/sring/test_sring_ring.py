@@ -74,3 +74,15 @@ def test_the_day_of_a_building_grows_with_it():
 def test_bad_input_is_named(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+def test_a_list_of_policies_may_hold_functions_and_a_tuned_result():
+    def nearest(cars, customers):
+        return not cars[-1]
+
+    ring = sring.Ring(steps=100)
+    tuned = ring.tune(budget=2, days=2, tuning_days=1, method="random")
+    costs = ring.daily_costs([nearest, "balance", tuned, tuned.policy], days=2)
+    assert list(costs) == ["nearest", "balance", "policy 3", "policy 4"]
+    assert costs["nearest"].equals(costs["balance"]) and costs["policy 3"].equals(costs["policy 4"])
+    assert ring.cost(tuned) == ring.cost(tuned.policy)
