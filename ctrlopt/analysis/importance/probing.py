@@ -30,7 +30,7 @@ _MAX_DEFAULT = 800
 _SHARE_FOR_RANGES = 0.5
 # With this many for each axis, the ranking's evaluations go to the whole box whatever is known.
 _AMPLE_PER_AXIS = 25
-# Fewer are spent in this many batches, each on the region that the last has left in doubt.
+# Fewer are spent in this many batches, each on the region that the last has left uncertain.
 _BATCHES = 2
 # Candidates for each evaluation, since some break a known limit or repeat a trial.
 _CANDIDATES = 4
@@ -103,10 +103,10 @@ class Prober:
         if total - data.count >= _AMPLE_PER_AXIS * data.space.dimension:
             whole = Region.around(data.space, data.centre, 1.0, [])
             data = self._fill(data, whole, (total - data.count) // 2, rng)
-            return self._fill(data, self._region_in_doubt(data), total - data.count, rng)
+            return self._fill(data, self._uncertain_region(data), total - data.count, rng)
         for batches_left in range(_BATCHES, 0, -1):
             count = math.ceil((total - data.count) / batches_left)
-            data = self._fill(data, self._region_in_doubt(data), count, rng)
+            data = self._fill(data, self._uncertain_region(data), count, rng)
         return data
 
     def _settle_ranges(self, data: Evaluations, most: int, rng: np.random.Generator) -> Evaluations:
@@ -139,7 +139,7 @@ class Prober:
             distance = max(distance, bracket.accepted + _next_level(line, bracket.accepted))
         return line.points(np.array([finder.allowed(line, min(distance, line.length))]))
 
-    def _region_in_doubt(self, data: Evaluations) -> Region:
+    def _uncertain_region(self, data: Evaluations) -> Region:
         """The one that the trials answer for if it is not settled yet, or else the next wider."""
         try:
             with one_blas_thread():

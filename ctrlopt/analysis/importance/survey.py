@@ -22,21 +22,21 @@ from .transform import CostTransform, transform_for
 # --- Constants of the choice of region ---
 # The regions that are tried, as shares of each range.
 WIDTHS = (1.0, 0.7, 0.5, 0.35, 0.25, 0.15, 0.1, 0.05, 0.02)
-# With no more doubt than this, Sobol indices were within about 0.1 on the practice problems.
-_SETTLED_DOUBT = 0.1
-# With more doubt of the model than this, over one ranking in ten was wrong there.
-_MAX_MODEL_DOUBT = 0.25
-# With ample trials, what doubt is left comes from ripples, which leave the ranking alone.
-_MAX_AMPLE_MODEL_DOUBT = 0.5
+# With no more uncertainty than this, Sobol indices were within about 0.1 on the practice problems.
+_SETTLED_UNCERTAINTY = 0.1
+# With more uncertainty of the model than this, over one ranking in ten was wrong there.
+_MAX_MODEL_UNCERTAINTY = 0.25
+# With ample trials, what uncertainty is left comes from ripples, which leave the ranking alone.
+_MAX_AMPLE_MODEL_UNCERTAINTY = 0.5
 # Kernels that differ by more in one Sobol index may well order two parameters differently.
 _MAX_DISAGREEMENT = 0.15
 # With no more trials in the region than this for each term of a plane, both kernels were often
 # wrong in the same way.
 _TOO_FEW_TRIALS_PER_TERM = 1.5
 # An optimum at the edge of failure has half of every region fail, and must still get an answer.
-_DOUBT_OF_FAILED_GROUND = 0.5
-# Where no region is settled, the widest whose doubt is within this factor of the least is taken.
-_DOUBT_TOLERANCE = 1.2
+_UNCERTAINTY_OF_FAILED_REGION = 0.5
+# Where no region is settled, the widest within this factor of the least uncertainty is taken.
+_UNCERTAINTY_TOLERANCE = 1.2
 # With fewer clusters of trials, neither a fit nor its cross-validation means anything.
 _MIN_CLUSTERS = 6
 # Uniform points over which the posterior is averaged.
@@ -93,21 +93,21 @@ class RegionSurvey:
     @property
     def is_usable(self) -> bool:
         """Whether the model is sure enough for a ranking, if only a rough one."""
-        most = _MAX_AMPLE_MODEL_DOUBT if self.is_ample else _MAX_MODEL_DOUBT
-        return self._model_doubt <= most and self.disagreement.max() <= _MAX_DISAGREEMENT
+        most = _MAX_AMPLE_MODEL_UNCERTAINTY if self.is_ample else _MAX_MODEL_UNCERTAINTY
+        return self._model_uncertainty <= most and self.disagreement.max() <= _MAX_DISAGREEMENT
 
     @property
     def is_settled(self) -> bool:
-        return self.doubt <= _SETTLED_DOUBT
+        return self.uncertainty <= _SETTLED_UNCERTAINTY
 
     @property
-    def doubt(self) -> float:
+    def uncertainty(self) -> float:
         """About 0 for a region that is known, and 1 or more for one that is not."""
-        of_failures = _DOUBT_OF_FAILED_GROUND * self.failed_share
-        return self._model_doubt + of_failures
+        of_failures = _UNCERTAINTY_OF_FAILED_REGION * self.failed_share
+        return self._model_uncertainty + of_failures
 
     @property
-    def _model_doubt(self) -> float:
+    def _model_uncertainty(self) -> float:
         too_few = _TOO_FEW_TRIALS_PER_TERM * (self.region.space.dimension + 1)
         if self.collinear or np.count_nonzero(self.sample.inside) <= too_few:
             return math.inf
@@ -139,8 +139,9 @@ def surveys_by_merit(
         yield whole
     rest = [survey for survey in usable if not survey.is_settled]
     while rest:
-        most = _DOUBT_TOLERANCE * min(survey.doubt for survey in rest)
-        yield rest.pop(next(index for index, survey in enumerate(rest) if survey.doubt <= most))
+        most = _UNCERTAINTY_TOLERANCE * min(survey.uncertainty for survey in rest)
+        widest = next(index for index, survey in enumerate(rest) if survey.uncertainty <= most)
+        yield rest.pop(widest)
 
 
 def _narrower_surveys(

@@ -27,8 +27,8 @@ _MIN_R2_OF_MANY_AXES = 0.85
 _MANY_AXES = 6
 # A narrow region's model is to describe a smooth minimum, and should reach this.
 _CONVINCING_R2 = 0.8
-# The survey's doubt does not bind another kind of model with this R², which has found the cost's
-# true form. A GP reaches it on any smooth cost, if the trials lie close together.
+# The survey's uncertainty does not bind another kind of model with this R², which has found the
+# cost's true form. A GP reaches it on any smooth cost, if the trials lie close together.
 _EXACT_R2 = 0.999
 # With a larger standard error, even one either way spans most of the range of a Sobol index.
 _MAX_SOBOL_STD = 0.35
@@ -66,7 +66,7 @@ def reason_to_distrust(importance: Importance) -> str | None:
     """Why the ranking cannot be trusted, or None if it can.
 
     Cross-validation speaks only for regions with trials, and a search avoids the costly ones.
-    The survey's doubt speaks for the rest of the region.
+    The survey's uncertainty speaks for the rest of the region.
     """
     survey = importance.survey
     assert survey is not None
