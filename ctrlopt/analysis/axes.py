@@ -36,8 +36,8 @@ def legend_above(ax: Axes, columns: int) -> None:
     if not handles:
         return
     ax.legend(
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
+        loc="lower right",  # The upper left corner holds the axis's power of ten.
+        bbox_to_anchor=(1, 1),
         ncols=columns,
         frameon=False,
         fontsize=9,

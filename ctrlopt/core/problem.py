@@ -20,12 +20,20 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Section:
-    """A domain's own part of a result's summary and report. `draw` fills an empty figure."""
+    """A domain's own part of a result's summary and report. `draw` fills an empty figure.
+
+    Args:
+        verdict: The domain's answer in a sentence or two. It heads the report, in place of the
+            best cost.
+        failed: Whether that answer is a warning, although the search may have succeeded.
+    """
 
     title: str
     text: str = ""
     table: DataFrame | None = None
     draw: Callable[[Figure], object] | None = None
+    verdict: str = ""
+    failed: bool = False
 
 
 class Problem:

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ctrlopt.core.formatting import format_count
+from ctrlopt.core.formatting import format_count, format_list, format_number
 from ctrlopt.core.problem import Section
 from sring.policies import Policy
 from sring.traffic import MAX_STEPS_WITH_PASSENGERS
 
-from .assessment import assess
+from .assessment import PolicyAssessment, assess
 from .comparison import against_baselines
 from .conditions import Conditions
 from .instance import DEFAULT_DAYS_OF_WAITS
@@ -44,7 +44,18 @@ def _assessment_section(
     text = f"{conditions.describe_cost()} {assessment.note}".rstrip()
     rows = pd.DataFrame(assessment.rows(tuned_on_own_day))
     table = rows.set_index("measured_on").rename_axis(None).round(_COST_DECIMALS)
-    return Section("How good the policy is", text, table=table)
+    return Section("How good the policy is", text, table=table, verdict=_verdict(assessment))
+
+
+def _verdict(assessment: PolicyAssessment) -> str:
+    """The best cost of the search is that of the tuning days, which flatters the policy."""
+    if assessment.other_days is None:
+        return ""
+    baselines = [f"{format_number(cost)} for {name}" for name, cost in assessment.baselines.items()]
+    return (
+        f"On {format_count(assessment.days, 'day')} that it was not tuned on, the policy costs "
+        f"{format_number(assessment.other_days)}, against {format_list(baselines)}."
+    )
 
 
 def _patterns_section(conditions: Conditions, policy: Policy, days: int) -> Section:

@@ -83,6 +83,13 @@ def test_the_page_in_a_browser(page, tmp_path):
     assert seen == {**expected, "drawn": [True] * 6, "names": NAMES}
 
 
+def test_a_domains_verdict_heads_the_page(result, tmp_path):
+    own = co.Section("Design", verdict="The loop is <unstable>.", failed=True)
+    page = result.report(tmp_path / "own.html", sections=[own]).read_text("utf-8")
+    assert re.search('answer failed">\\s*<p class="headline">The loop is &lt;unstable', page)
+    assert page.index(result.headline()) > page.index("<h2>The search")
+
+
 def test_convergence_ends_at_the_results_best_and_not_at_the_lowest_cost(result):
     ax = Figure().subplots()
     assert co.plots.convergence(result, ax=ax) is ax

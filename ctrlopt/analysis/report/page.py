@@ -61,6 +61,7 @@ _STYLE: Any = {
     "svg.hashsalt": "ctrlopt",  # The same result gives the same file.
     "text.usetex": False,
     "font.size": 10,
+    "axes.formatter.useoffset": False,  # A tick shows the value itself.
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
@@ -76,6 +77,8 @@ class _RenderedSection:
     text: str
     table: pd.DataFrame | None = None
     picture: str = ""
+    verdict: str = ""
+    failed: bool = False
 
 
 @dataclass(frozen=True)
@@ -198,7 +201,7 @@ def _render_section(section: Section) -> _RenderedSection:
         text += f"\nThe table shows the first {_MAX_SECTION_ROWS} of {len(table):,} rows."
         table = table.head(_MAX_SECTION_ROWS)
     picture = _picture(section.draw, _SECTION_HEIGHT) if section.draw else ""
-    return _RenderedSection(section.title, text, table, picture)
+    return _RenderedSection(section.title, text, table, picture, section.verdict, section.failed)
 
 
 def _render_importance(importance: Importance) -> _RenderedImportance:
