@@ -145,13 +145,33 @@ def test_a_stored_batch_is_still_undone_as_one(tmp_path):
     assert study.result().history.query("state == 'done'").index.tolist() == [0]
 
 
-@pytest.mark.parametrize("name", ["rig", "rig_typed"])
+@pytest.mark.parametrize("name", ["rig", "rig_typed", "rig_model"])
 def test_a_rig_of_format_2_opens_as_a_rig(name, tmp_path):
     store = RELEASED / "format-2" / f"{name}.db"
     rig = co.Rig.open(shutil.copy(store, tmp_path))
     runs = len(released_lines(store)) - 1
     assert len(rig.runs()) == runs
     assert rig.ask().number == runs
+
+
+def test_a_stored_rig_keeps_its_model(tmp_path):
+    rig = co.Rig.open(shutil.copy(RELEASED / "format-2" / "rig_model.db", tmp_path))
+    # The logs came from 0.6 exp(-15 s) / (150 s + 1).
+    plant = rig.plant()
+    assert plant.system.dcgain() == pytest.approx(0.6, rel=0.03)
+    assert plant.delay == pytest.approx(15, abs=1)
+
+
+def test_a_stored_front_comes_back_without_an_evaluation(tmp_path):
+    store = shutil.copy(RELEASED / "format-2" / "pareto.db", tmp_path)
+    space = {"gain": (0.5, 8), "lag": (0.05, 2)}
+
+    def never_called(gain, lag):
+        pytest.fail("A stored trial was evaluated again.")
+
+    front = co.pareto(never_called, space, budget=10, seed=0, store=store).front
+    assert len(front) > 2
+    assert front["error"].to_numpy() == pytest.approx((1 + front["lag"]) / front["gain"])
 
 
 def test_the_current_format_has_samples(tmp_path):
