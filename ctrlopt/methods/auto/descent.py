@@ -34,7 +34,7 @@ class Descent:
         losses: Steps in a row that were no better than the centre.
         open_steps: Those whose results it has not yet seen.
         recent_costs, recent_violations: The centre's, after each of the latest steps.
-        recent_rises: How much more than the centre each of those steps cost, if it did.
+        recent_changes: How far the cost of each of those steps was from the centre's.
     """
 
     centre: int
@@ -44,7 +44,7 @@ class Descent:
     open_steps: list[TrustStep] = field(default_factory=list)
     recent_costs: list[float] = field(default_factory=list)
     recent_violations: list[float] = field(default_factory=list)
-    recent_rises: list[float] = field(default_factory=list)
+    recent_changes: list[float] = field(default_factory=list)
     warm_starts: WarmStarts = field(default_factory=WarmStarts)
 
     @classmethod
@@ -91,7 +91,7 @@ class Descent:
         window = _progress_window(history)
         del self.recent_costs[:-window]
         del self.recent_violations[:-window]
-        del self.recent_rises[:-window]
+        del self.recent_changes[:-window]
 
     def move_to(self, centre: int, length: float) -> None:
         """Go on from a guided step of this length. A short one means that the minimum is near."""
@@ -118,7 +118,7 @@ class Descent:
         if deficit > 0 and gain <= constants.CATCH_UP_SHARE * deficit:
             return True
         # In a sharp valley every step may lose, and the model has yet to find its floor.
-        change = max(gain, min(self.recent_rises, default=0.0))
+        change = max(gain, min(self.recent_changes, default=0.0))
         return change <= self.tolerance * study_gain and self.radius < constants.CONVERGED_RADIUS
 
     def refined(self) -> Descent | None:
@@ -144,7 +144,9 @@ class Descent:
             self.losses = 0 if accepted else self.losses + 1
 
         centre = rows[1] if accepted else rows[0]
-        self.recent_rises.append(max(-reduction, 0.0))
+        # A cheaper step beyond a constraint is no sign of a sharp valley.
+        is_blocked = reduction > 0 and not accepted
+        self.recent_changes.append(0.0 if is_blocked else abs(reduction))
         self.recent_costs.append(float(history.costs[centre]))
         self.recent_violations.append(float(violation(history.constraints[[centre]])[0]))
 
