@@ -103,8 +103,10 @@ def smoothed(t: np.ndarray, y: np.ndarray) -> np.ndarray:
         on_grid = np.interp(grid, *block_means(t, y, grid))
         noise_on_grid = noise_level(on_grid)
     result = np.interp(t, grid, _adaptive_parabolas(on_grid, noise_on_grid))
-    # What the even grid has missed by far more than the noise is real.
-    return np.where(np.abs(result - y) > _CONSTANTS.max_shift_in_sigmas * noise, y, result)
+    # What the even grid has missed by far more than the noise is real. A sample that was clipped to
+    # the largest shift is not, whichever way it was rounded.
+    max_shift = _CONSTANTS.max_shift_in_sigmas * noise + _CONSTANTS.rounding_error * np.ptp(y)
+    return np.where(np.abs(result - y) > max_shift, y, result)
 
 
 def _adaptive_parabolas(y: np.ndarray, noise: float) -> np.ndarray:

@@ -105,7 +105,7 @@ def test_margin_reaches_the_method():
     assert logged_rig(margin=3.5).study.method.margin == 3.5
 
 
-@pytest.mark.parametrize("size", [3.0, -0.5])
+@pytest.mark.parametrize("size", [3.0, 5.0, -0.5])
 def test_any_step_scales_a_log_to_the_first_step(step_log, size):
     rig = logged_rig(any_step=True)
     first = rig.tell(step_log(5), applied={"kc": 3, "ti": 200})
