@@ -151,6 +151,8 @@ def _errors_naming(text: str, wanted: str) -> Iterator[None]:
         yield
     except (SyntaxError, RecursionError, MemoryError):
         raise ValueError(f"{text!r} is not {wanted}.") from None
+    except OverflowError:
+        raise ValueError(f"In {text!r}: a number is out of range.") from None
     except (TypeError, ValueError, ArithmeticError) as error:
         raise ValueError(f"In {text!r}: {error}") from None
 
