@@ -68,8 +68,9 @@ def _layout(
 
 def with_log_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the flags. Its argument `layout` gets them as keywords of `fit_plant`."""
-    flags = inspect.signature(_layout).parameters
-    own = [each for each in inspect.signature(command).parameters.values() if each.name != "layout"]
+    flags = inspect.signature(_layout, eval_str=True).parameters
+    arguments = inspect.signature(command, eval_str=True).parameters
+    own = [each for each in arguments.values() if each.name != "layout"]
 
     @functools.wraps(command)
     def with_flags(**given: Any) -> None:
