@@ -141,7 +141,8 @@ def test_a_warm_start_of_adam_goes_on_learning():
         co.NNSGO(hidden=(8, 8), norm=0.5, alpha=2),
         co.SPO.paper(),
         co.SPO.paper("quadratic"),
-        co.SPO(surrogate=make_pipeline(PolynomialFeatures(), BayesianRidge())),
+        # With an intercept, older releases of scikit-learn give a wrong standard deviation.
+        co.SPO(surrogate=make_pipeline(PolynomialFeatures(), BayesianRidge(fit_intercept=False))),
         co.SPO(surrogate=ExtraTreesRegressor(3)),
     ],
 )
