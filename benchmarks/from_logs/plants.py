@@ -59,8 +59,15 @@ class DrawnCase:
     traits: str
 
 
-def draw_case(seed: int, index: int, rows: int | None = None) -> DrawnCase:
-    """Every third case is in closed loop."""
+def draw_case(
+    seed: int, index: int, rows: int | None = None, *, weight: float = 1.0, regulates: bool = False
+) -> DrawnCase:
+    """Every third case is in closed loop.
+
+    Args:
+        weight: The set-point weight b of a closed loop's PI.
+        regulates: Whether its steps are unlogged loads, while the set-point stands still.
+    """
     rng = np.random.default_rng([seed, index])
     closed_loop = index % 3 == 2
     plant, dt, rows = _draw_plant(rng, closed_loop, rows)
@@ -86,8 +93,10 @@ def draw_case(seed: int, index: int, rows: int | None = None) -> DrawnCase:
         noise += swing * drift
 
     if closed_loop:
-        setpoint = swing * steps
-        u, y = _run(plant, dt, load, noise, grain, setpoint, _draw_pi(rng, plant, dt))
+        setpoint = swing * steps * (not regulates)
+        load = load + size * steps * regulates
+        gains = (*_draw_pi(rng, plant, dt), weight)
+        u, y = _run(plant, dt, load, noise, grain, setpoint, gains)
         log = pd.DataFrame({"setpoint": Y0 + setpoint})
     else:
         u, y = _run(plant, dt, load, noise, grain, size * steps, None)
@@ -140,9 +149,9 @@ def _run(
     noise: np.ndarray,
     grain: float,
     command: np.ndarray,
-    gains: tuple[float, float] | None,
+    gains: tuple[float, float, float] | None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The input and the reading. The command is the set-point, or without gains the input."""
+    """The input and the reading. The command is the set-point, or without kp, ki, b the input."""
     A, B, C, *_ = cont2discrete(tf2ss(plant.num, plant.den), dt / SUBSTEPS)
     whole, part = divmod(round(plant.delay / dt * SUBSTEPS), SUBSTEPS)
     effects = [np.linalg.matrix_power(A, SUBSTEPS - 1 - i) @ B[:, 0] for i in range(SUBSTEPS)]
@@ -158,7 +167,7 @@ def _run(
             y[k] = grain * round((y[k] + Y0) / grain) - Y0
         if gains:
             integral += gains[1] * dt * (command[k] - y[k])
-            u[k] = gains[0] * (command[k] - y[k]) + integral
+            u[k] = gains[0] * (gains[2] * command[k] - y[k]) + integral
         drive[k + whole + 1] = u[k] + load[k]
         x = A @ x + older * drive[k] + newer * drive[k + 1]
     return u, y

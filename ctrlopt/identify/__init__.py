@@ -2,7 +2,8 @@
 
 `fit.fit_model` takes these steps, and returns a `model.IdentifiedModel` for `plots` to draw:
 
-- `log` reads the signals. `experiment` tells how they were taken, with `noise` and `glitches`.
+- `log` reads the signals. `experiment` tells how they were taken, with `noise`, `glitches` and a
+  historian's `compression`.
 - `problem` condenses the logs to `records`.
 - `likelihood` joins the `actuator`, the `curves`, one of the `structures`, a `dipole` and the
   `disturbances`, with the loops in `kernels`. All that is searched over is one of the `parameters`.

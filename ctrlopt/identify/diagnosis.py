@@ -22,6 +22,8 @@ _LONGEST_LEAD_IN_SPANS = 0.1
 _LEAD_STARTS = 12
 _LAG_STARTS = 4
 _HARMLESS_LEAD_IN_PERIODS = 1.2
+# Doubt about when the input moved is worth a sentence from so many sample periods.
+_OUTAGE_IN_PERIODS = 2
 # A step test has no more changes of its input than this.
 _FEW_CHANGES = 8
 # A zero that is this many times as slow as the dominant lag is a derivative.
@@ -113,6 +115,11 @@ def findings(solution: Solution) -> list[str]:
         found.append(f"Left out {format_count(glitches, 'sample')} as spikes or dropouts.")
     for experiment, record in zip(experiments, solution.search.records, strict=True):
         log = experiment.log
+        if experiment.timing > _OUTAGE_IN_PERIODS * experiment.period:
+            found.append(
+                f"The input moved while {log.label} has no rows, so the dead time may be up to "
+                f"{format_number(experiment.timing, 2)} s longer."
+            )
         if record.rows != slice(0, len(log.t)):
             start, end = (format_number(log.start + t) for t in log.t[record.rows][[0, -1]])
             found.append(f"{log.label} was fitted from {start} to {end} s, and checked throughout.")

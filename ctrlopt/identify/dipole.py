@@ -20,7 +20,7 @@ SIZES = np.array([0.5, 0.5])
 _USUAL_TIME_IN_SPANS = 0.005
 _TIME_PRIOR_WIDTH = 1.5
 # A faster pair is lost between the samples, and a slower one is drift.
-_SHORTEST_IN_PERIODS = 1.0
+_SHORTEST_IN_GAPS = 1.0
 _LONGEST_IN_SPANS = 0.1
 _DAMPING = Parameter("dipole_damping", math.log(0.3), 1.0, math.log(0.02), math.log(0.95))
 # The search starts with this damping, at frequencies that are about as far apart as it is wide.
@@ -58,5 +58,5 @@ def dipole_factors(values: Values, sizes: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def _time_bounds(scales: Scales) -> tuple[float, float]:
-    shortest = _SHORTEST_IN_PERIODS * scales.period
+    shortest = _SHORTEST_IN_GAPS * scales.gap
     return math.log(shortest), math.log(max(_LONGEST_IN_SPANS * scales.span, 2 * shortest))

@@ -23,6 +23,12 @@ _FEEDBACK_SHARE = 0.4
 _FEEDBACK_LAGS = 3
 _FEEDBACK_ROWS = 20_000
 _MIN_FEEDBACK_ROWS = 15
+# A PI explains this share of the input's variance in a loop that only regulates.
+_REGULATING_SHARE = 0.8
+# An input with no more levels than this was not moved by a controller.
+_FEW_LEVELS = 8
+# A logger with a fixed period keeps it in this share of its rows.
+_EVEN_SHARE = 0.9
 # So many standard errors make a trend certain.
 _CERTAIN = 4.0
 _MIN_TREND_SAMPLES = 4
@@ -58,7 +64,31 @@ class Experiment:
 
     @cached_property
     def period(self) -> float:
+        """The time between two samples, before any compression."""
+        return self.log.scan_period or self.gap
+
+    @cached_property
+    def gap(self) -> float:
+        """The usual time between two measurements that are used."""
         return float(np.median(np.diff(self.log.t[self.usable])))
+
+    @cached_property
+    def timing(self) -> float:
+        """How much earlier the input may have moved: a period, or more if it moved in an outage.
+
+        Uneven rows may be written on change, and then a long wait before one hides nothing.
+        """
+        waits = np.diff(self.log.t, prepend=self.log.t[0] - self.period)
+        is_even = np.abs(waits - np.median(waits)) < np.median(waits) / 2
+        if is_even.mean() < _EVEN_SHARE or is_even[self.moves].all():
+            return self.period
+        sizes = np.diff(self.u, prepend=self.u0)[self.moves]
+        return max(self.period, float(np.average(waits[self.moves], weights=sizes**2)))
+
+    @cached_property
+    def is_step_test(self) -> bool:
+        """Whether the input keeps to a few levels, as when it is set by hand."""
+        return len(np.unique(self.u)) <= _FEW_LEVELS
 
     @cached_property
     def resolution(self) -> float:
@@ -106,6 +136,8 @@ class Experiment:
             is_busy = _count_changes(self.u) > _MOVES_FOR_A_SETPOINT * _count_changes(setpoint)
             if self.is_restless or is_busy:
                 return True
+        if self._only_regulates:
+            return True
         return self.is_restless and self._share_from_measurement() > _FEEDBACK_SHARE
 
     @cached_property
@@ -114,9 +146,14 @@ class Experiment:
 
         If not, the controller's own law explains the log as well as the plant does.
         """
-        from_outside = [self.log.signals.get("setpoint", 0.0), *self.log.inputs.values()]
-        if not self.closed_loop or any(map(np.ptp, from_outside)):
+        if (
+            not self.closed_loop
+            or self._moves_setpoint
+            or any(map(np.ptp, self.log.inputs.values()))
+        ):
             return True
+        if self._only_regulates:
+            return False
         y = self.log.y
         jumps = np.flatnonzero(np.abs(np.diff(y, prepend=y[0])) > _MEASURED_JUMP * self.noise)
         return len(np.setdiff1d(self.moves, np.append(jumps, jumps + 1))) > 0
@@ -140,6 +177,30 @@ class Experiment:
         later = self.u[self.log.t > self.log.t[self._lead_in - 1] + _EARLY_SHARE * self.log.t[-1]]
         moves_again = len(later) > 0 and np.ptp(later) > _LATER_MOVES * np.ptp(self.u)
         return self.is_restless or bool(moves_again) or self._trends_at_first()
+
+    @cached_property
+    def _moves_setpoint(self) -> bool:
+        """In manual, a set-point may track the measurement, which stirs nothing."""
+        setpoint = self.log.signals.get("setpoint", self.log.y)
+        commanded = setpoint[setpoint != self.log.y]
+        return len(commanded) > 0 and bool(np.ptp(commanded))
+
+    @cached_property
+    def _only_regulates(self) -> bool:
+        """Whether the set-point stands still, and a PI on the measurement explains the input.
+
+        Unlike a test from one sample to the next, this survives compression and a coarse sensor.
+        """
+        if "setpoint" not in self.log.signals or self._moves_setpoint or self.is_step_test:
+            return False
+        t = self.log.t / self.log.t[-1]
+        error = self.log.signals["setpoint"] - self.log.y
+        integral = np.cumsum(error * np.diff(t, prepend=0))
+        # A trend takes up any bias of the error, and explains an input that was ramped by hand.
+        trend = np.column_stack([np.ones(len(t)), t])
+        with_pi = np.column_stack([trend, error, integral])
+        left = _unexplained_variance(self.u, with_pi)
+        return left < (1 - _REGULATING_SHARE) * _unexplained_variance(self.u, trend)
 
     @cached_property
     def _jitter(self) -> float:

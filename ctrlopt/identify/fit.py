@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ctrlopt.threads import one_blas_thread
 
+from .compression import as_archived, may_ramp, with_ramps
 from .diagnosis import causes_of_misfit, findings, is_causal, late_input, shows_the_plant
 from .ensemble import PlantKnowledge
 from .estimates import Estimates, extras, sensor_noise
@@ -24,7 +26,7 @@ from .verdict import Agreement, FitQuality, agreement
 
 # An input that moves only in this many last samples leaves no response to fit.
 _MIN_RESPONSE_SAMPLES = 3
-# From this misfit on, a fit is tried without the input's spikes. It must cut the misfit to a share.
+# From this misfit on, a fit tries another reading of the input, which must cut the misfit to a share.
 _NOTICEABLE_MISFIT = 0.05
 _FAR_CLOSER = 0.5
 _SMALLER_STEP = (
@@ -67,8 +69,25 @@ def fit_model(
         return _described(solution, *_estimated(solution, kind), check)
 
     with one_blas_thread(), np.errstate(all="ignore"):
-        model = fitted(problem)
+        model = _with_ramps_or_steps(problem, fitted)
         return model if actuator else _or_without_input_spikes(model, fitted)
+
+
+def _with_ramps_or_steps(
+    problem: FitProblem, fitted: Callable[[FitProblem], IdentifiedModel]
+) -> IdentifiedModel:
+    """Only the plant can tell whether a compressed input ramped or stood between its values.
+
+    Ramps have the benefit of the doubt. Taken for steps, they would shorten the dead time.
+    """
+    if not any(map(may_ramp, problem.experiments)):
+        return fitted(problem)
+    model = fitted(replace(problem, experiments=list(map(with_ramps, problem.experiments))))
+    misfit = model.quality.agreement.misfit
+    if misfit < _NOTICEABLE_MISFIT and model.quality.verdict != "poor":
+        return model
+    rival = fitted(problem)
+    return rival if rival.quality.agreement.misfit < _FAR_CLOSER * misfit else model
 
 
 def _or_without_input_spikes(
@@ -98,6 +117,7 @@ def _checked(log: Log, u0: float | None) -> Experiment:
         )
     if np.ptp(log.y[log.usable]) == 0:
         raise ValueError(f"{log.columns['measurement']!r} does not change in {log.label}.")
+    log = as_archived(log)
     return Experiment(log, log.usable, u0)
 
 

@@ -30,10 +30,12 @@ class Log:
         table: What the log was read from.
         columns: The name of the column that was taken for each role.
         usable: False where the measurement is left out, missing, of bad quality or merely held.
+        has_control: False where the control is missing, and keeps its last value.
         inputs: Further measured inputs, by name.
         others: The remaining columns of numbers that move, by name.
         start: The time of the first sample on the file's own axis, in seconds.
         notes: What the reader has assumed.
+        scan_period: That of a historian which has dropped samples, as `compression` finds it.
     """
 
     table: Table
@@ -41,10 +43,12 @@ class Log:
     signals: dict[str, np.ndarray]
     columns: dict[str, str]
     usable: np.ndarray
+    has_control: np.ndarray
     inputs: dict[str, np.ndarray] = field(default_factory=dict)
     others: dict[str, np.ndarray] = field(default_factory=dict)
     start: float = 0.0
     notes: tuple[str, ...] = ()
+    scan_period: float | None = None
 
     @property
     def label(self) -> str:
@@ -99,6 +103,7 @@ def read_log(
         rows.held(signals) | {"measurement": samples.y},
         columns,
         samples.usable,
+        rows.has_value(signals.get("control", y)),
         inputs=rows.held(inputs),
         others=rows.held({table.names[column]: values for column, values in others.items()}),
         start=samples.start,
@@ -140,4 +145,11 @@ def _only_rows(log: Log, kept: np.ndarray) -> Log:
         return log
     signals = {role: values[kept] for role, values in log.signals.items()}
     inputs = {name: values[kept] for name, values in log.inputs.items()}
-    return replace(log, t=log.t[kept], signals=signals, inputs=inputs, usable=log.usable[kept])
+    return replace(
+        log,
+        t=log.t[kept],
+        signals=signals,
+        inputs=inputs,
+        usable=log.usable[kept],
+        has_control=log.has_control[kept],
+    )

@@ -21,8 +21,8 @@ _ORDINARY_STEPS_PERCENTILE = 95
 _ROUNDING_BITS = 4
 # It takes this many changes to show that a logger repeats its values.
 _MIN_CHANGES = 20
-# If each value is held for two rows or more, changes in succession are rarer than this share.
-_RARELY = 0.1
+# If it does, at least this share of the changes follow a repeat.
+_OFTEN = 0.3
 # A coarse sensor moves by one of its steps at a time. A held signal jumps by more than this many.
 _COARSE_JUMP = 3
 
@@ -87,6 +87,10 @@ class LogRows:
         ordered = ((name, values[self._ordered]) for name, values in signals.items())
         return {name: held_across_gaps(values)[self._kept] for name, values in ordered}
 
+    def has_value(self, values: np.ndarray) -> np.ndarray:
+        """Whether each of these rows has one."""
+        return np.isfinite(values[self._ordered[self._kept]])
+
     def late_start(self, values: np.ndarray, name: str) -> list[str]:
         """A note if an input has its first value only well after the log's start."""
         first = int(np.isfinite(values[self._ordered]).argmax())
@@ -150,7 +154,8 @@ def _merely_held(y: np.ndarray) -> np.ndarray:
     steps = np.diff(y, prepend=np.nan)
     repeats = steps == 0
     changes = np.flatnonzero(~repeats)[1:]
-    if len(changes) < _MIN_CHANGES or np.mean(np.diff(changes) == 1) > _RARELY:
+    jumps = changes[repeats[changes - 1]]
+    if len(jumps) < max(_MIN_CHANGES, _OFTEN * len(changes)):
         return np.zeros(len(y), dtype=bool)
     resolution = np.diff(np.unique(y[changes])).min(initial=np.inf)
-    return repeats & (np.median(np.abs(steps[changes])) > _COARSE_JUMP * resolution)
+    return repeats & (np.median(np.abs(steps[jumps])) > _COARSE_JUMP * resolution)

@@ -26,15 +26,19 @@ class Scales:
 
     Attributes:
         period, span: The sample period, and the length of the longest log, in seconds.
+        gap: The usual time between two measurements. Compression makes it longer than the period.
+        timing: How much earlier than its samples show the input may have moved.
         swing: The range of the measurement.
         noise: A first estimate of the standard deviation of its noise.
         least_noise: What the sensor's resolution alone gives, or a floor for exact logs.
         inputs, outputs: The usual range of the input, and the range of the measurement.
-        blind_time: Half the longest block of samples that was averaged under feedback.
+        blind_time: Half the longest block of samples that was averaged or dropped under feedback.
     """
 
     period: float
     span: float
+    gap: float
+    timing: float
     swing: float
     noise: float
     least_noise: float

@@ -136,7 +136,7 @@ def plausible_plants(
     gain = 1 + np.hypot(_FLOOR, unseen_gain) * rng.standard_normal(len(delay))
     delay *= 1 + _FLOOR * rng.standard_normal(len(gain))
     # Either the input moved at its sample, or at any time since the one before.
-    delay = np.maximum(delay, 0) + scales.period * np.maximum(rng.uniform(-1, 1, len(gain)), 0)
+    delay = np.maximum(delay, 0) + scales.timing * np.maximum(rng.uniform(-1, 1, len(gain)), 0)
     found = [extras_of(draws.values, scales) for draws in rivals]
     extras = {
         name: joined(each.get(name, np.full(PLANTS, absent)) for each in found)

@@ -137,11 +137,15 @@ class FitProblem:
         swing = max(float(np.ptp(record.y)) for record in records)
         least_noise = max(self.resolution / math.sqrt(12), _EXACT_FIT * swing)
         pairs = zip(self.experiments, records, strict=True)
-        blocks = [(r.counts.max() - 1) * e.period for e, r in pairs if e.closed_loop]
+        blocks = [
+            (r.counts.max() - 1) * e.period + (e.gap - e.period) for e, r in pairs if e.closed_loop
+        ]
         levels = np.concatenate([record.y0 + record.y for record in records])
         return Scales(
             period=max(experiment.period for experiment in self.experiments),
             span=max(float(record.t[-1]) for record in records),
+            gap=max(experiment.gap for experiment in self.experiments),
+            timing=max(experiment.timing for experiment in self.experiments),
             swing=swing,
             noise=max(least_noise, *(experiment.noise for experiment in self.experiments)),
             least_noise=least_noise,

@@ -97,7 +97,7 @@ def estimate_law(log: Log) -> LoggedLaw | None:
     misfit = regression.misfit(fit.shape, fit.gains)
     if not (misfit < MOST_MISFIT and regression.explained(fit) > _LEAST_EXPLAINED):
         return None
-    settings = _settings(fit, limits, logged.period)
+    settings = _settings(fit, limits, log.scan_period or logged.period)
     signals = regression.signals
     if signals.ramps.any() and not signals.ramps[regression.rows].any():
         settings["rate_limit"] = significant(signals.top_speed, _DIGITS)

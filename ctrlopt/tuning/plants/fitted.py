@@ -158,6 +158,8 @@ def _todays_law(identified: IdentifiedModel) -> tuple[LoggedLaw | None, str]:
     if "setpoint" not in logs[-1].signals:
         return None, "Today's gains are unknown, since the log has no set-point."
     if law := estimate_law(logs[-1]):
+        if logs[-1].scan_period:
+            return law, f"As far as the compression shows, the logged output is that of {law}."
         return law, f"The logged output is that of {law}."
     return None, "No PID explains the logged output, so today's gains are unknown."
 
