@@ -32,6 +32,11 @@ _COMPLETE_SHARE = 0.9
 _SCAN_RANK = 2
 # The fit holds an input between rows, so a ramp is cut into so many stairs.
 _STAIRS = 6
+# The set-point's steps show if the measurement usually moves by less than this share of them from
+# one archived value to the next.
+_FINE_ENOUGH = 0.3
+# A model that is faster than the archived values must have this R².
+_LEAST_EXPLAINED = 0.5
 
 
 def as_archived(log: Log) -> Log:
@@ -51,6 +56,22 @@ def as_archived(log: Log) -> Log:
     gap = format_number(float(np.mean(np.diff(log.t[usable]))), 2)
     notes.append(f"The log is compressed: on average it keeps a value of {name!r} every {gap} s.")
     return replace(log, usable=usable, scan_period=scan_period, notes=tuple(notes))
+
+
+def survives_compression(experiment: Experiment, crossover: float, explained: float) -> bool:
+    """Whether what is left of a closed-loop log bears out a model with this crossover and R².
+
+    Without the response to the set-point, only the loop's own swings are left, which many plants
+    explain. The controller's inverse explains the noise, and acts between two archived values.
+    """
+    log = experiment.log
+    if not (log.scan_period and experiment.closed_loop):
+        return True
+    steps = np.ptp(log.signals.get("setpoint", 0.0))
+    usual_move = np.median(np.abs(np.diff(log.y[experiment.usable])))
+    hides_steps = 0 < _FINE_ENOUGH * steps < usual_move
+    fits_the_controller = crossover * experiment.gap > 1 and explained < _LEAST_EXPLAINED
+    return not (hides_steps or fits_the_controller)
 
 
 def may_ramp(experiment: Experiment) -> bool:

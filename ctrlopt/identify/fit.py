@@ -9,7 +9,7 @@ import numpy as np
 
 from ctrlopt.threads import one_blas_thread
 
-from .compression import as_archived, may_ramp, with_ramps
+from .compression import as_archived, may_ramp, survives_compression, with_ramps
 from .diagnosis import causes_of_misfit, findings, is_causal, late_input, shows_the_plant
 from .ensemble import PlantKnowledge
 from .estimates import Estimates, extras, sensor_noise
@@ -26,7 +26,7 @@ from .verdict import Agreement, FitQuality, agreement
 
 # An input that moves only in this many last samples leaves no response to fit.
 _MIN_RESPONSE_SAMPLES = 3
-# From this misfit on, a fit tries another reading of the input, which must cut the misfit to a share.
+# From this misfit on, the input is read another way too, which must cut the misfit to a share.
 _NOTICEABLE_MISFIT = 0.05
 _FAR_CLOSER = 0.5
 _SMALLER_STEP = (
@@ -150,6 +150,7 @@ def _described(
         crossover,
         is_causal(modes[0]),
         shows_the_plant(solution),
+        any(survives_compression(each, crossover, fitted.explained) for each in experiments),
     )
 
     remarks = findings(solution) + quality.remarks

@@ -68,6 +68,7 @@ class FitQuality:
         validation: The agreement with a log that the fit did not see.
         is_causal: False if the output moves before the input.
         shows_the_plant: False if nothing but the measurement moved the input.
+        survives_compression: False if a historian has dropped what would show the plant.
     """
 
     agreement: Agreement
@@ -76,10 +77,11 @@ class FitQuality:
     crossover: float
     is_causal: bool
     shows_the_plant: bool
+    survives_compression: bool
 
     @property
     def verdict(self) -> Literal["good", "fair", "poor"]:
-        if not (self.is_causal and self.shows_the_plant and self._is_within(_FAIR, _FAIR_MISFIT)):
+        if not (self._is_of_the_plant and self._is_within(_FAIR, _FAIR_MISFIT)):
             return "poor"
         return "good" if self._is_within(_GOOD, _GOOD_MISFIT) else "fair"
 
@@ -87,6 +89,11 @@ class FitQuality:
     def remarks(self) -> list[str]:
         """Why the fit is not good."""
         remarks = []
+        if not self.survives_compression:
+            remarks.append(
+                "The compression has left too little of the response to the set-point. Turn it off "
+                "for these tags, or step the set-point by more."
+            )
         if self.agreement.misfit >= _GOOD_MISFIT:
             remarks.append(
                 f"The model's errors beyond the noise are {self.agreement.misfit:.0%} of the "
@@ -120,7 +127,7 @@ class FitQuality:
             residence_time: The sum of the delay and the lags, if the plant settles.
         """
         excess = max(self._crossover_excess, self.doubt.gain / _GOOD.gain)
-        if excess < 1 or not (self.is_causal and self.shows_the_plant):
+        if excess < 1 or not self._is_of_the_plant:
             return None
         # Doubt falls in proportion to the size of the steps, and to the root of their number.
         size = _LARGER_STEP * step
@@ -139,6 +146,10 @@ class FitQuality:
             f"much as is safe, for {hold_text} s and back for as long{again}. Sample every "
             f"{period_text} s or faster, and fit the old and the new log together."
         )
+
+    @property
+    def _is_of_the_plant(self) -> bool:
+        return self.is_causal and self.shows_the_plant and self.survives_compression
 
     @property
     def _crossover_excess(self) -> float:
@@ -175,7 +186,9 @@ def agreement(
 def _changes(experiment: Experiment, signal: np.ndarray, horizon: float) -> np.ndarray:
     """Those over the horizon, scaled so that white noise keeps its size."""
     t, values = experiment.log.t[experiment.usable], signal[experiment.usable]
-    return (values - values[np.searchsorted(t, t - horizon)]) / math.sqrt(2)
+    previous = np.maximum(np.arange(len(t)) - 1, 0)  # For a gap that is longer than the horizon.
+    earlier = np.minimum(np.searchsorted(t, t - horizon), previous)
+    return (values - values[earlier]) / math.sqrt(2)
 
 
 def _pooled(signals: list[np.ndarray]) -> float:

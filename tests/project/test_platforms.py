@@ -50,6 +50,7 @@ def test_a_hint_quotes_a_path_for_the_users_shell(monkeypatch, platform, path, w
     assert shell_word(path) == word
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="SQLite writes that byte only on Unix")
 def test_the_byte_that_sqlite_leaves_on_a_fat_drive_is_a_new_store(tmp_path):
     store = tmp_path / "study.db"
     store.write_bytes(b"S")
