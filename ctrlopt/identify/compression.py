@@ -24,10 +24,13 @@ _SHORTEST_LINE = 3
 _SHARP_CORNER = 10
 _LEAST_CORNERS = 5
 # In a compressed log, more than this share of the gaps differ from the median by this factor,
-_UNEVEN_SHARE = 0.2
+_UNEVEN_SHARE = 0.1
 _UNEVEN_FACTOR = 1.6
-# and each tag has rows of its own, or fewer than this share of the rows have both.
+# and each tag has rows of its own, or fewer than this share of the rows have both,
 _COMPLETE_SHARE = 0.9
+# or this share of the time lies in pauses, which are so many times as long as the median gap.
+_PAUSED_SHARE = 0.4
+_PAUSE = 5
 # The scan period is the gap of this rank, since the very shortest may be a clock's glitch.
 _SCAN_RANK = 2
 # The fit holds an input between rows, so a ramp is cut into so many stairs.
@@ -77,7 +80,9 @@ def survives_compression(experiment: Experiment, crossover: float, explained: fl
 def may_ramp(experiment: Experiment) -> bool:
     """Whether the log leaves open if its input stood or ramped between its archived values."""
     log = experiment.log
-    return bool(log.scan_period and not log.has_control.all() and not experiment.is_step_test)
+    if not log.scan_period or experiment.is_step_test:
+        return False
+    return bool(np.diff(log.t[log.has_control]).max() > _UNEVEN_FACTOR * log.scan_period)
 
 
 def with_ramps(experiment: Experiment) -> Experiment:
@@ -139,7 +144,8 @@ def _is_thinned(log: Log) -> bool:
     is_uneven = (ratios > _UNEVEN_FACTOR) | (ratios < 1 / _UNEVEN_FACTOR)
     lacks_values = np.mean(log.usable & log.has_control) < _COMPLETE_SHARE
     tags_differ = np.any(log.usable & ~log.has_control) and np.any(log.has_control & ~log.usable)
-    return bool(is_uneven.mean() > _UNEVEN_SHARE and (lacks_values or tags_differ))
+    pauses = gaps[ratios > _PAUSE].sum() > _PAUSED_SHARE * gaps.sum()
+    return bool(is_uneven.mean() > _UNEVEN_SHARE and (lacks_values or tags_differ or pauses))
 
 
 def _scan_period(log: Log) -> float:

@@ -78,13 +78,15 @@ def _with_ramps_or_steps(
 ) -> IdentifiedModel:
     """Only the plant can tell whether a compressed input ramped or stood between its values.
 
-    Ramps have the benefit of the doubt. Taken for steps, they would shorten the dead time.
+    Ramps have the benefit of the doubt. Taken for steps, they would shorten the dead time. A
+    controller's output never stands, so a closed loop has no second reading.
     """
     if not any(map(may_ramp, problem.experiments)):
         return fitted(problem)
     model = fitted(replace(problem, experiments=list(map(with_ramps, problem.experiments))))
     misfit = model.quality.agreement.misfit
-    if misfit < _NOTICEABLE_MISFIT and model.quality.verdict != "poor":
+    is_close = misfit < _NOTICEABLE_MISFIT and model.quality.verdict != "poor"
+    if is_close or model.knowledge.closed_loop:
         return model
     rival = fitted(problem)
     return rival if rival.quality.agreement.misfit < _FAR_CLOSER * misfit else model
