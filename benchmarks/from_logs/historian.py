@@ -68,6 +68,15 @@ def exports(log: pd.DataFrame, share: float) -> dict[str, pd.DataFrame]:
     }
 
 
+def draw_exports(
+    seed: int, plant: int, *, regulates: bool = False
+) -> tuple[DrawnCase, dict[str, pd.DataFrame]]:
+    index = 3 * plant + 2  # Those in closed loop.
+    case = draw_case(seed, index, SCANS, weight=plant % 2, regulates=regulates)
+    share = np.exp(np.random.default_rng([seed, plant]).uniform(*np.log(DEVIATIONS)))
+    return case, exports(case.log, share)
+
+
 def judged(case: DrawnCase, export: pd.DataFrame) -> dict[str, float]:
     """Of the PI, if it passes. It runs at the true scan period, whatever the design assumed."""
     try:
@@ -90,10 +99,8 @@ def main() -> None:
 
     rows = []
     for plant in range(options.plants):
-        index = 3 * plant + 2  # Those in closed loop.
-        case = draw_case(options.seed, index, SCANS, weight=plant % 2, regulates=options.regulating)
-        share = np.exp(np.random.default_rng([options.seed, plant]).uniform(*np.log(DEVIATIONS)))
-        for name, export in exports(case.log, share).items():
+        case, by_name = draw_exports(options.seed, plant, regulates=options.regulating)
+        for name, export in by_name.items():
             rows.append({"plant": plant, "export": name} | judged(case, export))
             if options.details:
                 print(rows[-1], flush=True)

@@ -61,8 +61,10 @@ def as_archived(log: Log) -> Log:
     return replace(log, usable=usable, scan_period=scan_period, notes=tuple(notes))
 
 
-def survives_compression(experiment: Experiment, crossover: float, explained: float) -> bool:
-    """Whether what is left of a closed-loop log bears out a model with this crossover and R².
+def survives_compression(
+    experiment: Experiment, gain: float, crossover: float, explained: float
+) -> bool:
+    """Whether the rest of a closed-loop log bears out a model with this gain, crossover and R².
 
     Without the response to the set-point, only the loop's own swings are left, which many plants
     explain. The controller's inverse explains the noise, and acts between two archived values.
@@ -74,7 +76,7 @@ def survives_compression(experiment: Experiment, crossover: float, explained: fl
     usual_move = np.median(np.abs(np.diff(log.y[experiment.usable])))
     hides_steps = 0 < _FINE_ENOUGH * steps < usual_move
     fits_the_controller = crossover * experiment.gap > 1 and explained < _LEAST_EXPLAINED
-    return not (hides_steps or fits_the_controller)
+    return not (hides_steps or fits_the_controller or experiment.would_run_away(gain))
 
 
 def may_ramp(experiment: Experiment) -> bool:

@@ -23,8 +23,8 @@ _FEEDBACK_SHARE = 0.4
 _FEEDBACK_LAGS = 3
 _FEEDBACK_ROWS = 20_000
 _MIN_FEEDBACK_ROWS = 15
-# A PI explains this share of the input's variance in a loop that only regulates.
-_REGULATING_SHARE = 0.8
+# A PI has moved the input if it explains this share of its variance.
+_PI_SHARE = 0.8
 # An input with no more levels than this was not moved by a controller.
 _FEW_LEVELS = 8
 # A logger with a fixed period keeps it in this share of its rows.
@@ -158,6 +158,11 @@ class Experiment:
         jumps = np.flatnonzero(np.abs(np.diff(y, prepend=y[0])) > _MEASURED_JUMP * self.noise)
         return len(np.setdiff1d(self.moves, np.append(jumps, jumps + 1))) > 0
 
+    def would_run_away(self, gain: float) -> bool:
+        """Whether the logged controller's feedback would be positive on a plant with this gain."""
+        gains = self._pi_gains() if "setpoint" in self.log.signals else None
+        return gains is not None and bool(np.all(gains * gain < 0))
+
     def moves_in_steps(self, signal: np.ndarray) -> bool:
         """Whether a signal changes seldom and by much, unlike a measurement in a sensor's steps."""
         changes = np.abs(np.diff(signal))
@@ -193,14 +198,21 @@ class Experiment:
         """
         if "setpoint" not in self.log.signals or self._moves_setpoint or self.is_step_test:
             return False
+        return self._pi_gains() is not None
+
+    def _pi_gains(self) -> np.ndarray | None:
+        """kp and a multiple of ki, if a PI with any set-point weight explains the input."""
         t = self.log.t / self.log.t[-1]
-        error = self.log.signals["setpoint"] - self.log.y
+        setpoint = self.log.signals["setpoint"]
+        error = setpoint - self.log.y
         integral = np.cumsum(error * np.diff(t, prepend=0))
         # A trend takes up any bias of the error, and explains an input that was ramped by hand.
         trend = np.column_stack([np.ones(len(t)), t])
-        with_pi = np.column_stack([trend, error, integral])
+        with_pi = np.column_stack([error, integral, setpoint - setpoint.mean(), trend])
         left = _unexplained_variance(self.u, with_pi)
-        return left < (1 - _REGULATING_SHARE) * _unexplained_variance(self.u, trend)
+        if left >= (1 - _PI_SHARE) * _unexplained_variance(self.u, trend):
+            return None
+        return np.linalg.lstsq(with_pi, self.u)[0][:2]
 
     @cached_property
     def _jitter(self) -> float:

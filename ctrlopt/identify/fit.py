@@ -145,6 +145,7 @@ def _described(
     knowledge = _knowledge(solution, estimates, noise)
     sums_up_loads = knowledge.closed_loop or not nominal.structure.settles
     fitted = agreement(experiments, errors, noise, crossover if sums_up_loads else None)
+    gain = estimates.params["gain"]
     quality = FitQuality(
         fitted,
         _validated(problem, nominal, check, crossover) if check else None,
@@ -152,7 +153,7 @@ def _described(
         crossover,
         is_causal(modes[0]),
         shows_the_plant(solution),
-        any(survives_compression(each, crossover, fitted.explained) for each in experiments),
+        any(survives_compression(e, gain, crossover, fitted.explained) for e in experiments),
     )
 
     remarks = findings(solution) + quality.remarks
