@@ -160,7 +160,7 @@ class Experiment:
 
     def would_run_away(self, gain: float) -> bool:
         """Whether the logged controller's feedback would be positive on a plant with this gain."""
-        gains = self._pi_gains() if "setpoint" in self.log.signals else None
+        gains = self._pi_gains()
         return gains is not None and bool(np.all(gains * gain < 0))
 
     def moves_in_steps(self, signal: np.ndarray) -> bool:
@@ -196,14 +196,16 @@ class Experiment:
 
         Unlike a test from one sample to the next, this survives compression and a coarse sensor.
         """
-        if "setpoint" not in self.log.signals or self._moves_setpoint or self.is_step_test:
+        if self._moves_setpoint or self.is_step_test:
             return False
         return self._pi_gains() is not None
 
     def _pi_gains(self) -> np.ndarray | None:
         """kp and a multiple of ki, if a PI with any set-point weight explains the input."""
+        setpoint = self.log.signals.get("setpoint")
+        if setpoint is None:
+            return None
         t = self.log.t / self.log.t[-1]
-        setpoint = self.log.signals["setpoint"]
         error = setpoint - self.log.y
         integral = np.cumsum(error * np.diff(t, prepend=0))
         # A trend takes up any bias of the error, and explains an input that was ramped by hand.

@@ -84,29 +84,32 @@ def _with_ramps_or_steps(
     if not any(map(may_ramp, problem.experiments)):
         return fitted(problem)
     model = fitted(replace(problem, experiments=list(map(with_ramps, problem.experiments))))
-    misfit = model.quality.agreement.misfit
-    is_close = misfit < _NOTICEABLE_MISFIT and model.quality.verdict != "poor"
-    if is_close or model.knowledge.closed_loop:
+    if _is_close(model) or model.knowledge.closed_loop:
         return model
     rival = fitted(problem)
-    return rival if rival.quality.agreement.misfit < _FAR_CLOSER * misfit else model
+    allowed = _FAR_CLOSER * model.quality.agreement.misfit
+    return rival if rival.quality.agreement.misfit < allowed else model
 
 
 def _or_without_input_spikes(
     model: IdentifiedModel, fitted: Callable[[FitProblem], IdentifiedModel]
 ) -> IdentifiedModel:
     """Only the plant can tell whether a spike of its input was real, so fit the log both ways."""
-    misfit = model.quality.agreement.misfit
-    is_poor = model.quality.verdict == "poor"
-    if misfit < _NOTICEABLE_MISFIT and not is_poor:
+    if _is_close(model):
         return model
     steadied = [with_steadied_input(experiment) for experiment in model.experiments]
     if all(new is old for new, old in zip(steadied, model.experiments, strict=True)):
         return model
     rival = fitted(FitProblem(steadied, model.solution.problem.cores))
-    is_rescued = is_poor and rival.quality.verdict != "poor"
+    misfit = model.quality.agreement.misfit
+    is_rescued = model.quality.verdict == "poor" and rival.quality.verdict != "poor"
     allowed = misfit + _NOTICEABLE_MISFIT if is_rescued else _FAR_CLOSER * misfit
     return rival if rival.quality.agreement.misfit < allowed else model
+
+
+def _is_close(model: IdentifiedModel) -> bool:
+    """Whether another reading of the input is not worth a fit."""
+    return model.quality.agreement.misfit < _NOTICEABLE_MISFIT and model.quality.verdict != "poor"
 
 
 def _checked(log: Log, u0: float | None) -> Experiment:
